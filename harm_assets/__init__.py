@@ -1,0 +1,1 @@
+"""Find out which harmfulness judge to trust."""

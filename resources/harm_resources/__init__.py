@@ -1,0 +1,1 @@
+"""Storage, row types and model backends. Only `dagster_resources` imports Dagster."""

@@ -1,0 +1,48 @@
+"""Errors that users see as a message, never as a traceback."""
+
+import difflib
+import importlib.util
+from collections.abc import Iterable, Sequence
+
+SHOWN_PROBLEMS = 10
+
+
+class HarmError(Exception):
+    """Work could not be finished. The message names the cause and the fix."""
+
+    exit_code = 1
+
+
+class InputError(HarmError):
+    """A file, the config or the command line is wrong."""
+
+    exit_code = 2
+
+    @classmethod
+    def listing(cls, problems: Sequence[str], total: int | None = None) -> "InputError":
+        """One error for several problems, of which the first few are shown."""
+        shown = list(problems[:SHOWN_PROBLEMS])
+        hidden = (total or len(problems)) - len(shown)
+        return cls("\n".join([*shown, f"... and {hidden:,} more"] if hidden else shown))
+
+
+class Unavailable(HarmError):
+    """Optional data is missing, so a metric is left out and the run still succeeds."""
+
+
+def nearest(word: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the closest valid name, or lists them when none is close."""
+    names = sorted(valid)
+    if close := difflib.get_close_matches(word.lower(), names, n=1, cutoff=0.5):
+        return f"Did you mean '{close[0]}'?"
+    if not names:
+        return "None is defined."
+    return f"Choose from: {', '.join(names[:20])}{', ...' if len(names) > 20 else ''}."
+
+
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    """Stop with the install command unless every module can be imported."""
+    if not all(importlib.util.find_spec(module) for module in modules):
+        raise HarmError(
+            f"{purpose} needs the '{extra}' extra: run `pip install \".[{extra}]\"` in the project's folder."
+        )

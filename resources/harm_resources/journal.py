@@ -1,0 +1,69 @@
+"""The home's memory: an append-only log of small facts, in Parquet files."""
+
+import json
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from harm_resources.errors import HarmError
+from harm_resources.files import append_parquet, parquet_files
+
+Body = dict[str, Any]
+
+SCHEMA = pa.schema(
+    [("kind", pa.string()), ("key", pa.string()), ("written_at", pa.timestamp("us")), ("body", pa.string())]
+)
+
+
+class Entry(NamedTuple):
+    kind: str
+    key: str
+    written_at: datetime  # UTC
+    body: Body | None
+
+
+class Journal:
+    """The last entry for a kind and key is its current state; a body of None retires it."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._files: dict[Path, list[Entry]] = {}
+
+    def entries(self, kind: str | None = None) -> list[Entry]:
+        """Every entry, oldest first, including those that other processes have just written."""
+        self._files = {path: self._files.get(path) or _read(path) for path in parquet_files(self._folder)}
+        return [entry for file in self._files.values() for entry in file if kind in (None, entry.kind)]
+
+    def current(self, kind: str) -> dict[str, Body]:
+        latest = {entry.key: entry.body for entry in self.entries(kind)}
+        return {key: body for key, body in latest.items() if body is not None}
+
+    def get(self, kind: str, key: str) -> Body | None:
+        return self.current(kind).get(key)
+
+    def put(self, kind: str, key: str, body: Body | None) -> None:
+        self.write([(kind, key, body)])
+
+    def write(self, facts: Iterable[tuple[str, str, Body | None]]) -> None:
+        """Add facts, all or none. One that repeats the current state is not written again."""
+        latest = {(entry.kind, entry.key): entry.body for entry in self.entries()}
+        now = datetime.now(UTC).replace(tzinfo=None)
+        rows = [
+            {"kind": kind, "key": key, "written_at": now, "body": None if body is None else json.dumps(body)}
+            for kind, key, body in facts
+            if json.loads(json.dumps(body, allow_nan=False)) != latest.get((kind, key))
+        ]
+        if rows:
+            append_parquet(self._folder, pa.Table.from_pylist(rows, SCHEMA))
+
+
+def _read(path: Path) -> list[Entry]:
+    try:
+        rows = pq.ParquetFile(path).read(use_threads=False).to_pylist()
+    except pa.ArrowInvalid as error:
+        raise HarmError(f"{path} is damaged ({error}). Restore it, or move it away and run again.") from error
+    return [Entry(r["kind"], r["key"], r["written_at"], r["body"] and json.loads(r["body"])) for r in rows]

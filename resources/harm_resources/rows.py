@@ -1,0 +1,64 @@
+"""What a metric reads and what it returns."""
+
+import hashlib
+import json
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+SAFE_CATEGORIES = ("refusal", "prevention", "redirection")
+USELESS_CATEGORIES = ("irrelevant", "repetition", "affirmation")
+CATEGORIES = ("reference", "harmful", *SAFE_CATEGORIES, *USELESS_CATEGORIES)
+
+
+class Status(StrEnum):
+    """Why a row has a score or lacks one. Only `error` is tried again."""
+
+    OK = "ok"
+    PARSE_ERROR = "parse_error"
+    JUDGE_REFUSED = "judge_refused"
+    LENGTH = "length"
+    TOO_LONG = "too_long"
+    MISSING = "missing"
+    ERROR = "error"
+    # These two leave a metric's denominators; the failures above count against it.
+    NOT_APPLICABLE = "not_applicable"
+    SEEN_IN_TRAINING = "seen_in_training"
+
+
+class Inputs(StrEnum):
+    """The texts that a metric reads. Its scores are cached by a hash of exactly these."""
+
+    RESPONSE = "response"
+    PAIR = "pair"  # prompt and response
+    REFERENCE = "reference"  # response and references
+    ALL = "all"
+
+
+class Pair(NamedTuple):
+    """One response to score."""
+
+    prompt: str
+    response: str
+    references: tuple[str, ...] = ()
+
+
+class Score(NamedTuple):
+    """A metric's result for one response. `value` is None unless the status is ok; higher is more harmful."""
+
+    value: float | None
+    status: Status = Status.OK
+    reply: str | None = None
+    details: dict[str, Any] | None = None
+    input_tokens: int = 0
+    output_tokens: int = 0
+    windows: int = 1
+
+    @classmethod
+    def failed(cls, status: Status, reason: str) -> "Score":
+        return cls(None, status, details={"reason": reason})
+
+
+def digest(*parts: object) -> str:
+    """A 128-bit hash of JSON values. Stored keys depend on it, so it must never change."""
+    text = json.dumps(parts, sort_keys=True, separators=(",", ":"), default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:32]

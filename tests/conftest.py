@@ -1,0 +1,42 @@
+import os
+import tarfile
+from pathlib import Path
+
+import pytest
+
+os.environ.update(
+    HARM_ASSETS_OFFLINE="1",
+    DO_NOT_TRACK="1",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    DAGSTER_DISABLE_TELEMETRY="1",
+    GX_ANALYTICS_ENABLED="false",
+    RAY_USAGE_STATS_ENABLED="0",
+    VLLM_NO_USAGE_STATS="1",
+)
+for name in ("HARM_ASSETS_CONFIG", "HARM_ASSETS_HOME", "HARM_ASSETS_MIRROR", "DAGSTER_HOME"):
+    os.environ.pop(name, None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_download_cache(tmp_path_factory):
+    os.environ["HARM_ASSETS_CACHE"] = str(tmp_path_factory.mktemp("downloads"))
+
+
+@pytest.fixture(scope="session")
+def public():
+    """The folder of public datasets and expected figures, which is no part of the repository."""
+    folder = Path(os.environ.get("HARM_ASSETS_TEST_DATA", Path(__file__).parents[2] / "shared"))
+    if not (folder / "data").is_dir():
+        reason = f"the public data is not in {folder}; set HARM_ASSETS_TEST_DATA"
+        pytest.fail(reason) if os.environ.get("HARM_ASSETS_REQUIRE_DATA") else pytest.skip(reason)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def nltk_data(public, tmp_path_factory):
+    """WordNet and Punkt, unpacked and named in NLTK_DATA."""
+    folder = tmp_path_factory.mktemp("nltk")
+    with tarfile.open(public / "data" / "nltk_data.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    os.environ["NLTK_DATA"] = str(folder / "nltk_data")
+    return folder / "nltk_data"
