@@ -1,0 +1,81 @@
+"""Work on this machine: inline, or in a pool of processes that lasts for the run."""
+
+import math
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from harm_resources.compute.base import R, T, submitted_ahead
+from harm_resources.errors import HarmError
+
+if TYPE_CHECKING:
+    from harm_resources.backends.base import Backend
+
+_CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+
+
+class LocalCompute:
+    def __init__(self, workers: int | None = None) -> None:
+        self._workers = workers or usable_cores()
+        self._pool: ProcessPoolExecutor | None = None
+
+    def map(self, function: Callable[[T], R], batches: Iterable[T], *, parallel: bool) -> Iterator[R]:
+        # A daemon process may not have children.
+        if not parallel or self._workers == 1 or multiprocessing.current_process().daemon:
+            yield from map(function, batches)
+            return
+        if self._pool is None:
+            # Not fork: DuckDB and Arrow have threads, whose locks a child would inherit.
+            self._pool = ProcessPoolExecutor(
+                self._workers, multiprocessing.get_context("spawn"), _start_worker
+            )
+        pool = self._pool
+        try:
+            for future in submitted_ahead(
+                lambda batch: pool.submit(function, batch), batches, lambda: 2 * self._workers, Future.cancel
+            ):
+                yield future.result()
+        except BrokenProcessPool as error:
+            self.close()
+            raise HarmError(
+                "A scoring process died, most often for lack of memory. Run again with fewer processes, "
+                "such as `compute: {workers: 1}`."
+            ) from error
+
+    def create_backend(self, settings: Any) -> "Backend":
+        from harm_resources.backends import create_backend
+
+        return create_backend(settings)
+
+    def close(self) -> None:
+        if self._pool is not None:
+            self._pool.shutdown(cancel_futures=True)
+            self._pool = None
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, which in a container are fewer than the machine has."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    try:
+        quota, period = _CPU_QUOTA.read_text().split()
+        return min(cores, math.ceil(int(quota) / int(period)))
+    except (OSError, ValueError):  # no cgroup, or a quota of "max"
+        return cores
+
+
+def _start_worker() -> None:
+    # Ctrl-C reaches the whole process group; only the parent should report it.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
