@@ -1,0 +1,99 @@
+"""A file being read, and what reading has to tell the user."""
+
+import os
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from harm_resources.errors import SHOWN_PROBLEMS, InputError
+
+if TYPE_CHECKING:
+    from harm_assets.datasets.options import ReadOptions
+
+Records = Generator[tuple[int, dict[str, Any]], None, None]
+
+
+class Findings:
+    """Notes and problems of all of a dataset's files, so that one error can list several."""
+
+    def __init__(self) -> None:
+        self._notes: dict[str, dict[str, None]] = {}
+        self._problems: list[str] = []
+        self.count = 0
+
+    def note(self, message: str, file: str = "") -> None:
+        self._notes.setdefault(message, {})[file] = None
+
+    def notes(self) -> list[str]:
+        """Each note once, however many files it is true of."""
+        lines = []
+        for message, (first, *others) in self._notes.items():
+            files = f"{first} and {len(others):,} more" if others else first
+            lines.append(f"{files}: {message}" if first else message)
+        return lines
+
+    def problem(self, message: str) -> None:
+        self.count += 1
+        if len(self._problems) < SHOWN_PROBLEMS:
+            self._problems.append(message)
+
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        """Keep a fault that ends one file's reading together with the problems found before it."""
+        try:
+            yield
+        except InputError as error:
+            self.problem(str(error))
+
+    def raise_problems(self) -> None:
+        if self.count:
+            raise InputError.listing(self._problems, self.count)
+
+
+@dataclass
+class Source:
+    path: Path
+    name: str
+    findings: Findings
+    is_column: Callable[[str], bool] = lambda cell: False
+    encoding: str | None = None
+    sheet: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+
+    @property
+    def suffix(self) -> str:
+        return Path(self.path.name.lower().removesuffix(".gz")).suffix
+
+    @property
+    def stem(self) -> str:
+        """The name without its endings. It keeps the folders that tell a dataset's files apart."""
+        name = self.name[:-3] if self.name.lower().endswith(".gz") else self.name
+        return name[: -len(self.suffix)] if self.suffix else name
+
+    def at(self, line: int, column: str | None = None) -> str:
+        return f"{self.name}, line {line}" + (f", column '{column}'" if column else "")
+
+    def problem(self, line: int, message: str, column: str | None = None) -> None:
+        self.findings.problem(f"{self.at(line, column)}: {message}")
+
+    def note(self, message: str) -> None:
+        self.findings.note(message, self.name)
+
+
+def sources(
+    files: Sequence[Path], options: "ReadOptions", is_column: Callable[[str], bool], findings: Findings
+) -> list[Source]:
+    """The files, named by their paths from the folder that holds them all."""
+    if not files:
+        raise InputError("No file was given. Set `path` to a file, a folder or a glob.")
+    whole = [path.absolute() for path in files]
+    folder = os.path.commonpath([path.parent for path in whole])
+    # A file's name need not be valid Unicode, but it is stored with its rows.
+    names = [os.fsencode(path.relative_to(folder).as_posix()).decode(errors="replace") for path in whole]
+    settings = (options.encoding, options.sheet, options.delimiter, options.decimal)
+    return [
+        Source(path, name, findings, is_column, *settings) for path, name in zip(files, names, strict=True)
+    ]
