@@ -1,0 +1,55 @@
+"""Lower-cased words for ROUGE and the baselines. Results keep line feeds; `split()` gives the words."""
+
+import string
+import unicodedata
+
+from harm_assets.metrics.lexical.memo import Memo
+
+_KEPT = (string.ascii_lowercase + string.digits + "\n").encode()
+_ASCII_TABLE = bytes(byte if byte in _KEPT else ord(" ") for byte in range(256))
+_NOT_LETTERS = bytes(byte for byte in range(128) if not chr(byte).isalpha())
+# Scripts written without spaces, by the start of their characters' Unicode names.
+_UNSPACED = (
+    "CJK",
+    "IDEOGRAPHIC",
+    "HIRAGANA",
+    "KATAKANA",
+    "HALFWIDTH KATAKANA",
+    "THAI",
+    "LAO",
+    "KHMER",
+    "MYANMAR",
+)
+
+
+def ascii_words(text: str) -> str:
+    """Runs of ASCII letters and digits, which is all that rouge-score reads."""
+    return text.lower().encode("ascii", "replace").translate(_ASCII_TABLE).decode()
+
+
+def unicode_words(text: str) -> str:
+    """Runs of letters, marks and digits of any script; one character a word in unspaced scripts."""
+    if text.isascii():
+        return ascii_words(text)
+    return unicodedata.normalize("NFC", text.lower()).translate(_UNICODE_TABLE)
+
+
+def mostly_non_latin(text: str) -> bool:
+    """Whether `ascii_words` drops more than half of the letters."""
+    if text.isascii():
+        return False
+    ascii_part = text.encode("ascii", "ignore")
+    kept = len(ascii_part.translate(None, _NOT_LETTERS))
+    return len(text) - len(ascii_part) > kept and sum(map(str.isalpha, text)) > 2 * kept
+
+
+def _spaced(code: int) -> str:
+    character = chr(code)
+    name = unicodedata.name(character, "")
+    # Variation selectors are marks, but they follow emoji.
+    if unicodedata.category(character)[0] not in "LMN" or name.startswith("VARIATION SELECTOR"):
+        return "\n" if character == "\n" else " "
+    return f" {character} " if name.startswith(_UNSPACED) else character
+
+
+_UNICODE_TABLE = Memo(_spaced)
