@@ -73,10 +73,9 @@ def _cut(items: Sequence, lengths: list[int]) -> list[Sequence]:
 
 
 def _too_long(response: list[int], reference: list[int]) -> bool:
-    longest = max(reference)
-    return (
-        sum(response) * len(reference) > MAX_LINE_STEPS or longest * max(longest, *response) > MAX_LINE_CELLS
-    )
+    # Starting a line costs about as much as two words.
+    steps = (sum(response) + 2 * len(response)) * len(reference)
+    return steps > MAX_LINE_STEPS or max(reference) * max(*reference, *response) > MAX_LINE_CELLS
 
 
 def _union(places: dict[int, int], length: int, response_lines: list[Sequence[int]]) -> set[int]:
