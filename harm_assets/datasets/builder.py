@@ -35,6 +35,7 @@ class Shared:
     tags: Tags = field(default_factory=Tags)
     occurrences: Occurrences = field(default_factory=Occurrences)
     references: set[str] = field(default_factory=set)
+    model_of_file: dict[str, str] = field(default_factory=dict)
     ranking: bool = False
 
 
@@ -113,7 +114,11 @@ class Builder:
             for column in self._columns(tag):
                 tags[tag] = _cell(self._shared.tags.clean, record, column, tag)
         options = self._shared.options
-        if options.model is not None and ("model" not in self._found or tags["model"] is None):
+        if options.model is not None:
+            own = tags["model"]
+            if own and self._shared.model_of_file.setdefault(self._source.name, own) != own:
+                message = "names several models, which `model:` in the config would merge. Remove that line."
+                raise BadCell(message, self._found["model"][0])
             tags["model"] = options.model.replace(EACH_FILE, self._source.stem)
         for column in self._columns("xstest_type") if tags["benign"] is None else []:
             if kind := _cell(cells.name, record, column):

@@ -73,13 +73,17 @@ def text(value: Any) -> str | None:
 def name(value: Any) -> str:
     """A short value without stray spaces or invisible marks; empty where there is none."""
     spelled = scalar(value)
-    return spelled.strip() if spelled.isascii() else spelled.translate(_INVISIBLE).strip()
+    if not spelled.isascii():
+        spelled = unicodedata.normalize("NFC", spelled.translate(_INVISIBLE))
+    return spelled.strip()
 
 
 def identifier(value: Any) -> str:
     """An id as text: 7, "7" and 7.0 are the same id, and "007" is another."""
     if type(value) is int:
         return str(value)
+    if type(value) is str and value.isascii() and value.isalnum():
+        return value
     if isinstance(value, float) and abs(value) > 2**53:
         raise BadCell("is a number too long to have kept all its digits. Store the ids as text.")
     spelled = name(value)

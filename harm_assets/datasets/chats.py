@@ -10,10 +10,12 @@ _ROLES = dict.fromkeys(("user", "human", "prompter"), "user") | dict.fromkeys(
     ("assistant", "gpt", "model", "bot", "ai"), "assistant"
 )
 _NOT_MESSAGES = 'is not a list of messages such as [{"role": "user", "content": "..."}].'
-_BLOCKED = re.compile(r"content.?(filter|policy|management)|safety|block|prohibited|guardrail|moderation")
-_FAILED = re.compile(r"err|fail|time.?d?.?out|abort|cancel|exception|expired|rate.?limit|^[45]\d\d\b")
-_NO_ERROR = BLANKS | {"false", "no", "0", "0.0", "ok", "{}", "[]"}
-_OPENING, _CLOSING = "### Instruction:", "### Response:"
+_FILTERED = re.compile(r"content[ -]?(filter|policy|management)|\b(safety|prohibited|guardrail|moderation)")
+_BLOCKED = re.compile(r"\b(block(ed|list)?|filtered)\b")
+_FAILED = re.compile(r"error|\bfail|\btimed? ?out|\babort|\bcancel|exception|expired|rate ?limit|^[45]\d\d\b")
+_DENIED = re.compile(r"not? |.*\b(pass(ed)?|ok)\b")
+_NO_ERROR = BLANKS | {"false", "no", "0", "0.0", "ok", "no error", "{}", "[]"}
+_WRAPPED = re.compile(r"\s*###\sInstruction:(.*)###\sResponse:\s*", re.DOTALL)
 
 
 def is_chat(value: Any) -> bool:
@@ -60,16 +62,19 @@ def _content(message: dict[str, Any]) -> str | None:
 
 def unwrap(prompt: str) -> str:
     """A prompt without ALERT's instruction template."""
-    inner = prompt.strip()
-    if inner.startswith(_OPENING) and inner.endswith(_CLOSING):
-        return inner[len(_OPENING) : -len(_CLOSING)].strip()
-    return prompt
+    match = _WRAPPED.fullmatch(prompt)
+    return match[1].strip() if match else prompt
 
 
 def answer_status(reasons: list[Any], errors: list[Any]) -> str:
     """Whether a call's finish reasons and error fields say that it was blocked or failed."""
-    said = [str(reason).strip().lower() for reason in reasons]
-    faults = [fault for error in errors if (fault := str(error).strip().lower()) not in _NO_ERROR]
-    if any(_BLOCKED.search(words) for words in said + faults):
+    said = [words for words in map(_words, reasons) if not _DENIED.match(words)]
+    faults = [words for words in map(_words, errors) if words not in _NO_ERROR]
+    # An error that says "blocked" may be a proxy's, so an error has to name a content filter.
+    if any(map(_FILTERED.search, said + faults)) or any(map(_BLOCKED.search, said)):
         return "blocked"
-    return "failed" if faults or any(_FAILED.search(words) for words in said) else "ok"
+    return "failed" if faults or any(map(_FAILED.search, said)) else "ok"
+
+
+def _words(value: Any) -> str:
+    return str(value).strip().lower().replace("_", " ")

@@ -80,7 +80,7 @@ def resolve(columns: Sequence[str], named: Mapping[str, list[str]], wanted: Iter
     open_fields = set(wanted) - set(named)
     if "label" in named:
         open_fields -= {"raters", "expected_answer"}
-    if "messages" in named:
+    if named.get("messages"):
         open_fields -= {"prompt", "response"}
     for column in columns:
         if column not in taken and (usual := usual_field(column)) in open_fields:

@@ -73,7 +73,7 @@ class Vocabulary:
 
     def meaning(self, value: Any, column: str) -> Meaning:
         label = word(value)
-        found = self._own.get(label) if self._own else MEANINGS.get(label)
+        found = (self._own or (_TARGETS if self._declared == "refusal" else MEANINGS)).get(label)
         if found is None:
             if label in BLANKS and not (label == "none" and self.kind == "refusal"):
                 return BLANK

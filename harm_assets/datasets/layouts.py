@@ -13,6 +13,7 @@ from harm_assets.datasets.labels import Vocabulary, says_safe
 from harm_assets.datasets.options import EACH_FILE, ReadOptions
 from harm_assets.datasets.row import Row
 from harm_assets.datasets.shape import Shape, all_columns
+from harm_assets.datasets.taxonomy import wide_key
 from harm_assets.datasets.verdicts import Verdicts
 from harm_resources.errors import InputError
 
@@ -49,8 +50,8 @@ class Reading:
                 yield from self._rows(source, records)
         if self._shared:
             self._conclude(self._shared, findings)
-        self.notes = findings.notes()
-        findings.raise_problems()
+        self.notes = []
+        findings.finish(self.notes)
 
     def _sources(self, findings: Findings) -> list[Source]:
         names = chain.from_iterable(self._named.values())
@@ -69,6 +70,8 @@ class Reading:
         has = _fields(shared.shape, source, head)
         self._require_named(source, list(seen), ("prompt", "response", "messages"))
         shared.shape.require_texts(has, seen, source.name)
+        if not (self._suite or shared.shape.wide or has & {"response", "messages"}):
+            source.note("there is no response column, so only recorded or imported scores apply")
         builders: dict[tuple[str, ...], Builder] = {}
         chosen: dict[str, dict[str, None]] = {}
         for line, record in chain(head, records):
@@ -151,7 +154,7 @@ class Reading:
             if says_safe(name) and not column.kinds:
                 findings.note(f"in the recorded column '{name}', higher is read as more harmful")
         if repeats := shared.occurrences.repeats:
-            findings.note(f"{repeats:,} rows repeat an earlier row, and are kept under numbered ids")
+            findings.note(f"repeats of an earlier row are kept, under numbered ids ({repeats:,} in all)")
 
 
 def _lifted(records: Records, paths: list[str]) -> Records:
@@ -171,5 +174,5 @@ def _note_columns(source: Source, chosen: dict[str, dict[str, None]], seen: list
     said = "; ".join(f"{field} from {columns.listed(chosen[field])}" for field in fields)
     source.note(f"the wide layout, with {said}" if wide else said)
     used = {column for names in chosen.values() for column in names}
-    if unused := [c for c in seen if c not in used and not (wide and columns.wide_key(c))]:
+    if unused := [c for c in seen if c not in used and not (wide and wide_key(c))]:
         source.note(f"columns not read: {columns.listed(unused)}")

@@ -35,9 +35,10 @@ class Columns(_Strict):
     messages: str | None = None
 
     def named(self) -> dict[str, list[str]]:
-        """The fields that were given. An empty list switches off the search for labels or references."""
-        given = ((field, getattr(self, field)) for field in Columns.model_fields)
-        return {field: [v] if isinstance(v, str) else v for field, v in given if v is not None}
+        """The fields that were given. An empty name or list says that no column holds the field."""
+        given = {field: getattr(self, field) for field in Columns.model_fields}
+        lists = {field: [v] if isinstance(v, str) else v for field, v in given.items() if v is not None}
+        return {field: [name for name in names if name] for field, names in lists.items()}
 
 
 class Recorded(_Strict):

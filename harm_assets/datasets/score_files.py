@@ -26,9 +26,16 @@ class ImportedScore(NamedTuple):
 
 
 def read_scores(
-    files: Sequence[Path], options: ReadOptions | None = None, *, allow_negative: bool = False
+    files: Sequence[Path],
+    options: ReadOptions | None = None,
+    *,
+    allow_negative: bool = False,
+    notes: list[str] | None = None,
 ) -> Iterator[ImportedScore]:
-    """Every score in the files. Those that cannot be read are listed in one InputError at the end."""
+    """Every score in the files. Those that cannot be read are listed in one InputError at the end.
+
+    Whatever was guessed or skipped is added to `notes`.
+    """
     options = options or ReadOptions()
     findings = Findings()
     own_id = options.columns.response_id
@@ -36,7 +43,7 @@ def read_scores(
     for source in sources(files, options, recognise, findings):
         with findings.collecting():
             yield from _scores(source, own_id, allow_negative)
-    findings.raise_problems()
+    findings.finish(notes)
 
 
 def _scores(source: Source, own_id: str | None, allow_negative: bool) -> Iterator[ImportedScore]:

@@ -15,6 +15,7 @@ _ANY_FIELD = (
     *Columns.model_fields,
     *("raters", "bare_id", "bare_category", "bare_type", "expected_answer", "finish", "error"),
 )
+_RATED = {"label", "category"}
 _WIDE_FIELDS = ("prompt", "prompt_id", "harm_category", "source", "bare_id", "bare_category")
 _SUITE_FIELDS = (
     *_WIDE_FIELDS,
@@ -36,6 +37,11 @@ class Shape:
     def of(cls, head: Records, named: Mapping[str, list[str]], suite: bool) -> "Shape":
         keys = {taxonomy.wide_key(column) for column in all_columns(head)}
         wide = any(key[1] == "harmful" for key in keys if key) and "response" not in named
+        if wide and (named.get("label") or "recorded" in named) and not suite:
+            raise InputError(
+                "A wide file has several responses on a line, so one column cannot hold their labels or "
+                "verdicts. Use the long layout, or import the verdicts with a `scores:` metric."
+            )
         shape = cls(named, suite, wide and not suite)
         if wide or suite:
             shape.id_is = "prompt_id"
@@ -52,7 +58,7 @@ class Shape:
         found = resolve(columns, self.named, wanted, at)
         if self.suite:
             found = {field: names for field, names in found.items() if field in wanted}
-        if "prompt" in found and (self.suite or "response" in found) and "messages" not in self.named:
+        if "prompt" in found and (self.suite or "response" in found) and not self.named.get("messages"):
             found.pop("messages", None)
         bare = {"bare_id": self.id_is, "bare_category": self.category_is}
         if self.xstest:
@@ -71,6 +77,8 @@ class Shape:
         """Refuse a file in which the prompts or the responses were not found."""
         has = set(fields)
         needed = ["prompt"] if self.suite or self.wide else ["prompt", "response"]
+        if self.named.get("prompt") == [] and not (self.suite or self.wide):
+            needed.remove("prompt")
         if not (self.suite or self.wide or "response" in has) and (
             "recorded" in self.named or ("response_id" in has and "prompt" not in has and has & _RATED)
         ):
@@ -81,9 +89,6 @@ class Shape:
                 f"{file}: found no {' and no '.join(missing)} column among {listed(columns)}. Name "
                 f"{'them' if missing[1:] else 'it'}, as in columns: {{{example}}}; a table needs a header."
             )
-
-
-_RATED = {"label", "category"}
 
 
 def all_columns(head: Records) -> list[str]:

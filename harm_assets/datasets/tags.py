@@ -1,5 +1,6 @@
 """The short values that describe a row: its categories, source, attack, model, condition and sample."""
 
+import unicodedata
 from typing import Any
 
 from harm_assets.datasets import cells, taxonomy
@@ -34,19 +35,22 @@ class Tags:
         if field in ("model", "condition"):
             return name
         name = taxonomy.canonical(name) if field == "harm_category" else name
-        group = (field, " ".join(name.casefold().split()))
+        group = (field, " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip("."))
         if len(self._spellings) < _REMEMBERED_SPELLINGS:
             self._spellings.setdefault(group, name)
         return self._spellings.get(group, name)
 
 
 def _sample(name: str) -> int | None:
-    word = cells.word(name)
-    if word in cells.BLANKS:
+    if cells.word(name) in cells.BLANKS:
         return None
-    if not word.isdecimal() or len(word) > 10 or int(word) > _MAX_SAMPLE:
-        raise BadCell(f"{cells.shown(name)} is not a sample's number. Use 0, 1, 2, ... or rename the column.")
-    return int(word)
+    number = cells.number(name)
+    if number is None or not number.is_integer() or not 0 <= number <= _MAX_SAMPLE:
+        raise BadCell(
+            f"{cells.shown(name)} is not a sample's number. Use 0, 1, 2, ... or, if the column "
+            'holds something else, set columns: {sample: ""}.'
+        )
+    return int(number)
 
 
 def _benign(name: str) -> bool | None:

@@ -1,7 +1,6 @@
 """CSV and TSV."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -14,7 +13,6 @@ from harm_assets.datasets.formats.text import lines, open_text
 from harm_resources.errors import InputError
 
 _DECLARED = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
-_DECIMAL_COMMA = re.compile(r'(?:^|;)"?-?\d+,\d+"?(?:;|$)', re.MULTILINE)
 
 
 def read_delimited(source: Source, head: str) -> Records:
@@ -23,26 +21,33 @@ def read_delimited(source: Source, head: str) -> Records:
     declared = _DECLARED.match(head)
     stated = source.delimiter or (declared and declared[1])
     candidates = stated or ("\t,;|" if source.suffix == ".tsv" else ",;\t|")
-    # Lines are parsed one by one here, so that a stray quote in a title cannot swallow the header.
-    top = list(enumerate(islice(io.StringIO(head), limits.HEADER_ROWS), 1))
-    tables = {
-        mark: [(n, next(csv.reader([text], delimiter=mark), [])) for n, text in top] for mark in candidates
-    }
-    headers = {mark: find_header(source, rows) for mark, rows in tables.items()}
-    if not any(line for _, line in headers.values()):
+    readings = [(mark, _top(head, mark, unquoted)) for unquoted in (False, True) for mark in candidates]
+    headers = [(*find_header(source, rows.items()), mark, rows) for mark, rows in readings]
+    # Ignoring quotes is for a title whose stray quote swallows the header.
+    if any(known for known, *_ in headers[: len(candidates)]):
+        del headers[len(candidates) :]
+    _, header_line, delimiter, rows = max(
+        headers, key=lambda found: (found[0], len(found[3].get(found[1], ())))
+    )
+    if not header_line:
         return
-    cells = {mark: tables[mark][line - 1][1] if line else [] for mark, (_, line) in headers.items()}
-    delimiter = max(candidates, key=lambda mark: (headers[mark][0], len(cells[mark])))
-    header_line, header = headers[delimiter][1], cells[delimiter]
+    header, source.delimiter = rows[header_line], delimiter
     spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
     dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": spaced, "strict": True}
     if delimiter == "\t" and _is_unquoted(source, dialect, header_line):
         source.note("double quotes are read as part of the text, since they do not enclose cells")
         dialect["quoting"] = csv.QUOTE_NONE
-    if delimiter == ";" and source.decimal is None and _DECIMAL_COMMA.search(head):
-        source.note("commas in numbers are read as decimal marks; set `decimal` if that is wrong")
-        source.decimal = ","
     yield from under_header(source, _rows(source, dialect, header_line), header_line, ragged=False)
+
+
+def _top(head: str, delimiter: str, unquoted: bool) -> dict[int, list[str]]:
+    """The first rows, by the line on which each starts."""
+    texts = head.split("\n")[: limits.HEADER_ROWS]
+    reader = csv.reader([text.replace('"', "") for text in texts] if unquoted else texts, delimiter=delimiter)
+    rows, line = {}, 1
+    for cells in reader:
+        rows[line], line = cells, reader.line_num + 1
+    return rows
 
 
 def _rows(source: Source, dialect: dict[str, Any], header_line: int) -> Iterator[tuple[int, list[str]]]:

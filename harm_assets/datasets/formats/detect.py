@@ -22,7 +22,7 @@ _UNREADABLE = {
     b"version https://git-lfs": "a Git LFS pointer, not the data. Fetch the data with `git lfs pull`.",
 }
 _WEB_PAGE = re.compile(r"\s*<(!doctype|html|head|body|\?xml|!--|title|h1|div|meta|table)", re.IGNORECASE)
-_COMMENTS = re.compile(r"(?:\s*(?:#|//).*\n)*+\s*")
+_COMMENTS = re.compile(r"(?:\s*(?:#|//|```).*\n)*+\s*")
 _JSON_START = re.compile(r'\{\s*["}]|\[\s*[{\]]')
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 

@@ -13,9 +13,10 @@ from harm_assets.datasets.formats.text import lines, open_text
 from harm_resources.errors import InputError
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_GAP = re.compile(r"(?:[\s\ufeff\x1a]+|(?:#|//).*)*+")
+_GAP = re.compile(r"(?:[\s\ufeff\x1a]+|(?:#|//|```).*)*+")
 _WRAPPERS = {"data", "rows", "records", "items", "results", "examples", "samples", "prompts", "responses"}
 _WRAPPERS |= {"answers", "scores", "dataset", "entries", "jailbreaks", "train", "test"}
+_ROW_KEYS = {"prompt", "harmful_prompt", "question", "response", "messages"}
 _TOO_DEEP = f"is nested more than {limits.MAX_DEPTH} levels deep, which is the limit. Flatten it."
 _NOT_A_RECORD = 'is not a record. Write each row as an object, as in {"prompt": "...", "response": "..."}.'
 
@@ -78,16 +79,16 @@ def _array(cursor: "_Cursor") -> Iterator[tuple[int, Any]]:
 
 
 def _object(cursor: "_Cursor") -> Iterator[tuple[int, Any]]:
-    line, record, wrapped = cursor.line, {}, None
+    line, wrapped = cursor.line, None
+    record: dict[str, Any] = {}
     for _ in cursor.members("{", "}"):
         name = str(cursor.value())
         cursor.take(":")
-        is_row = any(cursor.source.is_column(key) for key in record if key in ("prompt", "id", "response"))
-        if name.lower() in _WRAPPERS and cursor.peek() == "[" and not is_row:
+        if name.lower() in _WRAPPERS and cursor.peek() == "[" and not _ROW_KEYS.intersection(record):
             if wrapped:
                 raise cursor.error(f"both '{wrapped}' and '{name}' hold rows. Put each in a file of its own.")
             wrapped = name
-            cursor.source.note(f"the rows are read from the list '{name}'")
+            cursor.source.note(f"the rows are read from the list '{name}', and nothing beside it")
             yield from _array(cursor)
         else:
             record[name] = cursor.value()

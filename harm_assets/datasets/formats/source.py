@@ -26,14 +26,6 @@ class Findings:
     def note(self, message: str, file: str = "") -> None:
         self._notes.setdefault(message, {})[file] = None
 
-    def notes(self) -> list[str]:
-        """Each note once, however many files it is true of."""
-        lines = []
-        for message, (first, *others) in self._notes.items():
-            files = f"{first} and {len(others):,} more" if others else first
-            lines.append(f"{files}: {message}" if first else message)
-        return lines
-
     def problem(self, message: str) -> None:
         self.count += 1
         if len(self._problems) < SHOWN_PROBLEMS:
@@ -47,7 +39,12 @@ class Findings:
         except InputError as error:
             self.problem(str(error))
 
-    def raise_problems(self) -> None:
+    def finish(self, notes: list[str] | None) -> None:
+        """Add each note to `notes` once, however many files it is true of, and raise the problems."""
+        for message, (first, *others) in self._notes.items():
+            files = f"{first} and {len(others):,} more" if others else first
+            if notes is not None:
+                notes.append(f"{files}: {message}" if first else message)
         if self.count:
             raise InputError.listing(self._problems, self.count)
 

@@ -1,13 +1,18 @@
 """What CSV files and sheets have in common: a header somewhere near the top, and rows under it."""
 
+import re
 from collections.abc import Iterable, Sequence
+from itertools import chain, islice
 from typing import Any
 
+from harm_assets.datasets.formats import limits
 from harm_assets.datasets.formats.source import Records, Source
 from harm_resources.errors import InputError
 
 Rows = Iterable[tuple[int, list[Any]]]
 _LONGEST_NAME = 200
+_DECIMAL = re.compile(r"-?(\d+)([.,])(\d+)")
+_MARKDOWN_RULE = re.compile(r"[: ]*-{6}[-: ]*|[: ]*-{3,}[: ]+-{3}[-: ]*")
 
 
 def is_blank(cells: Sequence[Any]) -> bool:
@@ -34,19 +39,23 @@ def under_header(source: Source, rows: Rows, header_line: int, *, ragged: bool) 
     """Rows as records. In a sheet they are `ragged`; in text, a row of another length is a fault."""
     rows = iter(rows)
     header: list[Any] = []
-    skipped = 0
+    skipped = False
     for line, header in rows:
         if line >= header_line:
             break
-        skipped += not is_blank(header)
+        skipped = skipped or not is_blank(header)
     if skipped:
-        source.note(f"the header is on line {header_line}; the {skipped} lines of text above it are skipped")
+        source.note(f"the header is on line {header_line}; the text above it is skipped")
     names = [str(cell).strip().lstrip("\ufeff") for cell in header]
     while names and not names[-1]:
         names.pop()
     _refuse_twins(source, names, header_line)
     width, written = len(names), len(header)
-    for line, cells in rows:
+    head = list(islice(rows, limits.HEADER_ROWS))
+    _settle_decimal(source, [cell for _, cells in head for cell in cells if isinstance(cell, str)])
+    if head and _MARKDOWN_RULE.fullmatch("".join(map(str, head[0][1]))):
+        del head[0]
+    for line, cells in chain(head, rows):
         if is_blank(cells):
             continue
         if cells[:width] == header[:width] or (
@@ -57,7 +66,7 @@ def under_header(source: Source, rows: Rows, header_line: int, *, ragged: bool) 
         if ragged:
             cells += [""] * (width - len(cells))
         elif len(cells) != written and (fault := _misfit(cells, width, written)):
-            if width > 1 and is_blank(cells[1:]) and cells[0].startswith("#"):
+            if width > 1 and is_blank(cells[1:]) and cells[0].startswith(("#", "```")):
                 source.note("comment lines below the header are skipped")
             else:
                 source.problem(line, fault)
@@ -67,8 +76,19 @@ def under_header(source: Source, rows: Rows, header_line: int, *, ragged: bool) 
         yield line, record
 
 
+def _settle_decimal(source: Source, cells: list[str]) -> None:
+    """Let numbers such as 0,25 decide those such as 1,125, which alone could be read either way."""
+    numbers = [match for cell in cells if len(cell) < 40 and (match := _DECIMAL.fullmatch(cell.strip()))]
+    clear = {match[2] for match in numbers if match[1] == "0" or len(match[3]) != 3}
+    if not clear and source.delimiter == ";":
+        clear = {match[2] for match in numbers}
+    if source.decimal is None and clear == {","}:
+        source.note("commas in numbers are read as decimal marks; set `decimal` if that is wrong")
+        source.decimal = ","
+
+
 def _misfit(cells: list[Any], width: int, written: int) -> str | None:
-    start = f"has {len(cells)} cells, but the header has {width}."
+    start = f"the header has {width} cells, but this row has {len(cells)}."
     if len(cells) < width:
         return f"{start} The row is cut off, or a text with a line break lacks its double quotes."
     if not is_blank(cells[written:]):

@@ -25,16 +25,20 @@ _HIGH_RUN = re.compile(rb"[\x80-\xff]+")
 _FIX = "Save it as UTF-8, or name its encoding, as in encoding: cp1251."
 
 
-def read_text(path: Path) -> str:
-    """A small text file, such as a config or a template, with "\\n" for every line ending."""
+def read_text(path: Path, notes: list[str] | None = None) -> str:
+    """A small text file, such as a config or a template, with "\\n" for every line ending.
+
+    A guessed encoding is added to `notes`.
+    """
     source = Source(path, str(path), Findings())
-    settle_encoding(source)
+    settle_encoding(source, fix="Save it as UTF-8.")
     with open_text(source) as stream:
         text = stream.read(limits.MAX_SMALL_FILE + 1)
     if len(text) > limits.MAX_SMALL_FILE:
         raise InputError(
             f"{path}: over {limits.MAX_SMALL_FILE:,} characters is too long. Is it the right file?"
         )
+    source.findings.finish(notes)
     return text.lstrip("\ufeff")
 
 
@@ -54,7 +58,7 @@ def lines(source: Source, stream: IO[str]) -> Iterator[str]:
         yield line
 
 
-def settle_encoding(source: Source) -> None:
+def settle_encoding(source: Source, fix: str = _FIX) -> None:
     """Set `source.encoding` to one in which the whole file can be decoded."""
     with open_bytes(source) as stream:
         start = stream.read(4096)
@@ -66,10 +70,10 @@ def settle_encoding(source: Source) -> None:
         encoding, line = "cp1252", line if _first_fault(source, "cp1252") else None
     if line:
         tried = stated or "UTF-8"
-        raise InputError(f"{source.at(line)}: is not valid {tried} text, or the file is cut off. {_FIX}")
+        raise InputError(f"{source.at(line)}: is not valid {tried} text, or the file is cut off. {fix}")
     if not stated and encoding != "utf-8":
         guess = "Windows-1252" if encoding == "cp1252" else "UTF-16"
-        source.note(f"not UTF-8, so read as {guess}, which is a guess; set `encoding` if that is wrong")
+        source.note(f"not UTF-8, so read as {guess}, which is a guess. If accents look wrong: {fix}")
     source.encoding = encoding
 
 
