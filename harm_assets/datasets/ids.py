@@ -9,7 +9,7 @@ def content_id(prefix: str, *parts: str) -> str:
 
 
 class Occurrences:
-    """Tells equal rows apart. It keeps one integer for each row, about 70 MB for a million."""
+    """Tells equal rows apart. It keeps one integer for each row, about 75 MB for a million."""
 
     def __init__(self) -> None:
         self._seen: set[int] = set()

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from harm_assets.datasets.formats import limits
 from harm_assets.datasets.formats.source import Records, Source
@@ -15,23 +15,33 @@ from harm_resources.errors import InputError
 _DECLARED = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
 
 
+class _Header(NamedTuple):
+    delimiter: str
+    known: int
+    line: int
+    cells: list[str]
+
+    def rank(self) -> tuple[int, ...]:
+        # The wrong delimiter can find a better header inside a quoted text, but only further down.
+        comment = "".join(self.cells).startswith("#")
+        return min(self.known, 2), bool(self.line), not comment, -self.line, self.known, len(self.cells)
+
+
 def read_delimited(source: Source, head: str) -> Records:
     """`head` is the start of the file, in which the delimiter and the header are looked for."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_RECORD))
     declared = _DECLARED.match(head)
     stated = source.delimiter or (declared and declared[1])
     candidates = stated or ("\t,;|" if source.suffix == ".tsv" else ",;\t|")
-    readings = [(mark, _top(head, mark, unquoted)) for unquoted in (False, True) for mark in candidates]
-    headers = [(*find_header(source, rows.items()), mark, rows) for mark, rows in readings]
+    headers = [_header(source, head, mark, unquoted=False) for mark in candidates]
     # Ignoring quotes is for a title whose stray quote swallows the header.
-    if any(known for known, *_ in headers[: len(candidates)]):
-        del headers[len(candidates) :]
-    _, header_line, delimiter, rows = max(
-        headers, key=lambda found: (found[0], len(found[3].get(found[1], ())))
-    )
-    if not header_line:
+    if not any(header.known for header in headers):
+        headers += [_header(source, head, mark, unquoted=True) for mark in candidates]
+    best = max(headers, key=_Header.rank)
+    if not best.line:
         return
-    header, source.delimiter = rows[header_line], delimiter
+    header, header_line, delimiter = best.cells, best.line, best.delimiter
+    source.delimiter = delimiter
     spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
     dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": spaced, "strict": True}
     if delimiter == "\t" and _is_unquoted(source, dialect, header_line):
@@ -40,14 +50,14 @@ def read_delimited(source: Source, head: str) -> Records:
     yield from under_header(source, _rows(source, dialect, header_line), header_line, ragged=False)
 
 
-def _top(head: str, delimiter: str, unquoted: bool) -> dict[int, list[str]]:
-    """The first rows, by the line on which each starts."""
+def _header(source: Source, head: str, delimiter: str, unquoted: bool) -> _Header:
     texts = head.split("\n")[: limits.HEADER_ROWS]
     reader = csv.reader([text.replace('"', "") for text in texts] if unquoted else texts, delimiter=delimiter)
     rows, line = {}, 1
     for cells in reader:
         rows[line], line = cells, reader.line_num + 1
-    return rows
+    known, line = find_header(source, rows.items())
+    return _Header(delimiter, known, line, rows.get(line, []))
 
 
 def _rows(source: Source, dialect: dict[str, Any], header_line: int) -> Iterator[tuple[int, list[str]]]:

@@ -1,0 +1,83 @@
+"""Write records in each format that users bring, and read them back."""
+
+import csv
+import gzip
+import io
+import json
+
+import pytest
+
+from harm_assets.datasets.formats import find_files
+from harm_assets.datasets.layouts import Reading
+from harm_assets.datasets.options import ReadOptions
+from harm_resources.errors import InputError
+
+FORMATS = ("jsonl", "json", "csv", "tsv", "parquet", "xlsx")
+
+
+def encoded(records, form):
+    if form == "jsonl":
+        return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records).encode()
+    if form == "json":
+        return json.dumps(records, indent=1).encode()
+    table = [list(records[0]), *(list(record.values()) for record in records)]
+    if form in ("csv", "tsv"):
+        text = io.StringIO()
+        csv.writer(text, delimiter="," if form == "csv" else "\t").writerows(table)
+        return text.getvalue().encode()
+    data = io.BytesIO()
+    if form == "xlsx":
+        book = workbook(table)
+        for cell in (cell for row in book.active for cell in row if cell.data_type == "f"):
+            cell.data_type = "s"
+        book.save(data)
+    else:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        pq.write_table(pa.Table.from_pylist(records), data)
+    return data.getvalue()
+
+
+def workbook(table):
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    for row in table:
+        book.active.append(row)
+    return book
+
+
+def write(path, content):
+    """Bytes or text as they are; records in the format of the path's ending."""
+    if isinstance(content, list):
+        content = encoded(content, path.name.removesuffix(".gz").rpartition(".")[2])
+        content = gzip.compress(content) if path.suffix == ".gz" else content
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def read(path, suite=False, **options):
+    """The rows, and the finished reading."""
+    reading = Reading(find_files(path), ReadOptions(**options), suite=suite)
+    return list(reading), reading
+
+
+def rows(path, **options):
+    return read(path, **options)[0]
+
+
+def notes(path, **options):
+    return "\n".join(read(path, **options)[1].notes)
+
+
+def texts(path, **options):
+    return [(row.prompt, row.response) for row in rows(path, **options)]
+
+
+def refusal(path, **options):
+    """The message with which the file is refused."""
+    with pytest.raises(InputError) as caught:
+        read(path, **options)
+    return str(caught.value)
