@@ -33,7 +33,8 @@ def _line_lengths(text: str) -> list[int]:
 
 def _stemmed(words: Tokens) -> Tokens:
     stem = nltk_code.stemmer()
-    return words.mapped(lambda word: stem(word) if len(word) > 3 else word)
+    # No stemming rule ends in a digit, and logs are full of numbers that would flush the cache.
+    return words.mapped(lambda word: stem(word) if len(word) > 3 and word[-1].isalpha() else word)
 
 
 def _hits(batch: Batch, tokens: Tokens, lines: list[list[int]], units: set[str]) -> dict[str, Values]:
