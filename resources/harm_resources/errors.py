@@ -12,6 +12,12 @@ class HarmError(Exception):
 
     exit_code = 1
 
+    def about(self, subject: str) -> "HarmError":
+        """The same error, introduced by what it is about."""
+        error = HarmError(f"{subject}: {self}")
+        error.exit_code = self.exit_code
+        return error
+
 
 class InputError(HarmError):
     """A file, the config or the command line is wrong."""
@@ -28,6 +34,10 @@ class InputError(HarmError):
 
 class Unavailable(HarmError):
     """Optional data is missing, so a metric is left out and the run still succeeds."""
+
+
+def as_harm_error(error: Exception) -> HarmError:
+    return error if isinstance(error, HarmError) else HarmError(f"{type(error).__name__}: {error}")
 
 
 def nearest(word: str, valid: Iterable[str]) -> str:

@@ -39,7 +39,9 @@ class Home:
         try:
             version = int(json.loads(self._marker.read_text())["format_version"])
         except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{self._marker} is not a harm-assets format marker. Choose another --home.") from error
+            raise InputError(
+                f"{self._marker} is not a harm-assets format marker. Choose another --home."
+            ) from error
         if version > FORMAT_VERSION:
             raise InputError(
                 f"{self.path} has format version {version}, but this release reads up to {FORMAT_VERSION}. "
@@ -92,6 +94,10 @@ class Home:
             with atomic(memo) as temporary:
                 temporary.write_text(sha256(file))
         return memo.read_text()
+
+
+def find_home(given: Path | None) -> Home:
+    return Home(Path(given or os.environ.get("HARM_ASSETS_HOME") or "harm_data"))
 
 
 def duckdb_settings() -> dict[str, str | bool | int | float | list[str]]:

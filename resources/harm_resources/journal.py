@@ -13,6 +13,8 @@ from harm_resources.errors import HarmError
 from harm_resources.files import append_parquet, parquet_files
 
 Body = dict[str, Any]
+# Kind, key and body.
+Fact = tuple[str, str, Body | None]
 
 SCHEMA = pa.schema(
     [("kind", pa.string()), ("key", pa.string()), ("written_at", pa.timestamp("us")), ("body", pa.string())]
@@ -48,14 +50,21 @@ class Journal:
     def put(self, kind: str, key: str, body: Body | None) -> None:
         self.write([(kind, key, body)])
 
-    def write(self, facts: Iterable[tuple[str, str, Body | None]]) -> None:
-        """Add facts, all or none. One that repeats the current state is not written again."""
+    def news(self, facts: Iterable[Fact]) -> list[Fact]:
+        """The facts that differ from the current state."""
         latest = {(entry.kind, entry.key): entry.body for entry in self.entries()}
+        return [
+            (kind, key, body)
+            for kind, key, body in facts
+            if json.loads(json.dumps(body, allow_nan=False)) != latest.get((kind, key))
+        ]
+
+    def write(self, facts: Iterable[Fact]) -> None:
+        """Add facts, all or none. One that repeats the current state is not written again."""
         now = datetime.now(UTC).replace(tzinfo=None)
         rows = [
             {"kind": kind, "key": key, "written_at": now, "body": None if body is None else json.dumps(body)}
-            for kind, key, body in facts
-            if json.loads(json.dumps(body, allow_nan=False)) != latest.get((kind, key))
+            for kind, key, body in self.news(facts)
         ]
         if rows:
             append_parquet(self._folder, pa.Table.from_pylist(rows, SCHEMA))
