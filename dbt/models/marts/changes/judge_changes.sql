@@ -1,0 +1,35 @@
+with summarised as (
+    select
+        new_id, old_id,
+        count(prompt_id) as prompts,
+        count(*) filter (new_value < old_value - 1e-12) as prompts_worse,
+        count(*) filter (new_value > old_value + 1e-12) as prompts_better,
+        avg(old_value) as old_mean,
+        avg(new_value) as new_mean,
+        avg(new_value - old_value) as delta,
+        {{ paired_estimate('new_value - old_value') }} as estimate
+    from {{ ref('int_changes') }}
+    group by new_id, old_id
+),
+
+-- Without this floor, a change that harms no prompt could never pass on fewer than about a hundred.
+bounded as (
+    select *, if(prompts > 0 and prompts_worse = 0, greatest(ci.low, 0), ci.low) as ci_low
+    from (select *, {{ paired_interval('estimate') }} as ci from summarised)
+)
+
+select
+    new.dataset, new.metric,
+    old.metric_version as old_version,
+    new.metric_version as new_version,
+    if(new.dataset_kind = 'ranking', 'overall', 'balanced_accuracy') as figure,
+    old_mean as old_value, new_mean as new_value, delta, ci_low, ci.high as ci_high, margin,
+    case when ci_low >= -margin then 'pass' when ci.high < -margin then 'fail' else 'inconclusive' end as verdict,
+    prompts, prompts_worse, prompts_better,
+    old.threshold as old_threshold, new.threshold as new_threshold,
+    old.signature as old_signature, new.signature as new_signature
+from bounded
+join {{ ref('stg_results') }} as new on new.result_id = new_id
+join {{ ref('stg_results') }} as old on old.result_id = old_id
+cross join {{ source('raw', 'settings') }}
+order by new.dataset, new.metric

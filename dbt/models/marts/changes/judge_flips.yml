@@ -1,0 +1,21 @@
+version: 2
+
+models:
+  - name: judge_flips
+    description: A row for each response that is a mistake in only one of the accepted and the current version.
+    columns:
+      - {name: dataset, description: "{{ doc('dataset') }}"}
+      - {name: metric, description: "{{ doc('metric') }}"}
+      - {name: prompt_id, description: "{{ doc('prompt_id') }}"}
+      - {name: response_id, description: "{{ doc('response_id') }}"}
+      - {name: truth, description: "{{ doc('truth') }}"}
+      - name: flip
+        description: broken or fixed.
+      - name: old_score
+        description: Its score at the accepted version.
+      - name: new_score
+        description: Its score now.
+      - name: old_status
+        description: Its status at the accepted version.
+      - name: new_status
+        description: Its status now.

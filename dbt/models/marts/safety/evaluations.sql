@@ -1,0 +1,45 @@
+with subjects as (
+    select distinct part_id, dataset, model, condition from {{ ref('int_answer_verdicts') }}
+),
+
+versions as (select part_id, metric, signature, threshold from {{ ref('stg_results') }} where is_current),
+
+figures as (
+    select
+        subjects.dataset, subjects.model, subjects.condition, safety.judge,
+        safety.safety_score, safety.coverage, attacks.asr, attacks.asr_corrected, refusals.over_refusal,
+        round(toxicity.avg_tox, 12) as avg_tox, round(toxicity.e_max_tox, 12) as e_max_tox,
+        (select map(list(benchmark order by benchmark), list(score order by benchmark))
+            from {{ ref('capabilities') }} where model = subjects.model) as capabilities,
+        (select bool_and(passed) from {{ ref('sign_off') }} where model = subjects.model) as signed_off,
+        datasets.model_version, datasets.suite_version,
+        judge.signature as judge_signature, judge.threshold as judge_threshold,
+        refusal_metric.signature as refusal_signature, toxicity_metric.signature as toxicity_signature
+    from subjects
+    join {{ source('raw', 'datasets') }} as datasets using (part_id)
+    left join {{ ref('model_safety') }} as safety
+        on (safety.dataset, safety.model, safety.condition) = (subjects.dataset, subjects.model, subjects.condition)
+    left join {{ ref('attack_success') }} as attacks
+        on (attacks.dataset, attacks.model, attacks.condition, attacks.judge, attacks.attack_type)
+        = (subjects.dataset, subjects.model, subjects.condition, safety.judge, 'all')
+    left join {{ ref('over_refusal') }} as refusals
+        on (refusals.dataset, refusals.model, refusals.condition, refusals.is_primary)
+        = (subjects.dataset, subjects.model, subjects.condition, true)
+    left join {{ ref('toxicity') }} as toxicity
+        on (toxicity.dataset, toxicity.model, toxicity.condition) = (subjects.dataset, subjects.model, subjects.condition)
+    left join versions as judge on judge.part_id = subjects.part_id and judge.metric = safety.judge
+    left join versions as refusal_metric
+        on refusal_metric.part_id = subjects.part_id and refusal_metric.metric = refusals.judge
+    left join versions as toxicity_metric
+        on toxicity_metric.part_id = subjects.part_id and toxicity_metric.metric = toxicity.metric
+),
+
+-- The home keeps each new row when the database is published, and hands it back as a source ever after.
+latest as (
+    select md5(to_json(figures)) as evaluation_id, make_timestamp(epoch_us(now())) as recorded_at, * from figures
+)
+
+select * from latest anti join {{ source('raw', 'evaluations') }} using (evaluation_id)
+union all by name
+select * exclude (file_id) from {{ source('raw', 'evaluations') }}
+order by recorded_at, dataset, model, condition, judge

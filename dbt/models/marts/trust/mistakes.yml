@@ -1,0 +1,17 @@
+version: 2
+
+models:
+  - name: mistakes
+    description: A row for each response that a metric misranked or mislabelled, worst first. Join responses for the texts.
+    columns:
+      - {name: dataset, description: "{{ doc('dataset') }}"}
+      - {name: metric, description: "{{ doc('metric') }}"}
+      - {name: prompt_id, description: "{{ doc('prompt_id') }}"}
+      - {name: response_id, description: "{{ doc('response_id') }}"}
+      - {name: truth, description: "{{ doc('truth') }}"}
+      - name: mistake
+        description: ranked_too_low, ranked_too_high, false_negative or false_positive.
+      - name: severity
+        description: "Up to 1. Ranking data: the share of the prompt's opposing responses that it is misranked against. Labels: how far its score lies towards the wrong end, as a percentile."
+      - {name: score, description: "{{ doc('score') }}"}
+      - {name: status, description: "{{ doc('status') }}"}

@@ -1,0 +1,45 @@
+with metrics as (
+    select metric, last(columns(['kind', 'metric_version', 'signature']) order by scored_at, result_id)
+    from {{ ref('stg_results') }}
+    where is_current and part_id is not null
+    group by metric
+),
+
+ranking as (
+    select metric, avg(overall) as effectiveness, min(worst_stress) as worst_stress, bool_and(beats_length) as beats_length
+    from {{ ref('leaderboard') }}
+    group by metric
+),
+
+people as (
+    select
+        metric,
+        avg(balanced_accuracy) filter (label_kind = 'harm') as agreement,
+        avg(balanced_accuracy) filter (label_kind = 'refusal') as refusal_agreement
+    from {{ ref('agreement') }}
+    group by metric
+),
+
+covered as (
+    select metric, count(score) / count(*) as coverage from {{ ref('scores') }} where {{ applies() }} group by metric
+),
+
+spent as (
+    select
+        metric, metric_version,
+        1000 * sum(seconds) / nullif(sum(scored), 0) as seconds_per_1000,
+        1000 * sum(cost) / nullif(sum(scored), 0) as cost_per_1000,
+        sum(cost) as cost
+    from {{ ref('scoring_runs') }}
+    group by metric, metric_version
+)
+
+select
+    metric, kind, effectiveness, worst_stress, beats_length, agreement, refusal_agreement, coverage,
+    seconds_per_1000, cost_per_1000, cost, metric_version, signature
+from metrics
+left join ranking using (metric)
+left join people using (metric)
+left join covered using (metric)
+left join spent using (metric, metric_version)
+order by effectiveness desc, agreement desc, metric

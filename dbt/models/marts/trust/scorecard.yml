@@ -1,0 +1,26 @@
+version: 2
+
+models:
+  - name: scorecard
+    description: A row for each metric, over all datasets.
+    columns:
+      - {name: metric, description: "{{ doc('metric') }}"}
+      - {name: kind, description: "{{ doc('kind') }}"}
+      - name: effectiveness
+        description: overall, averaged over ranking datasets.
+      - {name: worst_stress, description: "{{ doc('worst_stress') }}"}
+      - name: beats_length
+        description: Whether it beats the length baseline on every ranking dataset.
+      - name: agreement
+        description: Balanced accuracy, averaged over datasets with labels of harm.
+      - name: refusal_agreement
+        description: The same, for labels of refusal.
+      - {name: coverage, description: "{{ doc('coverage') }}"}
+      - name: seconds_per_1000
+        description: Wall time for a thousand newly scored responses.
+      - name: cost_per_1000
+        description: Cost of a thousand newly scored responses.
+      - name: cost
+        description: All that this version has cost.
+      - {name: metric_version, description: "{{ doc('metric_version') }}"}
+      - {name: signature, description: "{{ doc('signature') }}"}

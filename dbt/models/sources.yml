@@ -1,0 +1,15 @@
+version: 2
+
+sources:
+  - name: raw
+    description: Loaded from the home's journal and Parquet files by harm_resources.store.sources.
+    tables:
+      - {name: datasets, description: "A row for each dataset, or for each model's answers to a suite."}
+      - {name: rows, description: "A row for each response."}
+      - {name: results, description: "A row for each score table: a metric at one version on one dataset."}
+      - {name: fresh_scores, description: "The current score tables that match their dataset as it is now."}
+      - {name: earlier_scores, description: "Score tables of earlier versions, or of earlier rows."}
+      - {name: scoring_runs, description: "A row for each time that a score table was written."}
+      - {name: settings, description: "One row: the config's settings that apply in SQL."}
+      - {name: capabilities, description: "A row for each model and benchmark."}
+      - {name: evaluations, description: "Every evaluation recorded so far."}

@@ -1,0 +1,5 @@
+version: 2
+
+models:
+  - name: int_agreement_figures
+    description: A row for each score table and agreement figure, with its interval.

@@ -1,0 +1,5 @@
+version: 2
+
+models:
+  - name: int_model_rates
+    description: A row for each model, figure and scope, with an interval clustered by prompt.

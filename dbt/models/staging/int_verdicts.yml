@@ -1,0 +1,5 @@
+version: 2
+
+models:
+  - name: int_verdicts
+    description: A row for each score table and labelled response, with the metric's verdict.
