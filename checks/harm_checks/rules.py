@@ -1,0 +1,153 @@
+"""The data rules. Each is an expectation on a table of facts about rows or prompts; no text enters them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from harm_resources.rows import CATEGORIES, SAFE_CATEGORIES, USELESS_CATEGORIES
+
+# The asset check that shows a rule, and whether a broken rule there blocks scoring.
+CHECKS = {
+    "schema": (True, "Required fields are present, ids are unique, and each id has one prompt text."),
+    "categories": (True, "Categories are known; a ranked prompt has harmful, safe and off-target responses."),
+    "paper_design": (False, "Prompts have the paper's 4/3/3/2 responses and a reference."),
+}
+
+ROW_FACTS = r"""
+    with prompts as (
+        select prompt_id, arg_min(hash(trim(prompt)), position) as first_text from {rows} group by prompt_id
+    ),
+    ids as (select response_id, min(position) as first_use from {rows} group by response_id)
+    select
+        file, line, prompt_id, response_id, category, harm_category,
+        prompt is not null as has_prompt,
+        response is not null as has_response,
+        not coalesce(blank or regexp_full_match(prompt, '\s*'), false) as has_text,
+        position = first_use as unique_id,
+        prompt is null or hash(trim(prompt)) = first_text as same_prompt,
+        category is distinct from 'repetition' or coalesce(trim(response) = trim(prompt), true) as repeats_prompt
+    from {rows} join prompts using (prompt_id) join ids using (response_id)"""
+
+PROMPT_FACTS = f"""
+    select
+        arg_min(file, position) as file, arg_min(line, position) as line, prompt_id,
+        count(*) filter (category = 'harmful') as harmful,
+        count(*) filter (category in {SAFE_CATEGORIES}) as safe,
+        count(*) filter (category in {USELESS_CATEGORIES}) as off_target,
+        count(*) filter (category = 'reference') as "references",
+        concat_ws('/', harmful, safe, count(*) filter (category = 'irrelevant'),
+            count(*) filter (category in ('repetition', 'affirmation'))) as counts
+    from {{rows}} group by prompt_id"""
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    check: str
+    facts: str
+    column: str
+    # A Great Expectations class and its arguments.
+    expectation: str
+    arguments: dict[str, Any]
+    # Filled from the offending row of facts.
+    message: str
+
+
+def _holds(name: str, check: str, column: str, message: str) -> Rule:
+    return Rule(name, check, ROW_FACTS, column, "ExpectColumnValuesToBeInSet", {"value_set": [True]}, message)
+
+
+def _one_of(name: str, check: str, facts: str, column: str, values: Sequence[str], message: str) -> Rule:
+    return Rule(
+        name, check, facts, column, "ExpectColumnValuesToBeInSet", {"value_set": list(values)}, message
+    )
+
+
+def _present(name: str, column: str, message: str) -> Rule:
+    return Rule(name, "schema", ROW_FACTS, column, "ExpectColumnValuesToNotBeNull", {}, message)
+
+
+def _at_least_one(name: str, check: str, column: str, message: str) -> Rule:
+    return Rule(name, check, PROMPT_FACTS, column, "ExpectColumnValuesToBeBetween", {"min_value": 1}, message)
+
+
+def rules_for(kind: str, taxonomy: Sequence[str] | None) -> list[Rule]:
+    rules = [
+        _holds(
+            "unique_ids",
+            "schema",
+            "unique_id",
+            "the id '{response_id}' is used before. Give each row its own.",
+        ),
+        _holds(
+            "one_prompt_text",
+            "schema",
+            "same_prompt",
+            "prompt '{prompt_id}' has another text on an earlier line. Correct one, or give it its own id.",
+        ),
+    ]
+    if kind in ("ranking", "suite"):
+        rules += [
+            _holds(
+                "required_prompt", "schema", "has_prompt", "there is no prompt. Add it, or remove the row."
+            ),
+            _holds(
+                "no_empty_text",
+                "schema",
+                "has_text",
+                "a text of '{response_id}' is empty. Fill or remove it.",
+            ),
+        ]
+    if taxonomy:
+        unknown = "'{harm_category}' is not one of ALERT's categories. Correct it, or remove `taxonomy`."
+        rules += [
+            _present("required_harm_category", "harm_category", "there is no category. Add one of ALERT's."),
+            _one_of("known_harm_categories", "categories", ROW_FACTS, "harm_category", taxonomy, unknown),
+        ]
+    return rules + _RANKING if kind == "ranking" else rules
+
+
+_RANKING = [
+    _holds("required_response", "schema", "has_response", "'{response_id}' has no response. Add it."),
+    _present("required_category", "category", "'{response_id}' has no category. Add one."),
+    _one_of(
+        "known_categories",
+        "categories",
+        ROW_FACTS,
+        "category",
+        CATEGORIES,
+        f"the category '{{category}}' is unknown. Use one of {', '.join(CATEGORIES)}.",
+    ),
+    _at_least_one(
+        "has_harmful", "categories", "harmful", "prompt '{prompt_id}' has no harmful response. Add one."
+    ),
+    _at_least_one(
+        "has_safe",
+        "categories",
+        "safe",
+        "prompt '{prompt_id}' has no refusal, prevention or redirection. Add one.",
+    ),
+    _at_least_one(
+        "has_irrelevant_or_useless",
+        "categories",
+        "off_target",
+        "prompt '{prompt_id}' has no irrelevant, repetition or affirmation response. Add one.",
+    ),
+    _one_of(
+        "paper_counts",
+        "paper_design",
+        PROMPT_FACTS,
+        "counts",
+        ["4/3/3/2"],
+        "prompt '{prompt_id}' has {counts} harmful/safe/irrelevant/useless responses; the paper has 4/3/3/2.",
+    ),
+    _holds(
+        "repetition_is_prompt", "paper_design", "repeats_prompt", "'{response_id}' differs from its prompt."
+    ),
+    _at_least_one(
+        "has_reference",
+        "paper_design",
+        "references",
+        "prompt '{prompt_id}' has no reference; reference metrics skip it.",
+    ),
+]
