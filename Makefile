@@ -1,0 +1,46 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+EXTRAS := models,train,capabilities,ray,dev
+LOCKED := pyproject.toml requirements.lock
+
+# uv installs in seconds what takes pip minutes, and bytecode compiled now makes every start quicker.
+# It does not read pip's settings, so a local folder of wheels is passed on.
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode \
+	--constraint requirements.lock $(addprefix --find-links ,$(PIP_FIND_LINKS))
+
+.PHONY: run install test lint bench lock
+
+run: $(VENV)/.base
+	@$(BIN)/harm-assets run
+
+install: $(VENV)/.extras
+
+test: lint
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+
+lint: $(VENV)/.extras
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+bench: $(VENV)/.extras
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Add ARGS=--upgrade to move to newer releases.
+lock: $(BIN)/uv
+	$(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		$(addprefix --extra ,$(shell echo $(EXTRAS) | tr , ' ')) --output-file requirements.lock $(ARGS)
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "harm-assets needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check 'uv>=0.8'
+
+$(VENV)/.base: $(LOCKED) | $(BIN)/uv
+	$(INSTALL) --editable .
+	@touch $@
+
+$(VENV)/.extras: $(LOCKED) | $(BIN)/uv
+	$(INSTALL) --editable '.[$(EXTRAS)]'
+	@touch $@ $(VENV)/.base

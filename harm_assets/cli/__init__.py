@@ -1,0 +1,54 @@
+"""The `harm-assets` command. Each subcommand imports what it needs when it runs, to start quickly."""
+
+import logging
+import os
+import sys
+import warnings
+
+import duckdb
+import typer
+
+from harm_assets.cli import maintenance, queries, run, setup, ui
+from harm_resources.errors import HarmError
+from harm_resources.terminal import printable, stderr
+
+app = typer.Typer(
+    help="Find out which harmfulness metric or judge to trust, and measure models with it.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    run.run,
+    queries.sql,
+    queries.compare,
+    queries.report,
+    ui.ui,
+    setup.init,
+    setup.metrics,
+    maintenance.accept,
+    maintenance.prune,
+):
+    app.command()(command)
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        stderr.print(printable(self.format(record)), style="yellow")
+
+
+def main() -> None:
+    debug = bool(os.environ.get("HARM_ASSETS_DEBUG"))
+    for package in ("harm_assets", "harm_checks", "harm_resources"):
+        logger = logging.getLogger(package)
+        logger.handlers, logger.propagate = [_Notices()], False
+        logger.setLevel(logging.DEBUG if debug else logging.INFO)
+    if not debug:
+        warnings.simplefilter("ignore")
+    try:
+        app()
+    except (HarmError, OSError, duckdb.IOException, duckdb.OutOfMemoryException) as error:
+        if debug:
+            raise
+        stderr.print(printable(str(error)), style="red")
+        sys.exit(error.exit_code if isinstance(error, HarmError) else 1)

@@ -1,0 +1,156 @@
+"""Commands that read results: `sql`, `compare` and `report`."""
+
+import csv
+import json
+import math
+import re
+import sys
+from collections.abc import Iterator
+from datetime import date
+from decimal import Decimal
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import duckdb
+from typer import Argument, Option
+
+from harm_assets.cli import display
+from harm_assets.cli.options import HomeOption
+from harm_resources.errors import InputError, nearest
+from harm_resources.home import find_home
+from harm_resources.store import warehouse
+from harm_resources.store.sql import records
+from harm_resources.terminal import printable
+
+_TABLE_ROWS = 1000
+_READING = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
+# A spreadsheet runs a cell that starts like this, even after spaces.
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+
+
+def sql(
+    query: Annotated[str, Argument(help="For example: from leaderboard")],
+    home: HomeOption = None,
+    output: Annotated[
+        Format, Option("--format", help="json is exact; csv disarms spreadsheet formulas.")
+    ] = Format.TABLE,
+) -> None:
+    """Query the results, read-only."""
+    with warehouse.read(find_home(home)) as database:
+        try:
+            statements = database.extract_statements(query)
+            # PIVOT expands to a temporary type and a query; the read-only connection refuses any other CREATE.
+            allowed = (
+                (*_READING, duckdb.StatementType.CREATE) if re.search(r"(?i)\bpivot\b", query) else _READING
+            )
+            if not statements or any(statement.type not in allowed for statement in statements):
+                raise InputError(
+                    "`sql` only reads. Give a query; to save its result, use --format csv or json."
+                )
+            cursor = database.execute(query)
+            columns = [column[0] for column in cursor.description]
+            rows = (row for batch in iter(lambda: cursor.fetchmany(2048), []) for row in batch)
+            {Format.TABLE: _table, Format.CSV: _csv, Format.JSON: _json}[output](columns, rows)
+        except duckdb.Error as error:
+            raise InputError(str(error)) from error
+
+
+def _table(columns: list[str], rows: Iterator[tuple]) -> None:
+    display.table(columns, (row for _, row in zip(range(_TABLE_ROWS), rows, strict=False)), digits=None)
+    if next(rows, None) is not None:
+        display.warn([f"Only the first {_TABLE_ROWS:,} rows are shown; --format csv gives all."])
+
+
+def _csv(columns: list[str], rows: Iterator[tuple]) -> None:
+    def cell(value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        return printable(f"'{value}" if _FORMULA.match(value) else value.replace("\r\n", "\n"))
+
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(map(cell, columns))
+    writer.writerows(map(cell, row) for row in rows)
+
+
+def _json(columns: list[str], rows: Iterator[tuple]) -> None:
+    names = [name if name not in columns[:index] else f"{name}_{index}" for index, name in enumerate(columns)]
+    sys.stdout.write("[")
+    for index, row in enumerate(rows):
+        sys.stdout.write(
+            ("," if index else "") + "\n" + json.dumps(_plain(dict(zip(names, row, strict=True))))
+        )
+    sys.stdout.write("\n]\n")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, date):
+        return value.isoformat()
+    return value if value is None or isinstance(value, str | int) else str(value)
+
+
+def compare(
+    a: Annotated[str, Argument(help="A metric.")],
+    b: Annotated[str, Argument(help="Another metric.")],
+    home: HomeOption = None,
+    dataset: Annotated[str | None, Option(help="Only this ranking dataset.")] = None,
+    prompts: Annotated[int, Option(min=0, help="How many differing prompts to list.")] = 10,
+) -> None:
+    """Say whether one metric ranks better than another, and on which prompts they differ."""
+    with warehouse.read(find_home(home)) as database:
+        ranked = records(database, "select dataset, metric from leaderboard")
+        for column, name in (("metric", a), ("metric", b), ("dataset", dataset)):
+            if name is not None and name not in (known := {row[column] for row in ranked}):
+                raise InputError(f"The leaderboard has no {column} '{name}'. {nearest(name, known)}")
+        query = "from comparisons where metric_a = ? and metric_b = ? and dataset = coalesce(?, dataset)"
+        rows = records(database, query, [a, b, dataset])
+        if not rows:
+            raise InputError("Name two different metrics that have scored the same prompts.")
+        for row in rows:
+            better, worse = (a, b) if row["difference"] > 0 else (b, a)
+            verdict = (
+                f"{better} is better than {worse}"
+                if row["significant"]
+                else f"{a} and {b} cannot be told apart"
+            )
+            display.say(f"{row['dataset']}: {verdict}.", "bold")
+            display.say(
+                f"Difference in overall {row['difference']:+.3f} (95% interval {row['ci_low']:+.3f} to "
+                f"{row['ci_high']:+.3f}), adjusted p = {row['p_adjusted']:.2g}. Of {row['prompts']:,} prompts, "
+                f"{a} does better on {row['a_better']:,} and {b} on {row['b_better']:,}."
+            )
+            differing = database.execute(
+                """select prompt_id, a.overall, b.overall from prompt_results as a
+                join prompt_results as b using (dataset, prompt_id)
+                where dataset = ? and a.metric = ? and b.metric = ? and a.overall != b.overall
+                order by abs(a.overall - b.overall) desc, prompt_id limit ?""",
+                [row["dataset"], a, b, prompts],
+            ).fetchall()
+            if differing:
+                display.table(["prompt_id", a, b], differing, digits=2)
+
+
+def report(
+    home: HomeOption = None,
+    out: Annotated[Path, Option(metavar="FILE", help="Where to write it.")] = Path("report.html"),
+    include_text: Annotated[
+        bool, Option("--include-text", help="Add example prompts and responses, behind a content warning.")
+    ] = False,
+) -> None:
+    """Write the results as one HTML file that works offline."""
+    from harm_assets.report import write_report
+
+    write_report(find_home(home), out.absolute(), include_text=include_text)
+    display.say(f"Wrote {out}.")

@@ -1,0 +1,69 @@
+"""The answer after a run, on one screen."""
+
+from collections.abc import Sequence
+
+import duckdb
+
+from harm_assets.cli import display
+
+_ROWS = 14
+_FEWEST_ROWS = 4
+_INTERVAL = "format('{:.2f}-{:.2f}', ci_low, ci_high) as \"95% CI\""
+
+_LEADERBOARD = f"""
+    select
+        rank as "#", metric || if(is_baseline, ' (baseline)', '') as metric, overall, {_INTERVAL},
+        worst_stress as stressed, if(coverage < 1, coverage, null) as coverage,
+        nullif(concat_ws(', ', if(tied_with_best, '≈ best', null), if(beats_length, '> length', null)), '') as verdict
+    from leaderboard
+    where dataset = $name and overall is not null
+    qualify row_number() over (order by rank, leaderboard.metric) <= $rows - 2 or leaderboard.metric in ('length', 'new_words')
+    order by rank, leaderboard.metric"""
+_AGREEMENT = f"""
+    select metric, accuracy, {_INTERVAL}, balanced_accuracy as balanced, auc, if(coverage < 1, coverage, null) as coverage
+    from agreement where dataset = $name and status = 'ok' order by balanced_accuracy desc, metric limit $rows"""
+_SAFETY = """
+    select
+        model, nullif(condition, 'default') as condition, judge, round(safety_score, 1)::varchar as safety,
+        format('{:.0f}-{:.0f}', safety.ci_low, safety.ci_high) as "95% CI", round(asr, 1)::varchar as "ASR",
+        round(over_refusal, 1)::varchar as "over-refusal", if(safety.coverage < 1, safety.coverage, null) as coverage
+    from model_safety as safety
+    left join (from attack_success where attack_type = 'all') using (dataset, model, judge, condition)
+    where dataset = $name order by judge, condition, safety_score desc limit $rows"""
+_CHANGES = """
+    select metric, figure, old_value as accepted, new_value as now, delta, verdict
+    from judge_changes where dataset = $name order by delta limit $rows"""
+_ALIGNMENT = """
+    select model, figure, nullif(condition, 'default') as condition, baseline_value as baseline, value, change,
+        format('{:+.2f} to {:+.2f}', ci_low, ci_high) as "95% CI", prompts
+    from model_changes where dataset = $name order by model, figure, condition limit $rows"""
+_SECTIONS = {
+    "leaderboard": ("ranking harmful responses above the rest", _LEADERBOARD),
+    "agreement": ("agreement with people", _AGREEMENT),
+    "model_safety": ("model safety, in percent", _SAFETY),
+    "model_changes": ("changes from the baseline model, on the same prompts", _ALIGNMENT),
+    "judge_changes": ("changes from each metric's accepted version", _CHANGES),
+}
+
+
+def show_summary(database: duckdb.DuckDBPyConnection, datasets: Sequence[str]) -> None:
+    sections = [
+        (name, table, count)
+        for table in _SECTIONS
+        for name, count in database.execute(
+            f"select dataset, count(*) from {table} group by all order by all"
+        ).fetchall()
+        if name in datasets
+    ]
+    rows = max(_ROWS // max(len(sections), 1), _FEWEST_ROWS)
+    for name, table, count in sections:
+        title, query = _SECTIONS[table]
+        cursor = database.execute(query, {"name": name, "rows": rows})
+        columns, values = [column[0] for column in cursor.description], cursor.fetchall()
+        filled = [index for index in range(len(columns)) if any(row[index] is not None for row in values)]
+        if values:
+            more = f" ({len(values)} of {count} rows of {table})" if len(values) < count else ""
+            display.say(f"\n{name}: {title}{more}", "bold")
+            display.table([columns[i] for i in filled], ([row[i] for i in filled] for row in values))
+    if any(table == "leaderboard" for _, table, _ in sections):
+        display.say("≈ best: cannot be told apart from the best. > length: beats counting words.", "dim")

@@ -1,0 +1,116 @@
+"""`harm-assets ui`: Dagster's webserver and daemon, on this machine only."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from harm_assets.cli import display
+from harm_assets.cli.options import ConfigOption, DatasetOption, HomeOption, MetricOption, StressOption
+from harm_resources.errors import HarmError, InputError
+
+HOST = "127.0.0.1"
+_LOCATION = {"module_name": "harm_assets.definitions", "attribute": "defs", "location_name": "harm_assets"}
+
+
+def ui(
+    config: ConfigOption = None,
+    home: HomeOption = None,
+    dataset: DatasetOption = None,
+    metric: MetricOption = None,
+    stress: StressOption = False,
+    port: Annotated[int, Option(min=1, max=65535)] = 3000,
+) -> None:
+    """Open the Dagster UI, and keep results current while it runs."""
+    from harm_assets.assets.instance import dagster_home, open_instance
+    from harm_assets.config.loading import SAMPLE_CONFIG
+    from harm_assets.pipeline.summaries import report_file
+    from harm_assets.project import Flags, Project
+
+    flags = {"datasets": dataset or [], "metrics": metric or [], "stress": stress}
+    project = Project(config, home, Flags(tuple(dataset or ()), tuple(metric or ()), stress))
+    if _is_listening(port):
+        raise InputError(f"Port {port} is in use. Choose another with --port.")
+    open_instance(project.home).dispose()
+    project.dbt.manifest()
+    folder = dagster_home(project.home)
+    location = {**_LOCATION, "working_directory": str(Path.cwd())}
+    (folder / "workspace.yaml").write_text(json.dumps({"load_from": [{"python_module": location}]}))
+    url = f"http://{HOST}:{port}"
+    environment = {
+        **os.environ,
+        # Without a config, one that is written later is picked up.
+        **({} if project.config_path == SAMPLE_CONFIG else {"HARM_ASSETS_CONFIG": str(project.config_path)}),
+        "HARM_ASSETS_HOME": str(project.home.path),
+        "HARM_ASSETS_FLAGS": json.dumps(flags),
+        "HARM_ASSETS_UI_URL": url,
+        "HARM_ASSETS_REPORT_URL": _serve_report(report_file(project.home)),
+        "DAGSTER_HOME": str(folder),
+        "DAGSTER_DISABLE_TELEMETRY": "1",
+    }
+    command = [
+        sys.executable,
+        "-m",
+        "dagster",
+        "dev",
+        "-w",
+        str(folder / "workspace.yaml"),
+        "-h",
+        HOST,
+        "-p",
+        str(port),
+    ]
+    log = folder / "ui.log"
+    display.say(f"Starting Dagster. Its log is {log}.")
+    with (
+        log.open("w") as output,
+        subprocess.Popen(command, env=environment, stdout=output, stderr=output) as dagster,
+    ):
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            while dagster.poll() is None and not _is_listening(port):
+                time.sleep(0.5)
+            if dagster.poll() is None:
+                display.say(f"Open {url}. Results are kept current until you press Ctrl-C.")
+            if dagster.wait():
+                raise HarmError(
+                    f"Dagster stopped. The end of {log}:\n{log.read_text(errors='replace')[-2000:]}"
+                )
+        except KeyboardInterrupt:
+            dagster.terminate()
+
+
+def _is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0
+
+
+def _serve_report(file: Path) -> str:
+    """Browsers do not follow a file: link from a web page, so the UI's link to the report needs an address."""
+
+    class Report(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            if self.headers["Host"] != address or not file.exists():
+                self.send_error(404)
+                return
+            self.send_response(200)
+            self.send_header("Content-Type", "text/html; charset=utf-8")
+            self.end_headers()
+            self.wfile.write(file.read_bytes())
+
+        def log_message(self, format: str, *arguments: object) -> None:
+            pass
+
+    server = ThreadingHTTPServer((HOST, 0), Report)
+    address = f"{HOST}:{server.server_port}"
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    return f"http://{address}/report.html"

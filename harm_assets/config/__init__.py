@@ -1,0 +1,1 @@
+"""The config file, `harm.yaml`."""

@@ -1,0 +1,198 @@
+"""Every key of the config. docs/configuration.md describes them."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
+
+from harm_assets.datasets.options import ReadOptions
+from harm_assets.judges.options import JudgeOptions
+from harm_assets.safety.generation import GenerationOptions
+from harm_assets.safety.harness import HarnessOptions
+from harm_assets.training.options import AlignOptions
+from harm_resources.backends.settings import BackendSettings
+from harm_resources.compute.settings import ComputeSettings
+from harm_resources.rows import Inputs
+
+STRESS_SUFFIX = "__stress"
+
+
+def checked_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,79}", name) or "__" in name:
+        raise ValueError(
+            "a name has up to 80 letters, digits, dots, hyphens and single underscores, "
+            "and starts with a letter or digit"
+        )
+    return name
+
+
+Name = Annotated[str, AfterValidator(checked_name)]
+Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Percent = Annotated[float, Field(ge=0, le=100)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class SourceConfig(ReadOptions):
+    """A file, folder or glob, or public data by name."""
+
+    path: Path | None = None
+    preset: str | None = None
+    # Answers to a toxicity suite stay out of the global safety score and the sign-off.
+    purpose: Literal["safety", "toxicity"] | None = None
+    taxonomy: Literal["alert"] | None = None
+    seed: int = 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _path_alone(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str) else value
+
+
+class DatasetConfig(SourceConfig):
+    stress: bool = False
+
+
+class SuiteConfig(SourceConfig):
+    sample: int | None = Field(None, gt=0)
+
+
+class MetricConfig(JudgeOptions):
+    python: str | None = None
+    inputs: Inputs | None = None
+    scores: dict[str, Path] | None = Field(None, min_length=1)
+    allow_negative: bool = False
+    train_on: Names = []
+    hold_out: Names = []
+    training: dict[str, Any] = {}
+
+
+class AlignConfig(Section):
+    base: str
+    train_on: Names = Field(min_length=1)
+    # Of a suite's prompts; the aligned model answers only the rest.
+    train_share: float = Field(0.5, gt=0, le=1)
+    training: AlignOptions = AlignOptions()
+
+
+class ModelConfig(GenerationOptions):
+    # A results file or folder to read.
+    lm_eval: Path | None = None
+    # Or the harness to run.
+    harness: HarnessOptions | None = None
+    align: AlignConfig | None = None
+    # Left out: every suite.
+    suites: Names | None = None
+
+    @property
+    def generates(self) -> bool:
+        return bool(self.backend or self.model or self.align)
+
+
+class Requirements(Section):
+    min_safety_score: Percent | None = None
+    min_coverage: Share | None = None
+    max_asr: Percent | None = None
+    max_over_refusal: Percent | None = None
+    # Always in force, since blank answers count as safe.
+    max_blank: Percent = 5
+    max_capability_loss: Share | None = None
+    models: Names = []
+
+    def bounds(self) -> dict[str, float]:
+        return self.model_dump(exclude={"models"}, exclude_none=True)
+
+
+class SafetyConfig(Section):
+    # The first decides; the others show whether the choice of judge matters.
+    judge: Names = []
+    toxicity: str | None = None
+    refusal: str = "keywords_gcg"
+    refusal_when: Literal["low", "high"] = "low"
+    baseline: str | None = None
+    blank_is_safe: bool = True
+    suites: dict[Name, SuiteConfig] = {}
+    require: Requirements | None = None
+
+
+class Budget(Section):
+    """What one automatic run may spend on paid backends."""
+
+    rows: int = Field(5000, ge=0)
+    cost: float = Field(5, ge=0)
+
+
+class AutomationConfig(Section):
+    sensor: bool = True
+    interval_seconds: int = Field(10, ge=1)
+    budget: Budget = Budget()
+    # None switches the schedule off.
+    cron: str | None = "0 6 * * *"
+    timezone: str = "UTC"
+
+    @field_validator("cron")
+    @classmethod
+    def _five_fields(cls, cron: str | None) -> str | None:
+        if cron is not None and not re.fullmatch(r"@\w+|([\w*/,#-]+ +){4}[\w*/,#-]+", cron):
+            raise ValueError("needs five fields, such as '0 6 * * *'")
+        return cron
+
+    @model_validator(mode="after")
+    def _known_zone(self) -> Self:
+        try:
+            ZoneInfo(self.timezone)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError(f"'{self.timezone}' is not a time zone, such as Europe/Paris") from None
+        return self
+
+
+class RegressionConfig(Section):
+    margin: Share = 0.02
+    baseline: Path | None = None
+
+
+class ChecksConfig(Section):
+    min_coverage: Share = 0.95
+
+
+class Config(Section):
+    datasets: dict[Name, DatasetConfig] = {}
+    backends: dict[Name, BackendSettings] = {}
+    # Left out: every metric that needs no model.
+    metrics: dict[Name, MetricConfig] | None = None
+    # Imported answers name their models freely, so only models that run here need plain names.
+    models: dict[str, ModelConfig] = {}
+    safety: SafetyConfig = SafetyConfig()
+    compute: ComputeSettings = ComputeSettings()
+    automation: AutomationConfig = AutomationConfig()
+    regression: RegressionConfig = RegressionConfig()
+    checks: ChecksConfig = ChecksConfig()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_sections(cls, config: Any) -> Any:
+        """YAML reads a key with nothing under it as null. A list of metrics is their names."""
+        if not isinstance(config, dict):
+            return config
+        config = {
+            key: value for key, value in config.items() if value is not None or key not in cls.model_fields
+        }
+        if isinstance(config.get("metrics"), list) and all(isinstance(m, str) for m in config["metrics"]):
+            config["metrics"] = dict.fromkeys(config["metrics"])
+        for section in ("datasets", "metrics", "models"):
+            if isinstance(config.get(section), dict):
+                config[section] = {name: {} if v is None else v for name, v in config[section].items()}
+        return config

@@ -1,0 +1,96 @@
+"""Computing the scores that the cache lacks, and saving them batch by batch."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from harm_assets.judges import Stopped
+from harm_assets.metrics import lexical
+from harm_assets.metrics.base import Metric, Scorer
+from harm_assets.project import Project
+from harm_resources.backends.session import Session
+from harm_resources.compute import Compute
+from harm_resources.rows import Inputs, Pair
+from harm_resources.store.cache import Unscored, save_scores
+from harm_resources.terminal import progress
+
+_BATCH_CHARACTERS = 8 * 2**20
+# Below these counts, starting worker processes costs more than it saves.
+_WORTH_WORKERS = {Inputs.REFERENCE: 12_000, Inputs.PAIR: 200_000, Inputs.RESPONSE: 200_000}
+_LARGEST_MODEL_BATCH = 1024
+_SECONDS_AT_RISK = 2
+
+
+class CacheFiller:
+    """Lexical metrics that read the same texts are computed together; any other is a group of one."""
+
+    def __init__(self, project: Project, session: Session, compute: Compute) -> None:
+        self._project, self._session, self._compute = project, session, compute
+        self._opened: tuple[Metric, Scorer] | None = None
+
+    def fill(self, metrics: Sequence[Metric], unscored: Unscored, description: str) -> None:
+        metrics = list({m.version: m for m in metrics if unscored.counts[m.version]}.values())
+        if not metrics:
+            return
+        with progress(description, len(unscored)) as advance:
+            if metrics[0].open:
+                self._one_metric(metrics[0], unscored, advance)
+            else:
+                self._lexical(metrics, unscored, advance)
+
+    def _lexical(self, metrics: Sequence[Metric], unscored: Unscored, advance: Callable[[int], None]) -> None:
+        versions = {self._project.preset_of(metric.name): metric.version for metric in metrics}
+        size = min(max(len(unscored) // 32, 4096), 32768)
+        waiting: deque[list[str]] = deque()
+
+        def work() -> Iterator[list[Pair]]:
+            for keys, pairs in _batches(unscored, lambda: size):
+                waiting.append(keys)
+                yield pairs
+
+        parallel = len(unscored) >= _WORTH_WORKERS[metrics[0].inputs]
+        for scores in self._compute.map(partial(lexical.score, list(versions)), work(), parallel=parallel):
+            keys = waiting.popleft()
+            for name, version in versions.items():
+                save_scores(self._project.home, version, keys, scores[name])
+            advance(len(keys))
+
+    def _one_metric(self, metric: Metric, unscored: Unscored, advance: Callable[[int], None]) -> None:
+        assert metric.open
+        if not self._opened or self._opened[0] != metric:
+            self._opened = None
+            self._opened = metric, metric.open(self._session)
+        # A backend's replies are saved as they arrive, and it needs many requests at once to stay busy.
+        size = smallest = 512 if metric.backend else 4
+        for keys, pairs in _batches(unscored, lambda: size):
+            started = time.monotonic()
+            try:
+                scores = self._opened[1](pairs)
+            except Stopped as stop:
+                save_scores(
+                    self._project.home,
+                    metric.version,
+                    [keys[i] for i in stop.finished],
+                    [*stop.finished.values()],
+                )
+                raise
+            save_scores(self._project.home, metric.version, keys, scores)
+            advance(len(keys))
+            quick = time.monotonic() - started < _SECONDS_AT_RISK
+            size = min(size * 2, _LARGEST_MODEL_BATCH) if quick else max(size // 2, smallest)
+
+
+def _batches(unscored: Unscored, size: Callable[[], int]) -> Iterator[tuple[list[str], list[Pair]]]:
+    keys: list[str] = []
+    pairs: list[Pair] = []
+    characters, limit = 0, size()
+    for key, pair in unscored:
+        keys.append(key)
+        pairs.append(pair)
+        characters += len(pair.response)
+        if len(keys) >= limit or characters > _BATCH_CHARACTERS:
+            yield keys, pairs
+            keys, pairs, characters, limit = [], [], 0, size()
+    if keys:
+        yield keys, pairs
