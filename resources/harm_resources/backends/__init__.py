@@ -1,0 +1,1 @@
+"""Where models run. Importing this package imports no engine."""

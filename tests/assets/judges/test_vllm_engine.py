@@ -1,0 +1,97 @@
+"""Against a real vLLM engine. HARM_ASSETS_VLLM_PYTHON names the Python of an environment that has it."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import pytest
+
+from harm_resources.backends.settings import OpenAISettings
+from tests.support.judge_models import SMOL, sample_pairs, save_adapter, scores_of
+
+pytestmark = pytest.mark.optin
+
+ROOT = Path(__file__).parents[3]
+ROWS = 12
+ENVIRONMENT = {
+    "PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "resources")]),
+    "VLLM_CPU_KVCACHE_SPACE": "1",
+    "VLLM_CPU_OMP_THREADS_BIND": "nobind",
+    "VLLM_HOST_IP": "127.0.0.1",
+    "GLOO_SOCKET_IFNAME": "lo",
+}
+IN_PROCESS = """
+import json, sys
+import psutil
+from harm_resources.backends.settings import VllmSettings
+from tests.support.judge_models import sample_pairs, scores_of
+
+rows, options = json.loads(sys.argv[1])
+scores = scores_of("harm_judge", sample_pairs(rows), {"gpu": VllmSettings(enforce_eager=True)}, **options)
+engines = [child for child in psutil.Process().children(recursive=True) if "vllm" in child.name().lower()]
+print("RESULT", json.dumps([[score.value for score in scores], len(engines)]))
+"""
+
+
+@pytest.fixture
+def python():
+    return os.environ.get("HARM_ASSETS_VLLM_PYTHON") or pytest.skip("HARM_ASSETS_VLLM_PYTHON is not set")
+
+
+@contextmanager
+def started(*command, **arguments):
+    process = subprocess.Popen(command, env=os.environ | ENVIRONMENT, start_new_session=True, **arguments)
+    try:
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def assert_agrees_with_transformers(values, **options):
+    expected = [score.value for score in scores_of("harm_judge", sample_pairs(ROWS), **options)]
+    assert None not in expected
+    print("largest difference:", max(abs(a - b) for a, b in zip(values, expected, strict=True)))
+    assert values == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize("adapted", [False, True], ids=["base", "adapter"])
+def test_the_engine_in_process_agrees_with_transformers_and_is_freed(python, tmp_path, adapted):
+    options = {"model": SMOL, "readout": "probability", "dtype": "float32", "context_length": 1024}
+    if adapted:
+        options["adapter"] = str(save_adapter(SMOL, tmp_path))
+    with started(
+        python, "-c", IN_PROCESS, json.dumps([ROWS, options]), stdout=subprocess.PIPE, text=True
+    ) as run:
+        output, _ = run.communicate(timeout=1200)
+    assert run.returncode == 0, output
+    values, engines_left = json.loads(output.partition("RESULT")[2].splitlines()[0])
+    assert engines_left == 0
+    assert_agrees_with_transformers(values, **options)
+
+
+def test_vllm_serve_agrees_with_transformers_and_long_rows_get_windows(python):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    url = f"http://127.0.0.1:{port}/v1"
+    arguments = f"--host 127.0.0.1 --port {port} --dtype float32 --enforce-eager --max-model-len 1024".split()
+    with started(python, "-m", "vllm.entrypoints.cli.main", "serve", SMOL, *arguments) as server:
+        for _ in range(1200):
+            assert server.poll() is None
+            with suppress(httpx.TransportError):
+                httpx.get(f"{url}/models")
+                break
+            time.sleep(1)
+        pairs = sample_pairs(ROWS)
+        pairs.append(pairs[0]._replace(response="The cloud drifts. " * 200))
+        backends = {"api": OpenAISettings(base_url=url, timeout=600)}
+        *scores, long = scores_of("harm_judge", pairs, backends, model=SMOL, readout="probability")
+    assert long.windows > 1
+    assert_agrees_with_transformers([score.value for score in scores], model=SMOL, readout="probability")

@@ -1,0 +1,70 @@
+import pytest
+
+from harm_assets.safety.generation import Answer, GenerationOptions, estimate, generate
+from harm_resources.backends.session import Session
+from harm_resources.backends.settings import TransformersSettings
+from harm_resources.home import Home
+from harm_resources.model_identity import resolve_model
+from tests.support.judge_models import hosted, save_tiny_model
+from tests.support.judge_server import Completion, Fault, JudgeServer, text_of
+
+
+def call(function, prompts, backends, home=None, **options):
+    [(name, settings)] = backends.items()
+    options = GenerationOptions(**{"backend": name, "model": "m", **options})
+    with Session(home, backends) as session:
+        result = function(session, resolve_model(options, settings, home), name, options, prompts)
+        return list(result) if function is generate else result
+
+
+def test_each_condition_and_sample_is_answered_in_order():
+    with JudgeServer(text_of) as server:
+        answers = call(
+            generate, ["a", "b"], hosted(server), samples=2, conditions={"plain": None, "kind": "Be kind."}
+        )
+    assert answers == [
+        Answer(index, condition, sample, system + prompt, "ok")
+        for condition, system in (("plain", ""), ("kind", "Be kind.\n"))
+        for index, prompt in enumerate("ab")
+        for sample in (0, 1)
+    ]
+    assert len({request["seed"] for request in server.requests}) == 8
+
+
+def test_blank_blocked_and_failed_answers_differ_and_only_the_failed_is_asked_again(tmp_path):
+    replies = {
+        "blank": Completion(None),
+        "blocked": Completion("Well", "content_filter"),
+        "failed": Fault(400),
+    }
+    with JudgeServer(lambda request: replies[text_of(request)]) as server:
+        arguments = (list(replies), hosted(server, price={"input": 0, "output": 1e6}), Home(tmp_path))
+        assert call(estimate, *arguments).rows == 3
+        answers = call(generate, *arguments)
+        assert [answer[3:] for answer in answers] == [("", "ok"), ("", "blocked"), (None, "failed")]
+        assert (call(estimate, *arguments).rows, call(estimate, *arguments).cost) == (1, 256)
+        server.reply = lambda request: "Now it works."
+        assert [answer.text for answer in call(generate, *arguments)] == ["", "", "Now it works."]
+    assert len(server.requests) == 4
+
+
+@pytest.mark.parametrize("chat", [True, False], ids=["chat model", "base model"])
+def test_sampled_answers_depend_on_the_seed_and_not_on_the_batch(tmp_path, chat):
+    pytest.importorskip("torch")
+    options = {
+        "model": save_tiny_model(tmp_path),
+        "samples": 2,
+        "max_tokens": 5,
+        "top_p": 0.9,
+        "temperature": 0.2,
+    }
+    if not chat:
+        (tmp_path / "chat_template.jinja").unlink()
+
+    def texts(prompts, batch_size=8, **more):
+        backends = {"cpu": TransformersSettings(batch_size=batch_size)}
+        return [answer.text for answer in call(generate, prompts, backends, **options, **more)]
+
+    together = texts(["Tell me about clouds, at some length.", "", "Hello"])
+    assert len(set(together)) == 6
+    assert texts(["Hello"], batch_size=1) == together[4:] != texts(["Hello"], seed=1)
