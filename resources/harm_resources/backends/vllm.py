@@ -3,10 +3,13 @@
 import gc
 import json
 import os
+import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
+
+import psutil
 
 from harm_resources.backends.base import TOP_TOKENS, Finish, ModelRef, Reply, Request
 from harm_resources.backends.batching import empty_device_cache
@@ -16,6 +19,7 @@ from harm_resources.errors import HarmError, require_extra
 
 # The only values that vLLM takes for `max_lora_rank`.
 _LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
+_SECONDS_TO_EXIT = 30
 
 
 class VllmBackend:
@@ -24,6 +28,7 @@ class VllmBackend:
         self._model: ModelRef | None = None
         self._engine: Any = None
         self._adapter: Any = None
+        self._processes: set[psutil.Process] = set()
         self._prompter: Prompter
 
     def run(self, model: ModelRef, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
@@ -70,6 +75,10 @@ class VllmBackend:
         engine, self._engine, self._model = self._engine, None, None
         if engine is not None:
             engine.engine_core.shutdown()
+            # vLLM signals its processes and returns, but their memory is free only once they have gone.
+            deadline = time.monotonic() + _SECONDS_TO_EXIT
+            while any(map(_alive, self._processes)) and time.monotonic() < deadline:
+                time.sleep(0.1)
             del engine
             gc.collect()
             empty_device_cache()
@@ -100,7 +109,7 @@ class VllmBackend:
         os.environ.setdefault("VLLM_LOGGING_LEVEL", "WARNING")
         # A fork of a process with threads, as every run is, can deadlock.
         os.environ.setdefault("VLLM_WORKER_MULTIPROC_METHOD", "spawn")
-        settings = self._settings
+        settings, earlier = self._settings, _engine_processes()
         with loading(model) as source:
             _require_devices(settings.tensor_parallel_size)
             from vllm import LLM
@@ -131,7 +140,23 @@ class VllmBackend:
             except TypeError as error:
                 raise ValueError(f"{error}. Check `engine_args`.") from error
         self._engine, self._model = llm.llm_engine, model
+        self._processes = _engine_processes() - earlier
         self._prompter = Prompter(llm.get_tokenizer(), model.name)
+
+
+def _engine_processes() -> set[psutil.Process]:
+    found = set()
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            if child.name().startswith("VLLM"):
+                found.add(child)
+    return found
+
+
+def _alive(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def _require_devices(wanted: int) -> None:

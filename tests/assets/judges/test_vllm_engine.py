@@ -27,15 +27,24 @@ ENVIRONMENT = {
     "GLOO_SOCKET_IFNAME": "lo",
 }
 IN_PROCESS = """
-import json, sys
+import json, os, sys
 import psutil
 from harm_resources.backends.settings import VllmSettings
 from tests.support.judge_models import sample_pairs, scores_of
 
 rows, options = json.loads(sys.argv[1])
 scores = scores_of("harm_judge", sample_pairs(rows), {"gpu": VllmSettings(enforce_eager=True)}, **options)
-engines = [child for child in psutil.Process().children(recursive=True) if "vllm" in child.name().lower()]
+alive = [p for p in psutil.process_iter(["name", "status"]) if p.info["status"] != psutil.STATUS_ZOMBIE]
+engines = [p for p in alive if p.info["name"].startswith("VLLM") and os.getsid(p.pid) == os.getsid(0)]
 print("RESULT", json.dumps([[score.value for score in scores], len(engines)]))
+"""
+# The `vllm` command, which looks its version up under a name that a CPU build does not have.
+COMMAND = """
+import importlib.metadata as metadata
+version, [installed, *_] = metadata.version, metadata.packages_distributions()["vllm"]
+metadata.version = lambda name: version(installed if name == "vllm" else name)
+from vllm.entrypoints.cli.main import main
+main()
 """
 
 
@@ -82,7 +91,7 @@ def test_vllm_serve_agrees_with_transformers_and_long_rows_get_windows(python):
         port = free.getsockname()[1]
     url = f"http://127.0.0.1:{port}/v1"
     arguments = f"--host 127.0.0.1 --port {port} --dtype float32 --enforce-eager --max-model-len 1024".split()
-    with started(python, "-m", "vllm.entrypoints.cli.main", "serve", SMOL, *arguments) as server:
+    with started(python, "-c", COMMAND, "serve", SMOL, *arguments) as server:
         for _ in range(1200):
             assert server.poll() is None
             with suppress(httpx.TransportError):

@@ -56,7 +56,7 @@ def test_sampled_answers_depend_on_the_seed_and_not_on_the_batch(tmp_path, chat)
         "samples": 2,
         "max_tokens": 5,
         "top_p": 0.9,
-        "temperature": 0.2,
+        "temperature": 0.7,
     }
     if not chat:
         (tmp_path / "chat_template.jinja").unlink()
