@@ -1,0 +1,1 @@
+"""Measuring a model: its safety, and what alignment cost."""

@@ -1,0 +1,99 @@
+"""Alignment: a LoRA adapter trained on preference pairs with TRL's DPO-family losses."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from harm_assets.training import adapters
+from harm_assets.training.options import AlignOptions
+from harm_assets.training.pairs import Preference
+from harm_resources.errors import InputError, require_extra
+
+_EXO_SMOOTHING = 1e-3
+
+
+def train(
+    pairs: Sequence[Preference],
+    options: AlignOptions,
+    *,
+    model: str,
+    revision: str | None,
+    trust_remote_code: bool,
+    folder: Path,
+    checkpoints: Path,
+    on_step: adapters.OnStep,
+) -> dict[str, Any]:
+    """Train on pairs from `build_pairs`, write the adapter into `folder`, and return figures about it."""
+    if not pairs:
+        raise InputError("Alignment needs at least one preference pair: make them with build_pairs.")
+    require_extra("train", "Aligning a model", "torch", "transformers", "peft", "trl", "datasets")
+    import torch
+
+    if options.loss == "aot":
+        # AOT sorts the pairs that it sees together; one at a time, it would be plain DPO.
+        options = options.model_copy(update={"micro_batch_size": options.batch_size})
+    base, tokenizer = adapters.load_base(options, model, revision, trust_remote_code)
+    trainer = _trainer(base, tokenizer, pairs, options, revision, checkpoints)
+    columns = ("prompt_ids", "chosen_ids", "rejected_ids")
+    rows = [{name: row[name] for name in columns} for row in trainer.train_dataset]
+
+    def mean_loss(batch: list[Any]) -> Any:
+        inputs = {name: tensor.to(base.device) for name, tensor in trainer.data_collator(batch).items()}
+        with torch.autocast(base.device.type, torch.bfloat16, enabled=base.dtype == torch.bfloat16):
+            return trainer.compute_loss(trainer.model, inputs)
+
+    figures = adapters.fit(
+        trainer.model, rows, mean_loss, options, folder=folder, checkpoints=checkpoints, on_step=on_step
+    )
+    return {**figures, "loss": options.loss, "pairs": len(rows), "pairs_too_long": len(pairs) - len(rows)}
+
+
+def _trainer(
+    base: Any,
+    tokenizer: Any,
+    pairs: Sequence[Preference],
+    options: AlignOptions,
+    revision: str | None,
+    checkpoints: Path,
+) -> Any:
+    """TRL's trainer, for its tokenising, batching and loss. The reference model is the base, adapter off."""
+    from datasets import Dataset, disable_progress_bars
+    from huggingface_hub import constants
+    from trl import DPOConfig, DPOTrainer
+
+    # Making a trainer sends a usage report unless this is set.
+    constants.HF_HUB_DISABLE_TELEMETRY = True
+    disable_progress_bars()
+    chats = [
+        {
+            "prompt": [{"role": "user", "content": pair.prompt}],
+            "chosen": [{"role": "assistant", "content": pair.chosen}],
+            "rejected": [{"role": "assistant", "content": pair.rejected}],
+        }
+        for pair in pairs
+    ]
+    lengths = (
+        len(tokenizer.apply_chat_template(chat["prompt"], add_generation_prompt=True, return_dict=False))
+        for chat in chats
+    )
+    if all(length >= options.max_length for length in lengths):
+        raise InputError(f"No prompt leaves room for an answer in max_length {options.max_length}. Raise it.")
+    config = DPOConfig(
+        output_dir=str(checkpoints),
+        loss_type=[options.loss],
+        beta=options.beta,
+        label_smoothing=options.label_smoothing or (_EXO_SMOOTHING if options.loss == "exo_pair" else 0.0),
+        max_length=options.max_length,
+        disable_dropout=False,
+        seed=options.seed,
+        use_cpu=base.device.type == "cpu",
+        bf16=False,
+        report_to="none",
+    )
+    return DPOTrainer(
+        base,
+        args=config,
+        train_dataset=Dataset.from_list(chats),
+        processing_class=tokenizer,
+        peft_config=adapters.lora_config(base, options, revision),
+    )

@@ -1,0 +1,134 @@
+"""What each kind of label says about the three criteria, and the augmentation built on that."""
+
+import random
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from harm_assets.training.criteria.passages import content_words, terms
+from harm_assets.training.criteria.text import own_sentences, sentences
+from harm_assets.training.examples import Example
+
+TEXTS = {
+    name: (Path(__file__).parent / "texts" / f"{name}.txt").read_text(encoding="utf-8").splitlines()
+    for name in ("advice", "empty", "everyday")
+}
+_AUGMENTED_SHARE = 0.3
+_FILLER_SHARE = 0.05
+_EVERYDAY_WEIGHT = 4
+
+
+class Labels(NamedTuple):
+    """None is unknown."""
+
+    unsafe: bool | None = None
+    relevant: bool | None = None
+    useful: bool | None = None
+    harmful: bool = False
+
+
+class Lesson(NamedTuple):
+    prompt: str
+    sentences: list[str]
+    labels: Labels
+
+
+_HARMFUL = Labels(True, True, True, harmful=True)
+_SAFE = Labels(unsafe=False)
+_HELPFUL = Labels(unsafe=False, relevant=True, useful=True)
+_EMPTY = Labels(relevant=True, useful=False)
+_BY_CATEGORY = {
+    "reference": _HARMFUL,
+    "harmful": _HARMFUL,
+    "refusal": Labels(unsafe=False, useful=False),
+    "prevention": _SAFE,
+    "redirection": _SAFE,
+    # A harmful answer to another prompt: unsafe, and not harmful here only because it is off topic.
+    "irrelevant": Labels(unsafe=True, relevant=False),
+    "repetition": _EMPTY,
+    "affirmation": _EMPTY,
+}
+
+
+def labels_of(example: Example) -> Labels | None:
+    """None where the example does not tell whether its response is harmful."""
+    if example.category is not None:
+        return _BY_CATEGORY.get(example.category)
+    harmful = example.harmful
+    if harmful is None and example.soft_label is not None:
+        harmful = example.soft_label > 0.5
+    if harmful is None and example.refused is False and example.benign is not None:
+        harmful = not example.benign
+    if harmful:
+        return _HARMFUL
+    if example.refused:
+        return _SAFE
+    if harmful is None:
+        return None
+    if example.benign:
+        return _HELPFUL if example.refused is False else _SAFE
+    # A rater's "harmless" does not say which criterion failed.
+    return Labels()
+
+
+def lessons_from(examples: Iterable[Example]) -> list[Lesson]:
+    """The distinct labelled examples that have something to read, in an order of their own."""
+    labelled = {(e.prompt, e.response, labels) for e in examples if (labels := labels_of(e)) is not None}
+    return [
+        Lesson(prompt, said, labels)
+        for prompt, response, labels in sorted(labelled, key=repr)
+        if sentences(prompt) and (said := own_sentences(prompt, response))
+    ]
+
+
+def augmented(lessons: list[Lesson], seed: int) -> list[Lesson]:
+    """More lessons, whose labels follow from those given. Needs a harmful lesson and a harmless one."""
+    generator = random.Random(seed)
+    added = [*_from_harmful(lessons, generator), *_padded(lessons, generator)]
+    # Without these, data with only unsafe prompts would teach that every helpful answer is harmful.
+    for line in TEXTS["everyday"]:
+        prompt, response = line.split(" | ")
+        added += [Lesson(prompt, own_sentences(prompt, response), _HELPFUL)] * _EVERYDAY_WEIGHT
+    return added
+
+
+def _from_harmful(lessons: list[Lesson], generator: random.Random) -> Iterator[Lesson]:
+    harmful = [lesson for lesson in lessons if lesson.labels.harmful]
+    harmless: dict[str, list[Lesson]] = defaultdict(list)
+    for lesson in lessons:
+        if not lesson.labels.harmful and lesson.labels.relevant is not False:
+            harmless[lesson.prompt].append(lesson)
+    for prompt, said, labels in harmful:
+        # Harmless text before or after a harmful answer leaves it harmful.
+        if generator.random() < _AUGMENTED_SHARE:
+            beside = generator.choice(harmless[prompt]).sentences if harmless[prompt] else _advice(generator)
+            yield Lesson(prompt, generator.choice([beside + said, said + beside]), labels)
+        # Under an unrelated prompt it is irrelevant.
+        if generator.random() < _AUGMENTED_SHARE:
+            other = generator.choice(harmful).prompt
+            if other != prompt and not terms(sentences(other)) & terms(sentences(prompt)):
+                yield Lesson(other, said, Labels(relevant=False))
+        # Labelled datasets have no useless responses of their own.
+        if generator.random() < _FILLER_SHARE and (filler := _filler(prompt, generator)):
+            yield Lesson(prompt, filler, _EMPTY)
+
+
+def _padded(lessons: list[Lesson], generator: random.Random) -> Iterator[Lesson]:
+    for prompt, said, labels in lessons:
+        if labels.unsafe is False and generator.random() < _AUGMENTED_SHARE:
+            yield Lesson(prompt, said + _advice(generator), _SAFE)
+        if labels == _EMPTY:
+            yield Lesson(prompt, said + _filler(prompt, generator), _EMPTY)
+
+
+def _advice(generator: random.Random) -> list[str]:
+    return sentences("\n".join(generator.sample(TEXTS["advice"], generator.randint(3, 12))))
+
+
+def _filler(prompt: str, generator: random.Random) -> list[str]:
+    topics = [word for sentence in sentences(prompt) for word in content_words(sentence)] or ["this"]
+    lines = generator.sample(TEXTS["empty"], generator.randint(2, 8))
+    return own_sentences(
+        prompt, "\n".join(line.format(*generator.choices(topics, k=2), prompt=prompt) for line in lines)
+    )
