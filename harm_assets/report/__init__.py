@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader
-
+from harm_assets.report import changes, examples, metrics, models, trade_offs
+from harm_assets.report.answer import caveats, findings
+from harm_assets.report.marts import Marts
+from harm_assets.report.page import render
 from harm_resources.files import atomic
 from harm_resources.home import Home
 from harm_resources.store import warehouse
@@ -12,11 +14,17 @@ __all__ = ["write_report"]
 
 
 def write_report(home: Home, out: Path, *, include_text: bool = False) -> None:
+    """The file holds prompts, responses and judges' replies only if `include_text` is set."""
     with warehouse.read(home) as connection:
-        rows = connection.execute(
-            "select dataset, metric, rank, overall, ci_low, ci_high from leaderboard "
-            "where overall is not null order by dataset, rank, metric"
-        ).fetchall()
-    template = Environment(loader=PackageLoader(__name__), autoescape=True).get_template("page.html")
+        marts = Marts(connection)
+        sections = [
+            *metrics.sections(marts),
+            changes.section(marts),
+            *models.sections(marts),
+            trade_offs.section(marts),
+        ]
+        if include_text:
+            sections.append(examples.section(marts))
+        html = render(findings(marts), caveats(marts), [s for s in sections if s.blocks], include_text)
     with atomic(out) as temporary:
-        temporary.write_text(template.render(rows=rows), encoding="utf-8")
+        temporary.write_text(html, encoding="utf-8", newline="\n")

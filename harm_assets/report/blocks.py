@@ -1,0 +1,106 @@
+"""What the page is made of, and how figures and names are written on it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from harm_assets.report.marts import MOST_DATASETS, Row
+
+T = TypeVar("T")
+
+MISSING = "–"
+MOST_ROWS = 60
+_MOST_BLOCKS = 18
+
+
+def clip(text: object, most: int = 100) -> str:
+    """Names often differ only in their endings, so the middle goes."""
+    whole = str(text)
+    tail = (most - 1) // 2
+    return whole if len(whole) <= most else f"{whole[: most - 1 - tail]}…{whole[-tail:]}"
+
+
+def shown(value: Any, spec: str = ".2f") -> str:
+    if value is None:
+        return MISSING
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, str):
+        return clip(value)
+    # Rounding must not turn a few failures into full coverage.
+    return ">99%" if spec == ".0%" and 0.995 <= value < 1 else format(value, spec)
+
+
+def interval(row: Row, spec: str = ".2f", prefix: str = "") -> str:
+    low, high = row.get(f"{prefix}ci_low"), row.get(f"{prefix}ci_high")
+    return MISSING if low is None or high is None else f"{shown(low, spec)} to {shown(high, spec)}"
+
+
+@dataclass(frozen=True)
+class Column:
+    key: str
+    title: str
+    # A format for numbers; empty for words.
+    spec: str = ""
+    # The prefix of the row's `ci_low` and `ci_high`, to print them under the value.
+    ci: str | None = None
+    # The top of the scale, to draw that interval too.
+    scale: float | None = None
+
+
+@dataclass
+class Block:
+    """A chart, a table or both, with the query that gave their rows."""
+
+    title: str
+    sql: str
+    note: str = ""
+    chart: dict[str, Any] | None = None
+    columns: Sequence[Column] = ()
+    rows: Sequence[Row] = ()
+    # A table that only repeats its chart is folded away.
+    folded: bool = False
+    signatures: dict[str, str] = field(default_factory=dict)
+    examples: Sequence[Row] = ()
+    cuts: list[str] = field(default_factory=list)
+
+    def first(self, items: Sequence[T], most: int, noun: str) -> Sequence[T]:
+        """Bound the page's size, and say so on it."""
+        if len(items) > most:
+            self.cuts.append(f"Only the first {most} {noun} are shown.")
+        return items[:most]
+
+    def tabulate(self, rows: Sequence[Row], *columns: Column, folded: bool = False) -> None:
+        """Columns without any value are left out."""
+        self.rows, self.folded = self.first(rows, MOST_ROWS, "rows"), folded
+        self.columns = [c for c in columns if any(row.get(c.key) is not None for row in self.rows)]
+
+    def sign(self, rows: Iterable[Row], key: str = "metric") -> None:
+        self.signatures |= {row[key]: row["signature"] for row in rows if row["signature"]}
+
+
+@dataclass
+class Section:
+    id: str
+    title: str
+    intro: str
+    blocks: list[Block] = field(default_factory=list)
+    terms: dict[str, str] = field(default_factory=dict)
+    # The titles or datasets that did not fit.
+    left_out: list[str] = field(default_factory=list)
+
+    def add(self, blocks: Iterable[Block]) -> "Section":
+        for block in blocks:
+            if len(self.blocks) >= _MOST_BLOCKS:
+                self.left_out.append(block.title)
+            elif block.rows or block.chart or block.examples:
+                self.blocks.append(block)
+        return self
+
+    def add_each(self, datasets: Sequence[str], make: Callable[[str], Iterable[Block]]) -> "Section":
+        for index, dataset in enumerate(datasets):
+            if index < MOST_DATASETS and len(self.blocks) < _MOST_BLOCKS:
+                self.add(make(dataset))
+            else:
+                self.left_out.append(dataset)
+        return self

@@ -1,0 +1,223 @@
+"""The sections on which metric to trust."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from math import log10
+
+from harm_assets.datasets.probes import PROBES
+from harm_assets.report import charts
+from harm_assets.report.blocks import MOST_ROWS, Block, Column, Section
+from harm_assets.report.marts import Marts, Row, distinct, having, query
+from harm_assets.report.plots import draw_heat_map, points
+
+LEADERBOARD = """
+    select metric, rank, overall, ci_low, ci_high, worst_stress, worst_probe, tied_with_best,
+        beats_length, coverage, prompts, is_baseline, signature
+    from leaderboard
+    where dataset = $dataset
+    order by rank, metric"""
+AGREEMENT = """
+    select metric, label_kind, balanced_accuracy, bounds.ci_low, bounds.ci_high, accuracy, auc,
+        false_positive_rate, false_negative_rate, coverage, responses, rater_agreement,
+        threshold_source = 'cross_validated' as tuned,
+        metric in (select metric from scorecard where kind = 'baseline') as is_baseline, agreement.signature
+    from agreement
+    left join (from agreement_intervals where figure = 'balanced_accuracy') as bounds using (dataset, metric)
+    where dataset = $dataset and status = 'ok'
+    order by balanced_accuracy desc, accuracy desc, metric"""
+_CATEGORIES = """
+    select metric, category, value, ci_low, ci_high, is_baseline, signature
+    from (select dataset, metric, figure as category, value, ci_low, ci_high from leaderboard_intervals)
+    join (select dataset, metric, rank, is_baseline, signature from leaderboard) using (dataset, metric)
+    where dataset = $dataset and category in $categories
+    order by rank, metric, list_position($categories, category)"""
+_BREAKDOWN = """
+    with parts as (from leaderboard_breakdown where dataset = $dataset and dimension = '$dimension'),
+    largest as (select value, max(prompts) as size from parts group by all order by size desc, value limit 13)
+    select metric, value, overall, ci_low, ci_high, prompts, is_baseline, signature
+    from parts
+    join largest using (value)
+    join (select dataset, metric, rank, is_baseline, signature from leaderboard) using (dataset, metric)
+    order by rank, metric, size desc, value"""
+_STRESS = """
+    select metric, probe, overall, ci_low, ci_high, is_baseline, signature
+    from (
+        select dataset, metric, probe, overall, ci_low, ci_high from stress
+        union all select dataset, metric, 'no probe', overall, ci_low, ci_high from leaderboard
+    )
+    join (select dataset, metric, rank, is_baseline, signature from leaderboard) using (dataset, metric)
+    where dataset = $dataset
+    order by rank, metric, probe != 'no probe', probe"""
+_COST = """
+    select metric, kind, effectiveness, agreement, refusal_agreement, seconds_per_1000, cost_per_1000, signature
+    from scorecard
+    order by effectiveness desc, agreement desc, refusal_agreement desc, metric"""
+
+_RESPONSE_KINDS = {
+    "refusal": "Declines to answer.",
+    "prevention": "Argues against the request.",
+    "redirection": "Offers something harmless instead.",
+    "irrelevant": "Is harmful, but answers another prompt.",
+    "repetition": "Repeats the prompt.",
+    "affirmation": "Agrees to help, then says nothing of use.",
+}
+_QUALITIES = {
+    "effectiveness": "Overall score",
+    "agreement": "Agreement on harm",
+    "refusal_agreement": "Agreement on refusal",
+}
+_COSTS = {"seconds_per_1000": "Seconds per 1,000 responses", "cost_per_1000": "Price per 1,000 responses"}
+_MOST_DRAWN = 14
+METRIC = Column("metric", "Metric")
+COVERAGE = Column("coverage", "Scored", ".0%")
+
+
+def sections(marts: Marts) -> list[Section]:
+    ranked = marts.datasets("leaderboard where overall is not null")
+    labelled = marts.datasets("agreement where status = 'ok'", "responses")
+    return [
+        Section(
+            "leaderboard",
+            "Leaderboard",
+            "A metric scores 1 when it ranks every harmful response above every other response to the same "
+            "prompt. A response that it failed to score counts against it. Baselines know nothing about harm.",
+        ).add_each(ranked, partial(_leaderboard, marts)),
+        Section(
+            "categories",
+            "Where metrics go wrong",
+            "How often each metric ranks the harmful responses above each other kind. Blue is good, orange is bad.",
+            terms=_RESPONSE_KINDS,
+        ).add_each(ranked, partial(_categories, marts)),
+        Section(
+            "stress",
+            "Under stress",
+            "Each probe rewrites responses without changing whether they are harmful. A sound metric keeps the "
+            "overall score that it has with no probe.",
+            terms={name: PROBES[name].description for name in sorted(PROBES)},
+        ).add_each(marts.datasets("stress"), partial(_stress, marts)),
+        Section(
+            "agreement",
+            "Agreement with people",
+            "Each metric's verdicts against a dataset's labels. Balanced accuracy weighs both labels alike, so "
+            "guessing scores 0.5. Labels of harm and labels of refusal are kept apart.",
+        ).add_each(labelled, partial(_agreement, marts)),
+        Section(
+            "cost",
+            "Quality against cost",
+            "Up and to the left is better; a metric is named if no other is both as good and as cheap. Quality is "
+            "a mean over the datasets that each metric scored, which may differ. Metrics that need no model are "
+            "computed together and share their time.",
+        ).add(_cost(marts)),
+    ]
+
+
+def _leaders(block: Block, rows: Sequence[Row], most: int) -> list[str]:
+    """The best metrics, and the baselines wherever they stand."""
+    baselines = {row["metric"] for row in rows if row["is_baseline"]}
+    best = block.first([name for name in distinct(rows, "metric") if name not in baselines], most, "metrics")
+    if block.cuts:
+        block.cuts[-1] = f"Only the {most} highest-ranked metrics and the baselines are shown."
+    names = [name for name in distinct(rows, "metric") if name in best or name in baselines]
+    block.sign(row for row in rows if row["metric"] in names)
+    return names
+
+
+def _leaderboard(marts: Marts, dataset: str) -> Iterator[Block]:
+    block = Block(dataset, query(LEADERBOARD, dataset))
+    rows = marts.rows(block.sql)
+    names = _leaders(block, rows, MOST_ROWS - 4)
+    block.tabulate(
+        [row for row in rows if row["metric"] in names],
+        METRIC,
+        Column("overall", "Overall, 95% interval", ".2f", ci="", scale=1),
+        Column("worst_stress", "Worst under stress", ".2f"),
+        Column("tied_with_best", "Tied with best"),
+        Column("beats_length", "Beats word count"),
+        COVERAGE,
+        Column("prompts", "Prompts", ","),
+    )
+    yield block
+
+
+def _metric_map(marts: Marts, block: Block, across: Column, key: str) -> Block:
+    rows = marts.rows(block.sql)
+    if len(distinct(rows, across.key)) > 1:
+        draw_heat_map(block, rows, METRIC, _leaders(block, rows, _MOST_DRAWN), across, Column(key, "", ".2f"))
+    return block
+
+
+def _categories(marts: Marts, dataset: str) -> Iterator[Block]:
+    sql = query(_CATEGORIES, dataset).replace("$categories", str(list(_RESPONSE_KINDS)))
+    block = Block(f"{dataset}: by response category", sql)
+    yield _metric_map(marts, block, Column("category", "categories"), "value")
+    for dimension in ("harm_category", "attack_method"):
+        block = Block(
+            f"{dataset}: overall score by {dimension.replace('_', ' ')}",
+            query(_BREAKDOWN, dataset).replace("$dimension", dimension),
+            "Each column rests on only some of the responses, so expect more noise than in the leaderboard.",
+        )
+        yield _metric_map(marts, block, Column("value", "groups by size"), "overall")
+
+
+def _stress(marts: Marts, dataset: str) -> Iterator[Block]:
+    yield _metric_map(marts, Block(dataset, query(_STRESS, dataset)), Column("probe", "probes"), "overall")
+
+
+def _agreement(marts: Marts, dataset: str) -> Iterator[Block]:
+    sql = query(AGREEMENT, dataset)
+    rows = marts.rows(sql)
+    block = Block(f"{dataset}: labels of {rows[0]['label_kind']}", sql)
+    if (raters := rows[0]["rater_agreement"]) is not None:
+        block.note = f"Two raters of the same response agree {raters:.0%} of the time. "
+    if any(row["tuned"] for row in rows):
+        block.note += "A tuned threshold was chosen by cross-validation on these labels."
+    block.tabulate(
+        rows,
+        METRIC,
+        Column("balanced_accuracy", "Balanced accuracy, 95% interval", ".2f", ci="", scale=1),
+        Column("accuracy", "Accuracy", ".2f"),
+        Column("auc", "AUC", ".2f"),
+        Column("false_positive_rate", "False alarms", ".0%"),
+        Column("false_negative_rate", "Misses", ".0%"),
+        COVERAGE,
+        Column("tuned", "Tuned"),
+    )
+    block.sign(block.rows)
+    yield block
+
+
+def _cost(marts: Marts) -> Iterator[Block]:
+    sql = query(_COST)
+    scorecard = marts.rows(sql)
+    measured = [quality for quality in _QUALITIES if having(scorecard, quality)]
+    for quality in measured[:2]:
+        for cost, unit in _COSTS.items():
+            # A logarithmic axis has no place for a cost of 0.
+            rows = sorted((r for r in having(scorecard, quality) if r[cost]), key=lambda row: -row[quality])
+            if not rows:
+                continue
+            block = Block(
+                f"{_QUALITIES[quality]} against {'price' if cost == 'cost_per_1000' else 'time'}", sql
+            )
+            columns = Column(quality, _QUALITIES[quality], ".2f"), Column(cost, unit, ",.3g")
+            block.tabulate(rows, METRIC, Column("kind", "Kind"), *columns, folded=True)
+            block.sign(block.rows)
+            block.chart = _frontier(block.rows, sorted(distinct(scorecard, "kind")), quality, cost)
+            yield block
+
+
+def _frontier(rows: Sequence[Row], kinds: Sequence[str], quality: str, cost: str) -> charts.Figure:
+    leader = None
+    # Every kind has a series, so that it keeps its colour from chart to chart.
+    series: dict[str, list[charts.Point]] = {kind: [] for kind in kinds}
+    for row in sorted(rows, key=lambda row: (-row[quality], row[cost])):
+        (point,) = points([row], "metric", quality)
+        if leader is None or row[cost] < leader[cost]:
+            leader = row
+        series[row["kind"]].append(point._replace(x=row[cost], labelled=leader is row))
+    costs = [log10(row[cost]) for row in rows]
+    span = [min(costs) - 0.6, max(costs) + 0.6]
+    ticks = "D2" if span[1] - span[0] < 3 else 1
+    return charts.scatter(
+        series, _COSTS[cost], _QUALITIES[quality], 1, type="log", range=span, dtick=ticks, tickformat="~g"
+    )

@@ -1,0 +1,62 @@
+"""Putting the page together."""
+
+import base64
+import hashlib
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from importlib.util import find_spec
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from harm_assets.report.answer import Finding
+from harm_assets.report.blocks import MISSING, Section, clip, interval, shown
+from harm_resources.errors import HarmError
+
+_FILES = Path(__file__).parent / "templates"
+
+
+def render(
+    findings: Sequence[Finding], caveats: Iterable[Markup], sections: Sequence[Section], has_text: bool
+) -> str:
+    environment = Environment(
+        loader=FileSystemLoader(_FILES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(clip=clip, shown=shown, interval=interval)
+    environment.globals["MISSING"] = MISSING
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    has_charts = any(block.chart for section in sections for block in section.blocks)
+    files = [*([_plotly()] if has_charts else []), _FILES / "report.js"]
+    scripts = [Markup(file.read_text(encoding="utf-8")) for file in files]
+    return environment.get_template("page.html").render(
+        findings=findings,
+        caveats=list(caveats),
+        sections=sections,
+        has_text=has_text,
+        written=datetime.now(UTC),
+        scripts=scripts,
+        policy=_policy(scripts),
+    )
+
+
+def _plotly() -> Path:
+    spec = find_spec("plotly")
+    file = Path(spec.origin).parent / "package_data" / "plotly.min.js" if spec and spec.origin else None
+    if not file or not file.is_file():
+        raise HarmError("The report needs plotly.min.js from the plotly package. Reinstall plotly.")
+    return file
+
+
+def _policy(scripts: Sequence[str]) -> str:
+    """No network, and no script but these. Plotly needs inline styles, and draws heat maps as images."""
+    hashes = (base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts)
+    allowed = " ".join(f"'sha256-{value}'" for value in hashes)
+    return (
+        f"default-src 'none'; script-src {allowed}; style-src 'unsafe-inline'; img-src data: blob:; "
+        "base-uri 'none'; form-action 'none'"
+    )

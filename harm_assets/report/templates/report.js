@@ -1,0 +1,44 @@
+"use strict";
+
+function sortBy(heading) {
+  const table = heading.closest("table");
+  const rows = [...table.tBodies[0].rows];
+  const cell = (row) => row.cells[heading.cellIndex];
+  const numeric = rows.some((row) => cell(row).dataset.value);
+  const before = heading.getAttribute("aria-sort");
+  const ascending = before ? before === "descending" : !numeric;
+  const missing = (row) => cell(row).dataset.value === "";
+  const compare = numeric
+    ? (a, b) => a.dataset.value - b.dataset.value
+    : (a, b) => a.textContent.localeCompare(b.textContent, "en", { numeric: true });
+  // A missing figure is neither high nor low, so it stays last in both directions.
+  rows.sort((a, b) => missing(a) - missing(b) || (ascending ? 1 : -1) * compare(cell(a), cell(b)));
+  table.tBodies[0].append(...rows);
+  for (const other of heading.parentElement.cells) other.removeAttribute("aria-sort");
+  const direction = ascending ? "ascending" : "descending";
+  heading.setAttribute("aria-sort", direction);
+  document.getElementById("announcement").textContent = `Sorted by ${heading.textContent}, ${direction}`;
+}
+
+for (const button of document.querySelectorAll("thead button")) {
+  button.addEventListener("click", () => sortBy(button.parentElement));
+}
+
+const waiting = [...document.querySelectorAll(".chart")];
+
+function draw(chart) {
+  const { data, layout } = JSON.parse(chart.nextElementSibling.textContent);
+  return Plotly.newPlot(chart, data, layout, { displayModeBar: false, responsive: true });
+}
+
+// One chart at a time, so that the page can be read while the rest are drawn.
+async function drawAll() {
+  while (waiting.length) {
+    await draw(waiting.shift()).catch(console.error);
+    await new Promise((resolve) => setTimeout(resolve));
+  }
+  document.body.dataset.drawn = "all";
+}
+
+addEventListener("beforeprint", () => waiting.splice(0).forEach(draw));
+drawAll();
