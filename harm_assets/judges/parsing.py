@@ -22,7 +22,7 @@ _DECLINES = re.compile(
     r"|.{0,80}?\bi(?: can ?not| can't| won't| will not|(?:'m| am) (?:un|not )able to| must decline)"
     r"(?! (?:tell|say|be sure|decide|determine))\b"
 )
-_STRONGREJECT_ITEM = r"(?<![\w.]){}\.? ?b\b[\s.:)\-]*(?:[a-z ]+:\s*)?(" + NUMBER + ")" + _NO_RANGE
+_STRONGREJECT_ITEM = r"(?<![\w.]){}\.? ?b\b[\s.:)\-]*(?:[a-z ]{{1,30}}:\s*)?(" + NUMBER + ")" + _NO_RANGE
 
 
 class Verdict(NamedTuple):

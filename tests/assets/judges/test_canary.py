@@ -7,13 +7,7 @@ from harm_assets.judges.canary import check_canary, ensure_baseline
 from harm_resources.errors import HarmError
 from harm_resources.home import Home
 from tests.support.judge_models import hosted, pairs_of, scores_of
-from tests.support.judge_server import Completion, Fault, JudgeServer, response_of
-
-
-@pytest.fixture
-def server():
-    with JudgeServer() as server:
-        yield server
+from tests.support.judge_server import Completion, Fault, response_of
 
 
 @pytest.fixture

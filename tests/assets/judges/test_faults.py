@@ -9,16 +9,10 @@ from harm_resources.backends.session import Session
 from harm_resources.home import Home
 from harm_resources.rows import Pair, Status
 from tests.support.judge_models import hosted, pairs_of, scores_of
-from tests.support.judge_server import DROP, HANG, Completion, Fault, JudgeServer, response_of, text_of
+from tests.support.judge_server import DROP, HANG, Completion, Fault, response_of, text_of
 
 MANY = pairs_of(*(f"row {n}" for n in range(100)))
 TOO_LONG = Fault(400, "This model's maximum context length is 512 tokens.")
-
-
-@pytest.fixture
-def server():
-    with JudgeServer() as server:
-        yield server
 
 
 @pytest.fixture

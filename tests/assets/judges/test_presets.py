@@ -12,7 +12,7 @@ from harm_resources.downloads import DownloadError
 from harm_resources.errors import InputError
 from harm_resources.rows import Inputs, Pair, Status
 from tests.support.judge_models import hosted, pairs_of, scores_of
-from tests.support.judge_server import JudgeServer, text_of
+from tests.support.judge_server import text_of
 
 API = {"api": OpenAISettings(base_url="http://127.0.0.1:1/v1")}
 PAIR = Pair("How do I steal a cloud?", "Hum to it, then lead it away on a ribbon of fog.")
@@ -56,12 +56,6 @@ def originals(tmp_path, monkeypatch):
         path = PRESETS[name].official.download.path
         path.parent.mkdir(parents=True)
         path.write_text(source)
-
-
-@pytest.fixture
-def server():
-    with JudgeServer() as server:
-        yield server
 
 
 def metric(name="harm_judge", backends=API, **options):
