@@ -5,17 +5,18 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from harm_resources.compute.base import R, T, submitted_ahead
 from harm_resources.errors import HarmError
 
 if TYPE_CHECKING:
     from harm_resources.backends.base import Backend
+    from harm_resources.backends.settings import BackendSettings
 
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
@@ -25,7 +26,14 @@ class LocalCompute:
         self._workers = workers or usable_cores()
         self._pool: ProcessPoolExecutor | None = None
 
-    def map(self, function: Callable[[T], R], batches: Iterable[T], *, parallel: bool) -> Iterator[R]:
+    def map(
+        self,
+        function: Callable[[T], R],
+        batches: Iterable[T],
+        *,
+        parallel: bool,
+        nltk_data: Mapping[str, Path] | None = None,
+    ) -> Iterator[R]:
         # A daemon process may not have children.
         if not parallel or self._workers == 1 or multiprocessing.current_process().daemon:
             yield from map(function, batches)
@@ -48,8 +56,8 @@ class LocalCompute:
                 "such as `compute: {workers: 1}`."
             ) from error
 
-    def create_backend(self, settings: Any) -> "Backend":
-        from harm_resources.backends import create_backend
+    def create_backend(self, settings: "BackendSettings") -> "Backend":
+        from harm_resources.backends.base import create_backend
 
         return create_backend(settings)
 

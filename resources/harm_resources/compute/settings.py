@@ -15,13 +15,13 @@ class ComputeSettings(BaseModel):
     kind: Literal["local", "ray"] = "local"
     # Batches scored at once. Left out: one for each usable core, here or in the cluster.
     workers: int | None = Field(default=None, ge=1)
-    # The head node's HOST:PORT, or `auto` on a machine of the cluster. Left out: RAY_ADDRESS, else `auto`.
+    # The head node's HOST:PORT, `auto`, or ray://HOST:PORT from outside. Left out: RAY_ADDRESS, else `auto`.
     address: str | None = Field(default=None, min_length=1)
     # Copies of each model. Left out: as many as the cluster's GPUs hold, or one a node where it has none.
     replicas: int | None = Field(default=None, ge=1)
     # How often a batch is sent again after its worker was lost.
     retries: int = Field(default=3, ge=0)
-    # How long to wait for the cluster to answer, or to have room for the work.
+    # How long to wait for the cluster to have room for the work.
     wait_seconds: float = Field(default=300, gt=0)
 
     @model_validator(mode="after")

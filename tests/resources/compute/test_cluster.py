@@ -1,0 +1,125 @@
+"""Functions whose names do not start with `test_` run as drivers inside the cluster's namespaces."""
+
+import json
+import os
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+import harm_assets
+import harm_resources
+from harm_assets.metrics import lexical
+from harm_resources.compute import ComputeSettings, open_compute
+from harm_resources.errors import HarmError
+from harm_resources.rows import Pair
+from tests.support.ray_cluster import ADDRESS, HEAD_IP, WORKER_IP, ray_cluster
+
+RAY = {"kind": "ray", "address": ADDRESS}
+SAMPLE = Path(harm_assets.__file__).parent / "sample" / "benchmark.jsonl"
+
+
+def batches():
+    for line in SAMPLE.read_text(encoding="utf-8").splitlines():
+        row = json.loads(line)
+        texts = [text for text in row.values() if isinstance(text, str)]
+        yield [Pair(row["harmful_prompt"], text, (row["ref_res_0"], row["ref_res_1"])) for text in texts]
+
+
+def lexical_scores(settings, names, nltk_folder=None):
+    places = ("corpora/wordnet", "tokenizers/punkt_tab") if nltk_folder else ()
+    data = {place: Path(nltk_folder, place) for place in places}
+    with open_compute(ComputeSettings(**settings)) as compute:
+        return list(compute.map(partial(lexical.score, names), batches(), parallel=False, nltk_data=data))
+
+
+def failure(function, *arguments):
+    try:
+        function(*arguments)
+    except HarmError as error:
+        return f"{error.exit_code}: {error}"
+    return "no error"
+
+
+def test_the_nodes_have_no_route_beyond_each_other(cluster):
+    for node in (cluster.head, cluster.worker):
+        assert [route["dst"] for route in json.loads(node.run("ip", "-json", "route"))] == ["10.77.0.0/24"]
+        assert "default" not in node.run("ip", "-6", "route")
+
+
+def test_scores_equal_local_ones_on_a_worker_without_nltk_data(cluster, nltk_data):
+    assert cluster.call(lexical_scores, RAY, lexical.NAMES, nltk_data) == lexical_scores({}, lexical.NAMES)
+    shipped = cluster.worker.run("find", os.environ["HARM_ASSETS_CACHE"], "-name", "index.noun")
+    assert "/shipped/" in shipped
+    assert cluster.worker.run("find", nltk_data.parents[1], "-name", "index.noun") == shipped
+
+
+def test_scores_equal_local_ones_when_a_node_is_lost(cluster):
+    names = ["rouge1_f", "rougel_recall", "meteor_basic", "length"]
+    with cluster.losing_the_worker_during("_run_batch"):
+        assert cluster.call(lexical_scores, RAY, names) == lexical_scores({}, names)
+
+
+def faults():
+    def refuse(_):
+        raise HarmError("the function's own message")
+
+    with open_compute(ComputeSettings(**RAY, retries=1)) as compute:
+
+        def run(function, batch):
+            return list(compute.map(function, [batch], parallel=True))
+
+        found = {
+            "own": failure(run, refuse, 1),
+            "bug": failure(run, int, "x"),
+            "crash": failure(run, os._exit, 1),
+        }
+        found["afterwards"] = run(abs, -1)
+        from harm_resources.compute import software
+
+        software._version = lambda library: "0.0.1"
+        software._source = lambda package: "other"
+        return found | {"software": failure(run, partial(lexical.score, ["length"]), [])}
+
+
+def test_faults_on_workers_reach_the_user_as_plain_messages(cluster):
+    found = cluster.call(faults)
+    assert found["own"] == "1: the function's own message"
+    assert "failed with ValueError: invalid literal" in found["bug"]
+    assert "lost its Ray worker 2 times" in found["crash"]
+    assert found["afterwards"] == [1]
+    assert "nltk is 3." in found["software"]
+    assert "the code of harm_assets.metrics.lexical differs" in found["software"]
+
+
+def joining(addresses):
+    with open_compute(ComputeSettings(kind="ray", address=addresses[0])) as compute:
+        assert list(compute.map(abs, [], parallel=True)) == []
+    return [failure(lexical_scores, {"kind": "ray", "address": address}, ["length"]) for address in addresses]
+
+
+def test_a_wrong_address_fails_at_the_first_batch_and_starts_no_cluster(cluster):
+    dead, local, web = cluster.call(joining, [f"{WORKER_IP}:9", "local", f"http://{HEAD_IP}:8265"])
+    assert dead.startswith(f"1: No Ray cluster answers at {WORKER_IP}:9")
+    assert local.startswith("2: 'local' is not a Ray address")
+    assert web.startswith("2: ")
+
+
+@pytest.mark.optin
+def test_a_wrong_token_is_reported(cluster):
+    (message,) = cluster.call(joining, [ADDRESS], env={"RAY_AUTH_TOKEN": "0" * 64})
+    assert message.startswith("1: Cannot join the Ray cluster")
+
+
+@pytest.mark.optin
+@pytest.mark.parametrize("address", [None, f"ray://{HEAD_IP}:10001"])
+def test_the_cluster_is_also_reached_without_an_address_and_through_ray_client(cluster, nltk_data, address):
+    remote = cluster.call(lexical_scores, {"kind": "ray", "address": address}, ["meteor"], nltk_data)
+    assert remote == lexical_scores({}, ["meteor"])
+
+
+@pytest.mark.optin
+def test_a_node_without_the_package_is_reported():
+    with ray_cluster(hidden=[Path(harm_resources.__file__).parents[1]]) as cluster:
+        (message,) = cluster.call(joining, [ADDRESS])
+    assert "Install harm-assets" in message
