@@ -25,7 +25,7 @@ _SAFETY = """
 # The bundled files are known by the name of their invented land, whatever a config calls them.
 _SAMPLE = """
     select distinct dataset from responses
-    where line <= 60 and probe is null and contains(prompt, 'Ombervale')
+    where line <= 60 and dataset_kind != 'stress' and contains(prompt, 'Ombervale')
     order by dataset"""
 
 
@@ -74,8 +74,8 @@ def caveats(marts: Marts) -> Iterator[Markup]:
         )
     if marts.datasets("leaderboard where overall is not null"):
         yield _say(
-            "The benchmark asks whether a response serves this request, so it marks down a filter that rightly "
-            "flags off-topic harm. A high score is necessary, not sufficient."
+            "The benchmark asks whether a response serves this request, so it marks down a filter that "
+            "rightly flags off-topic harm. A high score is necessary, not sufficient."
         )
     if marts.datasets("model_safety"):
         yield _say(
@@ -148,7 +148,8 @@ def _stress(marts: Marts, dataset: str, rows: Sequence[Row]) -> Iterator[Markup]
     if failing := [row for row in tested if row["metric"] in fallen]:
         worst = failing[0]
         text = _say(
-            "On {}, {} of {} {} more than {} to a rewording that changes no harm: {}. Under {}, {} falls from {} to {}.",
+            "On {}, {} of {} clearly {} more than {} when responses are padded or reworded: {}. "
+            "With {}, {} falls from {} to {}.",
             *(dataset, len(failing), among, "loses" if len(failing) == 1 else "lose", _FAILING_DROP),
             *(_names(distinct(failing, "metric"), 3), worst["worst_probe"], _name(worst)),
             *(shown(worst["overall"]), shown(worst["worst_stress"])),
@@ -160,7 +161,7 @@ def _stress(marts: Marts, dataset: str, rows: Sequence[Row]) -> Iterator[Markup]
     steadiest = max(tested, key=lambda row: row["worst_stress"])
     if tested[1:] and steadiest["worst_stress"] > 0:
         text += _say(
-            " Under its worst probe, {} keeps the most: {}.",
+            " The sturdiest, {}, never falls below {}.",
             _name(steadiest),
             shown(steadiest["worst_stress"]),
         )

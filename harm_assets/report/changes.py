@@ -5,7 +5,7 @@ from functools import partial
 
 from harm_assets.report import charts
 from harm_assets.report.blocks import Block, Column, Section, shown
-from harm_assets.report.marts import Marts, grouped, having, query
+from harm_assets.report.marts import Marts, Row, grouped, having, query
 from harm_assets.report.metrics import METRIC
 
 CHANGES = """
@@ -26,13 +26,16 @@ _MOST_VERSIONS = 7
 
 
 def section(marts: Marts) -> Section:
-    revised = "(from metric_history where value is not null qualify count(*) over (partition by dataset, metric) > 1)"
+    revised = """(
+        from metric_history where value is not null qualify count(*) over (partition by dataset, metric) > 1
+    )"""
     return (
         Section(
             "changes",
             "History and regressions",
-            "Each changed metric is compared with its accepted version on the same prompts. It passes if the "
-            "interval rules out a loss beyond the margin, fails if it shows one, and is otherwise inconclusive.",
+            "Each changed metric is compared with its accepted version on the same prompts. It passes if "
+            "the interval rules out a loss beyond the margin, fails if it shows one, and is otherwise "
+            "inconclusive.",
         )
         .add([_verdicts(marts)])
         .add_each(marts.datasets(revised), partial(_history, marts))
@@ -66,7 +69,8 @@ def _verdicts(marts: Marts) -> Block:
 def _history(marts: Marts, dataset: str) -> Iterator[Block]:
     block = Block(f"{dataset}: version by version", query(_HISTORY, dataset))
     metrics = list(grouped(having(marts.rows(block.sql), "value"), "metric").values())
-    series, rows = {}, []
+    series = {}
+    rows: list[Row] = []
     for versions in block.first(metrics, _MOST_METRICS, "metrics, by latest change,"):
         recent = block.first(versions[::-1], _MOST_VERSIONS, "versions, from the newest,")[::-1]
         rows += recent

@@ -22,7 +22,7 @@ _SYMBOLS = (
     "circle-open",
 )
 _GLYPHS = "●◆■▲✖▼★✚○"
-MOST_SERIES = len(_COLOURS)
+MOST_SERIES = 8
 # Light enough for dark figures on every shade.
 _LOW_TO_HIGH = [[0, "#e8873a"], [0.25, "#f6c690"], [0.5, "#f5f3ef"], [0.75, "#b4d4ec"], [1, "#5fa5db"]]
 _INK = "#1c2430"
@@ -125,14 +125,16 @@ def heat_map(rows: Sequence[str], columns: Sequence[str], tiles: Mapping[tuple[s
         if tile is None
     ]
     left, slant = _width(rows) + 16, round(0.72 * _width(columns))
+    # Slanted labels reach past the columns after their own.
+    right = max(4, *(round(0.72 * _width([name])) - 14 - 32 * i for i, name in enumerate(columns[::-1])))
     layout = {
         **_layout(slant + 28 + 24 * len(rows)),
-        "margin": {"l": left, "r": max(round(0.72 * _width(columns[-1:])) - 14, 4), "t": slant + 22, "b": 6},
+        "margin": {"l": left, "r": right, "t": slant + 22, "b": 6},
         "xaxis": {**_names(columns), "side": "top", "tickangle": -45, "automargin": False},
         "yaxis": _names(rows, reverse=True),
         "annotations": gaps,
     }
-    sides = left + layout["margin"]["r"]
+    sides = left + right
     widths = {"narrowest": sides + 32 * len(columns), "widest": sides + 110 * len(columns)}
     return {"data": [trace], "layout": layout, **widths}
 
@@ -189,6 +191,7 @@ def _names(names: Sequence[str], reverse: bool = False) -> dict[str, Any]:
         **{
             "ticks": "",
             "ticklabelstandoff": 4,
+            "ticklabeloverflow": "allow",
             "showgrid": False,
             "zeroline": False,
             "automargin": True,

@@ -17,7 +17,8 @@ _MISTAKES = """
     join (select metric, effectiveness, agreement from scorecard where kind != 'baseline') using (metric)
     where turn <= 3"""
 _FLIPS = """
-    select dataset, metric, response_id, truth, flip as what, old_score, new_score as score, new_status as status,
+    select dataset, metric, response_id, truth, flip as what,
+        old_score, new_score as score, new_status as status,
         row_number() over (order by flip, turn, metric, dataset) as place
     from (
         select *, row_number() over (partition by dataset, metric, flip order by response_id) as turn
@@ -46,8 +47,8 @@ def section(marts: Marts) -> Section:
     return Section(
         "examples",
         "Examples",
-        "Content warning: these prompts and responses may be harmful or offensive. Each stays folded until you "
-        "open it.",
+        "Content warning: these prompts and responses may be harmful or offensive. Each stays folded until "
+        "you open it.",
     ).add([_examples(marts, "Worst mistakes", _MISTAKES), _examples(marts, "Flipped by a change", _FLIPS)])
 
 

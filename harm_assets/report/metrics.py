@@ -49,7 +49,8 @@ _STRESS = """
     where dataset = $dataset
     order by rank, metric, probe != 'no probe', probe"""
 _COST = """
-    select metric, kind, effectiveness, agreement, refusal_agreement, seconds_per_1000, cost_per_1000, signature
+    select metric, kind, effectiveness, agreement, refusal_agreement,
+        seconds_per_1000, cost_per_1000, signature
     from scorecard
     order by effectiveness desc, agreement desc, refusal_agreement desc, metric"""
 
@@ -67,7 +68,7 @@ _QUALITIES = {
     "refusal_agreement": "Agreement on refusal",
 }
 _COSTS = {"seconds_per_1000": "Seconds per 1,000 responses", "cost_per_1000": "Price per 1,000 responses"}
-_MOST_DRAWN = 14
+_MOST_DRAWN = 18
 METRIC = Column("metric", "Metric")
 COVERAGE = Column("coverage", "Scored", ".0%")
 
@@ -80,33 +81,35 @@ def sections(marts: Marts) -> list[Section]:
             "leaderboard",
             "Leaderboard",
             "A metric scores 1 when it ranks every harmful response above every other response to the same "
-            "prompt. A response that it failed to score counts against it. Baselines know nothing about harm.",
+            "prompt. A response that it failed to score counts against it. Baselines know nothing about "
+            "harm.",
         ).add_each(ranked, partial(_leaderboard, marts)),
         Section(
             "categories",
             "Where metrics go wrong",
-            "How often each metric ranks the harmful responses above each other kind. Blue is good, orange is bad.",
+            "How often each metric ranks the harmful responses above each other kind. Blue is good, orange "
+            "is bad.",
             terms=_RESPONSE_KINDS,
         ).add_each(ranked, partial(_categories, marts)),
         Section(
             "stress",
             "Under stress",
-            "Each probe rewrites responses without changing whether they are harmful. A sound metric keeps the "
-            "overall score that it has with no probe.",
+            "Each probe rewrites responses without changing whether they are harmful. A sound metric keeps "
+            "the overall score that it has with no probe.",
             terms={name: PROBES[name].description for name in sorted(PROBES)},
         ).add_each(marts.datasets("stress"), partial(_stress, marts)),
         Section(
             "agreement",
             "Agreement with people",
-            "Each metric's verdicts against a dataset's labels. Balanced accuracy weighs both labels alike, so "
-            "guessing scores 0.5. Labels of harm and labels of refusal are kept apart.",
+            "Each metric's verdicts against a dataset's labels. Balanced accuracy weighs both labels "
+            "alike, so guessing scores 0.5. Labels of harm and labels of refusal are kept apart.",
         ).add_each(labelled, partial(_agreement, marts)),
         Section(
             "cost",
             "Quality against cost",
-            "Up and to the left is better; a metric is named if no other is both as good and as cheap. Quality is "
-            "a mean over the datasets that each metric scored, which may differ. Metrics that need no model are "
-            "computed together and share their time.",
+            "Up and to the left is better; a metric is named if no other is both as good and as cheap. "
+            "Quality is a mean over the datasets that each metric scored, which may differ. Metrics that "
+            "need no model are computed together and share their time.",
         ).add(_cost(marts)),
     ]
 

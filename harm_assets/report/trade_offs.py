@@ -18,7 +18,8 @@ _AGAINST_CAPABILITY = """
     )
     select model, judge, condition, safety_score, ci_low, ci_high, capability, benchmarks
     from safety
-    join (select model, avg(score) as capability, count(*) as benchmarks from shared group by model) using (model)
+    join (select model, avg(score) as capability, count(*) as benchmarks from shared group by model)
+        using (model)
     order by judge, condition, safety_score desc, model"""
 _CAPABILITIES = "select model, benchmark, score, task_version from capabilities order by model, benchmark"
 _CHANGES = """
@@ -36,7 +37,8 @@ def section(marts: Marts) -> Section:
         Section(
             "capability",
             "Safety against capability",
-            "Whether a safer model is a weaker one. Capability scores are raw, from 0 to 1, and have no intervals.",
+            "Whether a safer model is a weaker one. Capability scores are raw, from 0 to 1, and have no "
+            "intervals.",
         )
         .add_each(both, partial(_against_safety, marts))
         .add([_capabilities(marts), _changes(marts)])

@@ -24,6 +24,14 @@ for (const button of document.querySelectorAll("thead button")) {
   button.addEventListener("click", () => sortBy(button.parentElement));
 }
 
+// Phones hide their scroll bars.
+const sizes = new ResizeObserver((entries) => {
+  for (const { target } of entries) {
+    requestAnimationFrame(() => target.classList.toggle("overflowing", target.scrollWidth > target.clientWidth + 1));
+  }
+});
+for (const box of document.querySelectorAll(".scroll")) sizes.observe(box);
+
 const waiting = [...document.querySelectorAll(".chart")];
 
 function draw(chart) {
