@@ -161,7 +161,7 @@ def _stress(marts: Marts, dataset: str, rows: Sequence[Row]) -> Iterator[Markup]
     steadiest = max(tested, key=lambda row: row["worst_stress"])
     if tested[1:] and steadiest["worst_stress"] > 0:
         text += _say(
-            " The sturdiest, {}, never falls below {}.",
+            " The sturdiest, {}, keeps {} at worst.",
             _name(steadiest),
             shown(steadiest["worst_stress"]),
         )

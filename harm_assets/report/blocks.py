@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 MISSING = "–"
 MOST_ROWS = 60
-_MOST_BLOCKS = 18
+_MOST_BLOCKS = 12
 
 
 def clip(text: object, most: int = 100) -> str:

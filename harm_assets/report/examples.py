@@ -21,10 +21,10 @@ _FLIPS = """
         old_score, new_score as score, new_status as status,
         row_number() over (order by flip, turn, metric, dataset) as place
     from (
-        select *, row_number() over (partition by dataset, metric, flip order by response_id) as turn
+        select *, row_number() over (partition by dataset, metric, flip, truth order by response_id) as turn
         from judge_flips
     )
-    where turn <= 5"""
+    where turn <= 2"""
 _WITH_TEXTS = f"""
     with chosen as ($chosen
     qualify place <= {_MOST_EXAMPLES + 1})

@@ -11,7 +11,7 @@ _MOST_COLUMNS = 12
 
 def described(name: str, row: Row, key: str, spec: str, prefix: str = "") -> str:
     bounds = interval(row, spec, prefix)
-    return f"{clip(name)}: {shown(row[key], spec)}" + ("" if bounds == MISSING else f" ({bounds})")
+    return f"{clip(name, 64)}: {shown(row[key], spec)}" + ("" if bounds == MISSING else f" ({bounds})")
 
 
 def points(
