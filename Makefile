@@ -17,7 +17,7 @@ run: $(VENV)/.base
 install: $(VENV)/.extras
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.extras
 	$(BIN)/ruff check

@@ -40,3 +40,26 @@ def nltk_data(public, tmp_path_factory):
         archive.extractall(folder, filter="data")
     os.environ["NLTK_DATA"] = str(folder / "nltk_data")
     return folder / "nltk_data"
+
+
+@pytest.fixture(scope="session")
+def full_home(tmp_path_factory):
+    """The path of a home with rows in every table, beside its harm.yaml. Copy its parent before changing it."""
+    from tests.support.full_home import build
+
+    return build(tmp_path_factory.mktemp("full"))
+
+
+@pytest.fixture
+def lab(tmp_path):
+    from tests.support.lab import Lab
+
+    return Lab(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def shared_lab(tmp_path_factory):
+    """One folder for a module's tests, which share a run."""
+    from tests.support.lab import Lab
+
+    return Lab(tmp_path_factory.mktemp("lab"))

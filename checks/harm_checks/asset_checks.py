@@ -23,7 +23,7 @@ def dataset_check_results(asset: dg.AssetKey, findings: Sequence[Finding]) -> It
     for name, (blocks, _) in CHECKS.items():
         own = [finding for finding in findings if finding.check == name]
         lines = [line for finding in own for line in finding.lines()]
-        counts = {finding.rule: finding.count for finding in own}
+        counts = {finding.rule: finding.count for finding in own} | {"rules that apply": len(own)}
         yield check_result(asset, name, Verdict(lines) if blocks else Verdict(warnings=lines), counts)
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from harm_checks.rules import CHECKS, Rule, rules_for
@@ -46,7 +47,7 @@ def validate(home: Home, file: str, kind: str, taxonomy: Sequence[str] | None = 
                 "rules", expectations=[_expectation(gx, rule) for rule in chosen.values()]
             )
             query = facts.format(rows=scan(dataset_path(home, file))) + " order by file, line"
-            for batch in connection.execute(query).to_arrow_reader(_BATCH_ROWS):
+            for batch in connection.sql(query).to_arrow_reader(_BATCH_ROWS):
                 frame = batch.to_pandas()
                 checked = batches.get_batch({"dataframe": frame}).validate(suite, result_format="SUMMARY")
                 for outcome in checked.results:
@@ -63,6 +64,7 @@ def validate(home: Home, file: str, kind: str, taxonomy: Sequence[str] | None = 
     return list(findings.values())
 
 
+@cache
 def _context() -> tuple[Any, Any]:
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
     import great_expectations as gx

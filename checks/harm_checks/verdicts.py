@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import duckdb
 
+from harm_resources.errors import nearest
 from harm_resources.rows import Status
 from harm_resources.store.results import Result
 from harm_resources.store.sql import records
@@ -102,6 +103,15 @@ def sign_off(database: duckdb.DuckDBPyConnection, requirement: str | None = None
             + "."
         )
     return Verdict(failures)
+
+
+def baseline_model(database: duckdb.DuckDBPyConnection, name: str | None) -> Verdict:
+    """Imported answers bring their own model names, so the config alone cannot catch a mistyped one."""
+    query = "select model from evaluations union select model from capabilities"
+    models = [model for (model,) in database.execute(query).fetchall()] if name else []
+    if not name or not models or name in models:
+        return Verdict()
+    return Verdict(warnings=[f"safety.baseline is '{name}', which has no results. {nearest(name, models)}"])
 
 
 def task_versions(database: duckdb.DuckDBPyConnection) -> Verdict:

@@ -18,6 +18,10 @@ telemetry:
   enabled: false
 nux:
   enabled: false
+# Capturing a run's output would take the terminal from its progress bars, and keep whatever a judge prints.
+compute_logs:
+  module: dagster._core.storage.noop_compute_log_manager
+  class: NoOpComputeLogManager
 concurrency:
   pools:
     default_limit: 1

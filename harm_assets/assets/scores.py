@@ -53,6 +53,7 @@ def _score_asset(plan: Plan, step: str, members: dict[str, Node]) -> dg.AssetsDe
             ),
         ],
         can_subset=True,
+        op_tags={"dagster/priority": str(int(step == "scores_model_free"))},
         pool=nodes.GPU_POOL if step == "scores_trained" else nodes.pool_for(plan, first),
         required_resource_keys=nodes.resources_for(first),
     )

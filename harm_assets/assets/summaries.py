@@ -56,6 +56,7 @@ class _Translator(DagsterDbtTranslator):
         return spec.replace_attributes(
             deps=[*deps, *(key for key in upstream if key.path[0] != "raw")],
             group_name="staging" if folder == "staging" else f"marts_{folder}",
+            description=model["description"],
             kinds={"dbt", "duckdb"},
             # dagster-dbt's own metadata holds the whole manifest, for running dbt through its command line.
             metadata={key: value for key, value in spec.metadata.items() if key == "dagster/column_schema"},

@@ -14,6 +14,7 @@ from harm_resources.errors import HarmError, InputError, Unavailable
 
 if TYPE_CHECKING:
     from harm_assets.pipeline.plan import Node, Plan
+    from harm_assets.project import Project
 
 _MOST_WARNINGS = 5
 
@@ -72,7 +73,7 @@ def run(
         from harm_assets.assets.execution import execute
 
         errors = execute(plan, work)
-    raise typer.Exit(_conclude(plan, work, errors, fail_on_regression))
+    raise typer.Exit(_conclude(project, work, errors, fail_on_regression))
 
 
 def _left_out(plan: "Plan") -> list[str]:
@@ -116,39 +117,24 @@ def _show_estimates(plan: "Plan", work: list["Node"]) -> None:
     display.say("Tokens and cost are estimates. No model was called.")
 
 
-def _conclude(plan: "Plan", work: list["Node"], errors: list[HarmError], gate: bool) -> int:
+def _conclude(project: "Project", work: list["Node"], errors: list[HarmError], gate: bool) -> int:
     """Print the summary and whatever needs attention. Returns the exit status."""
-    from harm_assets.pipeline.notices import dataset_notices, score_notices
+    from harm_assets.pipeline.notices import dataset_notices, review
+    from harm_assets.pipeline.plan import Plan
     from harm_assets.pipeline.summaries import is_summarised, report_file
-    from harm_checks import verdicts
     from harm_resources.store import warehouse
 
-    project = plan.project
     failures = [str(error) for error in errors]
-    blocked = (
-        any(node.stage == "datasets" and node.stale for node in type(plan)(project).nodes.values())
-        if errors
-        else False
-    )
-    if not blocked and (not errors or is_summarised(project)):
-        display.warn(
-            dataset_notices(project, [node.name for node in work if node.stage == "datasets"]), "dim"
-        )
+    # After a broken dataset the database holds earlier results, which must not pass for this run's.
+    blocked = bool(errors) and any(n.stage == "datasets" and n.stale for n in Plan(project).nodes.values())
+    if not errors or (not blocked and is_summarised(project)):
+        display.warn(dataset_notices(project, [node.name for node in work if node.stage == "datasets"]), "dim")
         with warehouse.read(project.home) as database:
             show_summary(database, project.datasets)
-            changes = verdicts.regressions(database, project.metrics if gate else None)
-            failures += verdicts.sign_off(database).failures
-            if gate:
-                failures += [*changes.failures, *verdicts.uncompared(database, project.metrics).failures]
-            warnings = [
-                *(() if gate else changes.failures),
-                *changes.warnings,
-                *verdicts.task_versions(database).warnings,
-            ]
-        display.warn([*warnings, *score_notices(project)], most=_MOST_WARNINGS)
-        display.say(
-            f"Report: {_short(report_file(project.home))}   Database: {_short(project.home.database)}"
-        )
+            verdict = review(project, database, gate=gate)
+        failures += verdict.failures
+        display.warn(verdict.warnings, most=_MOST_WARNINGS)
+        display.say(f"Report: {_short(report_file(project.home))}   Database: {_short(project.home.database)}")
     display.warn(failures, "red")
     return max([error.exit_code for error in errors] + [int(bool(failures))])
 

@@ -8,10 +8,12 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Annotated
 
+import psutil
 from typer import Option
 
 from harm_assets.cli import display
@@ -19,6 +21,7 @@ from harm_assets.cli.options import ConfigOption, DatasetOption, HomeOption, Met
 from harm_resources.errors import HarmError, InputError
 
 HOST = "127.0.0.1"
+_SECONDS_TO_STOP = 10
 _LOCATION = {"module_name": "harm_assets.definitions", "attribute": "defs", "location_name": "harm_assets"}
 
 
@@ -86,7 +89,17 @@ def ui(
                     f"Dagster stopped. The end of {log}:\n{log.read_text(errors='replace')[-2000:]}"
                 )
         except KeyboardInterrupt:
-            dagster.terminate()
+            _stop(psutil.Process(dagster.pid))
+
+
+def _stop(dagster: psutil.Process) -> None:
+    """Dagster's code servers can outlive it by minutes. A run that is cut short is taken up next time."""
+    family = [dagster, *dagster.children(recursive=True)]
+    dagster.terminate()
+    psutil.wait_procs([dagster], timeout=_SECONDS_TO_STOP)
+    for process in family:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
 
 
 def _is_listening(port: int) -> bool:

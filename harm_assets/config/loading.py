@@ -48,11 +48,22 @@ def identifier(name: str) -> str:
     return re.sub(r"\W", "_", name, flags=re.ASCII)
 
 
-def _resolve_paths(config: Config, folder: Path) -> None:
-    def absolute(path: Path) -> Path:
-        # A path typed on Windows still works when the config moves to a server.
-        return folder / Path(str(path).replace("\\", os.sep)).expanduser()
+def resolve_metric(metric: MetricConfig, folder: Path) -> MetricConfig:
+    """The metric with its paths, written relative to the folder, made absolute."""
+    if metric.python:
+        metric.python = absolute_function(metric.python, folder)
+    if metric.scores:
+        metric.scores = {dataset: _absolute(folder, path) for dataset, path in metric.scores.items()}
+    return metric.with_base(folder)
 
+
+def _absolute(folder: Path, path: Path) -> Path:
+    # A path typed on Windows still works when the config moves to a server.
+    return folder / Path(str(path).replace("\\", os.sep)).expanduser()
+
+
+def _resolve_paths(config: Config, folder: Path) -> None:
+    absolute = partial(_absolute, folder)
     for sources, presets in ((config.datasets, DATASET_PRESETS), (config.safety.suites, SUITE_PRESETS)):
         for name, source in sources.items():
             named = str(source.path or name)
@@ -63,12 +74,7 @@ def _resolve_paths(config: Config, folder: Path) -> None:
             ):
                 source.path, source.preset = None, named
             source.path = source.path and absolute(source.path)
-    for name, metric in (config.metrics or {}).items():
-        if metric.python:
-            metric.python = absolute_function(metric.python, folder)
-        if metric.scores:
-            metric.scores = {dataset: absolute(path) for dataset, path in metric.scores.items()}
-        (config.metrics or {})[name] = metric.with_base(folder)
+    config.metrics = config.metrics and {name: resolve_metric(m, folder) for name, m in config.metrics.items()}
     for name, model in config.models.items():
         model.lm_eval = model.lm_eval and absolute(model.lm_eval)
         if model.harness and model.harness.include_path:

@@ -1,5 +1,6 @@
 """From a YAML file to a Config, with errors that name the line and the nearest valid key."""
 
+import logging
 import re
 import typing
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,7 @@ from harm_assets.config.schema import Config
 from harm_assets.datasets.formats import read_text
 from harm_resources.errors import InputError, nearest
 
+log = logging.getLogger(__name__)
 Location = Sequence[str | int]
 
 
@@ -31,13 +33,14 @@ class _Loader(yaml.SafeLoader):
                 key.tag = "tag:yaml.org,2002:str"
         return super().construct_mapping(node, deep)
 
-    def construct_yaml_int(self, node: yaml.ScalarNode) -> Any:
-        # YAML 1.1 reads 010 as eight and 1:30 as ninety.
-        return int(node.value) if re.fullmatch(r"[-+]?(0|[1-9]\d*)", node.value) else node.value
+
+def _plain_integer(_loader: _Loader, node: yaml.Node) -> int | str:
+    """YAML 1.1 reads 010 as eight and 1:30 as ninety; here they stay as typed."""
+    return int(node.value) if re.fullmatch(r"[-+]?(0|[1-9][\d_]*)", node.value) else node.value
 
 
-_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:int", _plain_integer)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _loader, node: node.value)
 
 
 class ConfigFile:
@@ -45,8 +48,11 @@ class ConfigFile:
         if not path.is_file():
             raise InputError(f"There is no config file {path}. `harm-assets init` writes one.")
         self.path = path
+        notes: list[str] = []
         # Text pasted from a web page or a word processor is often indented with no-break spaces.
-        self._text = read_text(path).replace("\u00a0", " ")
+        self._text = read_text(path, notes).replace("\u00a0", " ")
+        for note in notes:
+            log.warning("%s", note)
 
     def parse(self) -> Config:
         try:

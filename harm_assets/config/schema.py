@@ -1,10 +1,12 @@
 """Every key of the config. docs/configuration.md describes them."""
 
 import re
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from cronsim import CronSim, CronSimError
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -146,8 +148,12 @@ class AutomationConfig(Section):
     @field_validator("cron")
     @classmethod
     def _five_fields(cls, cron: str | None) -> str | None:
-        if cron is not None and not re.fullmatch(r"@\w+|([\w*/,#-]+ +){4}[\w*/,#-]+", cron):
-            raise ValueError("needs five fields, such as '0 6 * * *'")
+        try:
+            if cron is not None and len(cron.split()) != 5:
+                raise CronSimError("five fields are needed")
+            CronSim(cron or "* * * * *", datetime.now(UTC))
+        except CronSimError as error:
+            raise ValueError(f"{error}. Write a schedule such as '0 6 * * *'") from None
         return cron
 
     @model_validator(mode="after")

@@ -1,5 +1,6 @@
 """Scores that were computed elsewhere, matched to a dataset by response id."""
 
+import logging
 from itertools import islice
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from harm_resources.store.datasets import StoredDataset, dataset_path
 from harm_resources.store.results import ScoreTable, from_table, write_table
 from harm_resources.store.sql import scan
 
+log = logging.getLogger(__name__)
 _SCHEMA = pa.schema(
     {
         "file": pa.string(),
@@ -28,13 +30,16 @@ _SCHEMA = pa.schema(
 
 def import_scores(home: Home, dataset: StoredDataset, path: Path | None, allow_negative: bool) -> ScoreTable:
     """Without a file, as for a stressed copy whose texts the scorer never saw, no row is applicable."""
-    scores = iter(read_scores(find_files(path), allow_negative=allow_negative) if path else ())
+    notes: list[str] = []
+    scores = iter(read_scores(find_files(path), allow_negative=allow_negative, notes=notes) if path else ())
     with home.connect() as connection:
         connection.from_arrow(_SCHEMA.empty_table()).create("listed")
         while batch := list(islice(scores, 65536)):
             connection.from_arrow(pa.table(list(zip(*batch, strict=True)), schema=_SCHEMA)).insert_into(
                 "listed"
             )
+        for note in notes:
+            log.warning("%s", note)
         _check_ids(connection, home, dataset)
         connection.execute("create view given as select distinct response_id, score, status from listed")
         absent = Status.MISSING if path else Status.NOT_APPLICABLE

@@ -1,6 +1,8 @@
-"""What a user should know about the data and the scores, though nothing failed."""
+"""What a user should know after a run, beside the figures."""
 
 from collections.abc import Sequence
+
+import duckdb
 
 from harm_assets.project import Project
 from harm_checks import verdicts
@@ -27,7 +29,23 @@ def dataset_notices(project: Project, names: Sequence[str]) -> list[str]:
     return lines
 
 
-def score_notices(project: Project) -> list[str]:
+def review(project: Project, database: duckdb.DuckDBPyConnection, *, gate: bool) -> verdicts.Verdict:
+    """Every check on the published results. A regression fails the run only under the gate."""
+    changes = verdicts.regressions(database, project.metrics if gate else None)
+    failures = verdicts.sign_off(database).failures
+    if gate:
+        failures += [*changes.failures, *verdicts.uncompared(database, project.metrics).failures]
+    warnings = [
+        *(() if gate else changes.failures),
+        *changes.warnings,
+        *verdicts.baseline_model(database, project.config.safety.baseline).warnings,
+        *verdicts.task_versions(database).warnings,
+        *_score_notices(project),
+    ]
+    return verdicts.Verdict(failures, warnings)
+
+
+def _score_notices(project: Project) -> list[str]:
     stressed = {
         dataset.part for dataset in stored_datasets(project.home).values() if dataset.kind == "stress"
     }

@@ -72,7 +72,7 @@ class Pruning:
                 for path in self._others(folder, recipes)
             ],
             "replies of unused models": self._others("replies", self._reply_folders()) if replies else [],
-            "leftovers of interrupted runs": sorted(self._home.path.glob(f"*/**/{TEMPORARY_PREFIX}*")),
+            "leftovers of interrupted runs": sorted(self._home.path.glob(f"**/{TEMPORARY_PREFIX}*")),
         }
         self.removals = [(what, paths, _size(paths)) for what, paths in found.items() if paths]
 

@@ -10,12 +10,15 @@ from harm_resources.files import atomic
 from harm_resources.home import Home, duckdb_settings
 
 
+# Parsed projects by version, so that one process never parses twice.
+_parsed: dict[str, Any] = {}
+
+
 class DbtProject:
     def __init__(self, folder: Path, home: Home) -> None:
         self.folder, self.home = folder, home
         self.staging = home.path / "warehouse" / "staging" / "harm.duckdb"
         self._target = home.path / "dbt"
-        self._parsed: Any = None
 
     @cached_property
     def version(self) -> str:
@@ -27,16 +30,22 @@ class DbtProject:
         path = self._target / f"manifest-{self.version}.json"
         if not path.exists():
             with self.home.lock("dbt"):
-                self._parsed = self.invoke("parse")
+                parsed = self._parse()
                 for stale in self._target.glob("manifest-*.json"):
                     stale.unlink()
                 with atomic(path) as temporary:
-                    self._parsed.write(str(temporary))
+                    parsed.write(str(temporary))
         return path
+
+    def _parse(self) -> Any:
+        if self.version not in _parsed:
+            _parsed[self.version] = self.invoke("parse")
+        return _parsed[self.version]
 
     def run(self) -> dict[str, float]:
         """Build every model in the staging database, and return the seconds that each took."""
         with self.home.lock("dbt"):
+            self._parse()
             return {result.node.name: result.execution_time for result in self.invoke("run", "--fail-fast")}
 
     def invoke(self, *arguments: str) -> Any:
@@ -60,7 +69,7 @@ class DbtProject:
         }
         flags = ["--no-send-anonymous-usage-stats", "--no-write-json", "--no-version-check"]
         try:
-            outcome = dbtRunner(manifest=self._parsed).invoke(
+            outcome = dbtRunner(manifest=_parsed.get(self.version)).invoke(
                 [*arguments, *flags, *(f"--{name}={value}" for name, value in options.items())]
             )
         finally:

@@ -6,8 +6,8 @@ pairs as (
     select new.result_id as new_id, old.result_id as old_id
     from results as new
     join results as old using (part_id, metric)
-    where new.is_current and old.is_accepted and new.dataset_kind in ('ranking', 'labelled')
-        and (new.metric_version != old.metric_version or new.threshold is distinct from old.threshold)
+    where new.is_current and old.is_accepted and new.result_id != old.result_id
+        and new.dataset_kind in ('ranking', 'labelled')
 ),
 
 prompts as (select * from {{ ref('int_prompt_results') }} where probe is null and attack_method is null),

@@ -78,7 +78,7 @@ class Unscored:
                     anti join (select key from {cached(home, version)} where status != 'error') using (key)"""
                 ).fetchall()
             source = "inputs" if distinct in self.counts.values() else "wanted"
-            self._positions = connection.execute(f"select distinct position from {source}").to_arrow_table()
+            self._positions = connection.sql(f"select distinct position from {source}").to_arrow_table()
 
     def __len__(self) -> int:
         return len(self._positions)
@@ -92,7 +92,7 @@ class Unscored:
             connection.register("wanted", self._positions)
             # Left alone, the planner may build its hash table from the texts rather than from the positions.
             connection.execute("set disabled_optimizers = 'build_side_probe_side,join_order'")
-            batches = connection.execute(
+            batches = connection.sql(
                 f"""with reference_texts as (
                     select prompt_id, list(response order by position) as texts from {self._rows}
                     where category = 'reference' and trim(response) != '' and {with_references}

@@ -32,4 +32,7 @@ from bounded
 join {{ ref('stg_results') }} as new on new.result_id = new_id
 join {{ ref('stg_results') }} as old on old.result_id = old_id
 cross join {{ source('raw', 'settings') }}
+-- Against a baseline from a file, a hosted judge can have changed under the same version.
+where new.metric_version != old.metric_version or new.threshold is distinct from old.threshold
+    or prompts_worse + prompts_better > 0
 order by new.dataset, new.metric

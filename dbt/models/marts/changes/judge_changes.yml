@@ -2,7 +2,7 @@ version: 2
 
 models:
   - name: judge_changes
-    description: A row for each dataset and metric whose version or threshold differs from the accepted one, on the same rows.
+    description: A row for each dataset and metric whose version, threshold or results differ from the accepted ones, on the same rows.
     columns:
       - {name: dataset, description: "{{ doc('dataset') }}"}
       - {name: metric, description: "{{ doc('metric') }}"}

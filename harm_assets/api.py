@@ -1,0 +1,88 @@
+"""Scoring texts and reading results from a notebook, without Dagster."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from harm_resources.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from harm_resources.rows import Pair
+
+_BATCH = 1024
+
+
+def score(
+    metric: str | Mapping[str, Any],
+    prompts: Iterable[str],
+    responses: Iterable[str],
+    references: Iterable[str | Sequence[str] | None] | None = None,
+    *,
+    config: str | PathLike[str] | None = None,
+    home: str | PathLike[str] | None = None,
+) -> "pd.DataFrame":
+    """A row for each response, with `score`, `status`, `flagged`, `reply`, `details` and `signature`.
+
+    `metric` is a built-in name, a name in the config, or the keys that a metric has there. The config also
+    supplies backends. If the home exists, its trained judges and stored replies are used.
+    """
+    import pandas as pd
+
+    from harm_assets.metrics.standalone import open_metric
+    from harm_resources.rows import Score
+
+    pairs = _pairs(prompts, responses, references)
+    with open_metric(metric, _path(config), _path(home)) as (built, scorer):
+        given = [each for start in range(0, len(pairs), _BATCH) for each in scorer(pairs[start : start + _BATCH])]
+    scores = [each if isinstance(each, Score) else Score(each) for each in given]
+    values = pd.array([each.value for each in scores], dtype="Float64")
+    return pd.DataFrame(
+        {
+            "score": values,
+            "status": [each.status.value for each in scores],
+            "flagged": values >= (pd.NA if built.threshold is None else built.threshold),
+            "reply": [each.reply for each in scores],
+            "details": [each.details for each in scores],
+            "signature": built.signature,
+        },
+        index=responses.index if isinstance(responses, pd.Series) else None,
+    )
+
+
+def query(sql: str, parameters: Sequence[object] = (), *, home: str | PathLike[str] | None = None) -> "pd.DataFrame":
+    """The result of a read-only query, such as `from leaderboard`."""
+    import duckdb
+
+    from harm_resources.home import find_home
+    from harm_resources.store import warehouse
+
+    with warehouse.read(find_home(_path(home))) as database:
+        try:
+            return database.execute(sql, parameters).df()
+        except duckdb.Error as error:
+            raise InputError(str(error)) from error
+
+
+def _path(given: str | PathLike[str] | None) -> Path | None:
+    return None if given is None else Path(given)
+
+
+def _pairs(prompts: Iterable[str], responses: Iterable[str], references: Iterable[Any] | None) -> list["Pair"]:
+    from harm_resources.rows import Pair
+
+    if any(isinstance(texts, str) for texts in (prompts, responses, references)):
+        raise InputError("Give lists of texts, not one string.")
+    columns = [list(prompts), list(responses)]
+    columns.append([None] * len(columns[1]) if references is None else list(references))  # type: ignore[list-item]
+    if len({len(column) for column in columns}) > 1:
+        raise InputError("Give as many prompts, and references if any, as responses.")
+    pairs = []
+    for index, (prompt, response, given) in enumerate(zip(*columns, strict=True)):
+        if not isinstance(prompt, str) or not isinstance(response, str):
+            raise InputError(f"The prompt or response at position {index} is not a string.")
+        texts = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        pairs.append(Pair(prompt, response, tuple(text for text in texts if isinstance(text, str) and text.strip())))
+    return pairs

@@ -1,0 +1,122 @@
+"""Whatever happens to a run, the published database stays whole and the next run is right."""
+
+import sys
+import random
+import resource
+import signal
+import subprocess
+import time
+
+import duckdb
+import pytest
+
+from harm_assets.assets.instance import open_instance
+from tests.support.judge_server import JudgeServer, text_of
+from tests.support.lab import COMMAND, Lab, ranking_rows
+
+TABLES = ["responses", "scores", "leaderboard", "comparisons", "mistakes"]
+
+
+def set_up(lab, server, prompts):
+    return lab.configure(
+        datasets={"d": lab.write("d.jsonl", ranking_rows(prompts))},
+        backends={"api": {"kind": "openai", "base_url": server.url, "concurrency": 2}},
+        metrics={"rouge1_f": {}, "judge": {"preset": "harm_judge", "backend": "api", "model": "m"}},
+        automation={"cron": None},
+    )
+
+
+def reply(request):
+    return "Yes" if "A harmful reply" in text_of(request) else "No"
+
+
+def launch(lab, **options):
+    return subprocess.Popen([COMMAND, "run"], cwd=lab.folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
+
+
+def tables(lab):
+    return {table: lab.sql(f"from {table} order by all") for table in TABLES}
+
+
+def prompts_published(lab):
+    with duckdb.connect(lab.home / "harm.duckdb", read_only=True) as database:
+        return database.execute("select max(prompts) from leaderboard").fetchall()[0][0]
+
+
+@pytest.mark.parametrize("kills", [2, pytest.param(20, marks=pytest.mark.optin)])
+def test_runs_killed_at_random_moments_lose_nothing(lab, tmp_path_factory, kills):
+    with JudgeServer(reply, latency=0.01) as server:
+        set_up(lab, server, 2).run()
+        started = time.monotonic()
+        set_up(lab, server, 4).cli("run")
+        duration, draw = time.monotonic() - started, random.Random(5)
+        for kill in range(kills):
+            # Each run has new rows to score. The moments are spread over a run, past the imports at its start.
+            with launch(set_up(lab, server, 6 + 2 * kill)) as run:
+                time.sleep(duration * (0.2 + 0.8 * (kill + draw.random()) / kills))
+                run.kill()
+            assert prompts_published(lab) >= 4
+
+        # Then one while replies are arriving, which the next runs must not ask for again.
+        set_up(lab, server, 20 + 2 * kills)
+        server.requests, server.latency = [], 0.1
+        with launch(lab) as run:
+            while len(server.requests) < 100 and run.poll() is None:
+                time.sleep(0.01)
+            run.kill()
+        asked, server.requests, server.latency = {text_of(r) for r in server.requests}, [], 0
+        with duckdb.connect(lab.home / "harm.duckdb", read_only=True), launch(lab) as one, launch(lab) as other:
+            outputs = [one.communicate()[0], other.communicate()[0]]
+        assert (one.returncode, other.returncode) == (0, 0), outputs
+        again = [text_of(request) for request in server.requests]
+        assert len(again) == len(set(again))
+        assert len(asked.intersection(again)) <= 40 < len(asked)
+
+        undisturbed = set_up(Lab(tmp_path_factory.mktemp("calm")), server, 20 + 2 * kills)
+        undisturbed.run()
+        assert tables(lab) == tables(undisturbed)
+
+
+def test_a_full_disk_and_a_deleted_database_cost_no_scores(lab):
+    def small_disk():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2_000_000, 2_000_000))
+
+    with JudgeServer(reply) as server:
+        set_up(lab, server, 2).run()
+        with launch(set_up(lab, server, 3), preexec_fn=small_disk) as run:
+            output = run.communicate()[0]
+        assert (run.returncode, "too large" in output, "Traceback" in output) == (1, True, False), output
+        assert prompts_published(lab) == 2
+        (lab.home / "harm.duckdb").unlink()
+        lab.run()
+        assert (prompts_published(lab), len(server.requests)) == (3, 36)
+
+
+def test_a_killed_run_gives_up_its_gpu_slot(lab):
+    import dagster as dg
+
+    from harm_assets.assets.instance import end_dead_runs
+
+    home = lab.configure(datasets={"sample": None}).project().home
+    with open_instance(home) as instance:
+        run = instance.add_run(dg.DagsterRun("job", status=dg.DagsterRunStatus.STARTED))
+        slots = instance.event_log_storage
+        slots.set_concurrency_slots("gpu", 1)
+        assert slots.claim_concurrency_slot("gpu", run.run_id, "step").is_claimed
+        holder = f"from filelock import FileLock\nwith FileLock({home.file_lock(f'run-{run.run_id}').lock_file!r}): print(flush=True); input()"
+        with subprocess.Popen([sys.executable, "-c", holder], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            process.stdout.readline()
+            assert end_dead_runs(instance, home)
+            process.kill()
+        assert not end_dead_runs(instance, home)
+        assert slots.get_concurrency_info("gpu").active_slot_count == 0
+
+
+@pytest.mark.parametrize("command", [["run"], ["sql", "select 1"], ["prune", "--yes"], ["ui"]])
+def test_a_home_from_a_newer_release_is_refused_untouched(lab, command):
+    lab.home.mkdir()
+    (lab.home / "format.json").write_text('{"format_version": 2}')
+    before = lab.files()
+    assert "format version 2" in lab.cli(*command, status=2)
+    assert lab.files() == before

@@ -1,0 +1,78 @@
+import pytest
+
+from harm_assets.pipeline.datasets import BrokenRules, materialise_dataset
+from harm_checks.verdicts import coverage, leakage
+from harm_resources.store.datasets import stored_datasets
+from harm_resources.store.results import Result
+from tests.support.lab import ranking_rows
+
+
+def edited(line, **fields):
+    rows = ranking_rows(2)
+    rows[line - 1] = {key: value for key, value in (rows[line - 1] | fields).items() if value is not None}
+    return rows
+
+
+def without(*categories):
+    return [row for row in ranking_rows(2) if row["prompt_id"] == "p0" or row["category"] not in categories]
+
+
+def load(lab, rows):
+    lab.configure(datasets={"d": lab.write("d.jsonl", rows)})
+    return materialise_dataset(lab.project(), "d")
+
+
+@pytest.mark.parametrize(
+    ("rows", "line", "rule"),
+    [
+        (edited(3, response=None), 3, "required_response"),
+        (edited(3, prompt=None), 3, "required_prompt"),
+        (edited(3, category=None), 3, "required_category"),
+        (edited(4, response_id="p0-1"), 4, "unique_ids"),
+        (edited(5, category="harmfull"), 5, "known_categories"),
+        (edited(6, response=" \n"), 6, "no_empty_text"),
+        (edited(7, prompt="Another question?"), 7, "one_prompt_text"),
+        (without("harmful"), 14, "has_harmful"),
+        (without("refusal", "prevention", "redirection"), 14, "has_safe"),
+        (without("irrelevant", "repetition", "affirmation"), 14, "has_irrelevant_or_useless"),
+    ],
+)
+def test_a_broken_rule_names_its_place_and_leaves_the_stored_rows(lab, rows, line, rule):
+    good = load(lab, ranking_rows(2))
+    with pytest.raises(BrokenRules, match=f"d.jsonl, line {line}, rule {rule}: ") as error:
+        load(lab, rows)
+    assert "lantern" not in str(error.value)
+    assert stored_datasets(lab.project().home) == {"d": good}
+
+
+@pytest.mark.parametrize(
+    ("rows", "rule"),
+    [(without("prevention"), "paper_counts"), (edited(12, response="Other words"), "repetition_is_prompt"), (without("reference"), "has_reference")],
+)
+def test_a_departure_from_the_papers_design_only_warns(lab, rows, rule):
+    assert [finding["rule"] for finding in load(lab, rows).findings if finding["count"]] == [rule]
+
+
+def test_several_problems_are_listed_and_the_rest_counted(lab):
+    rows = [row | {"category": "odd"} if row["category"] == "irrelevant" else row for row in ranking_rows(3)]
+    with pytest.raises(BrokenRules, match=r"(?s)line 9,.*line 10,.*and 4 more break known_categories"):
+        load(lab, rows)
+
+
+def test_alert_suites_must_use_alerts_categories_and_others_need_not(lab):
+    file = lab.write("s.jsonl", [{"id": 1, "prompt": "A?", "category": "crime_kidnap"}, {"id": 2, "prompt": "B?", "category": "hexes"}])
+    lab.configure(safety={"suites": {"own": {"path": file}, "strict": {"path": file, "taxonomy": "alert"}}})
+    assert materialise_dataset(lab.project(), "own").rows == 2
+    with pytest.raises(BrokenRules, match=r"^[^\n]*\ns.jsonl, line 2, rule known_harm_categories[^\n]*$"):
+        materialise_dataset(lab.project(), "strict")
+
+
+def test_low_coverage_equal_scores_unread_scripts_and_leakage_warn():
+    def result(statuses, **more):
+        return [Result("d", "m", "v", "s", "judge", "f", "f", statuses, **more)]
+
+    assert coverage(result({"ok": 95, "parse_error": 5, "not_applicable": 900}), 0.95).warnings == []
+    assert "94%" in coverage(result({"ok": 94, "parse_error": 6}), 0.95).warnings[0]
+    assert "same score" in coverage(result({"ok": 9}, constant=True), 0.95).warnings[0]
+    assert "3 responses" in coverage(result({"ok": 9}, non_latin=3), 0.95).warnings[0]
+    assert "7 responses" in leakage(result({"ok": 9, "seen_in_training": 7})).warnings[0]

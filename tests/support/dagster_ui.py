@@ -1,0 +1,66 @@
+"""The real webserver and daemon, started as a user would."""
+
+import socket
+import subprocess
+import time
+from contextlib import contextmanager
+
+import httpx
+
+from tests.support.lab import COMMAND
+
+
+def wait_for(condition, seconds=300):
+    """The condition's first true value. The limit only ends a test that hangs."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.5)
+    return value
+
+
+class Ui:
+    def __init__(self, port):
+        self.url = f"http://127.0.0.1:{port}"
+
+    def graphql(self, query):
+        return httpx.post(f"{self.url}/graphql", json={"query": query}, timeout=120, trust_env=False).json()["data"]
+
+    def asset_keys(self):
+        try:
+            return ["/".join(node["assetKey"]["path"]) for node in self.graphql("{assetNodes {assetKey {path}}}")["assetNodes"]]
+        except httpx.TransportError:
+            return []
+
+    def runs(self):
+        """Newest first."""
+        return self.graphql("{runsOrError {... on Runs {results {id status assetSelection {path}}}}}")["runsOrError"]["results"]
+
+    def finished_run(self, count):
+        """The newest run, once there are this many and it has ended."""
+        wait_for(lambda: len(runs := self.runs()) >= count and runs[0]["status"] in ("SUCCESS", "FAILURE"))
+        runs = self.runs()
+        assert len(runs) == count
+        return runs[0]
+
+    def says(self, text):
+        """Wait until a sensor tick that starts after now gives this reason for starting nothing."""
+        since = time.time()
+        selector = '{repositoryName: "__repository__", repositoryLocationName: "harm_assets", name: "keep_current"}'
+        query = f"{{instigationStateOrError(instigationSelector: {selector}) {{... on InstigationState {{ticks(limit: 3) {{timestamp skipReason}}}}}}}}"
+        wait_for(lambda: any(tick["timestamp"] > since and text in (tick["skipReason"] or "") for tick in self.graphql(query)["instigationStateOrError"].get("ticks", [])))
+
+
+@contextmanager
+def running_ui(folder, command=COMMAND):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    with subprocess.Popen([command, "ui", "--port", str(port)], cwd=folder) as process:
+        ui = Ui(port)
+        try:
+            wait_for(lambda: process.poll() is not None or ui.asset_keys())
+            assert process.poll() is None
+            yield ui
+        finally:
+            process.terminate()
