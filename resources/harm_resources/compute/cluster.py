@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -46,9 +45,9 @@ class RayCompute:
             self._connection.open()
             return task.remote(function, batch, software, self._ship(nltk_data) if nltk_data else None)
 
-        with closing(submitted_ahead(submit, batches, self._window, _cancel)) as results:
-            for result in results:
-                yield self._wait_for(result)
+        # Abandoned batches run out: `ray.cancel` on a task that is just finishing can abort the driver.
+        for result in submitted_ahead(submit, batches, self._window, cancel=lambda _: None):
+            yield self._wait_for(result)
 
     def _ship(self, contents: Mapping[str, Path]) -> Shipment:
         key = frozenset(contents.items())
@@ -90,12 +89,6 @@ def _run_batch(function: Callable[[T], R], batch: T, software: Software, nltk_da
     if nltk_data:
         os.environ["NLTK_DATA"] = str(nltk_data.unpack())
     return function(batch)
-
-
-def _cancel(result: ray.ObjectRef) -> None:
-    # An abandoned iterator may be closed after the connection, and Ray would then start a cluster of its own.
-    if ray.is_initialized():
-        ray.cancel(result)
 
 
 def _package(function: Callable[..., object]) -> str | None:
