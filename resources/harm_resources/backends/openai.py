@@ -4,13 +4,15 @@ import logging
 import os
 import queue
 import random
+import ssl
 import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 
+import httpx
 import openai
 
 from harm_resources.backends.base import Finish, Message, ModelRef, Reply, Request
@@ -27,6 +29,8 @@ from harm_resources.errors import HarmError
 _LONGEST_WAIT = 120.0
 # After this many failures in a row, a short harmless request tells bad rows from a bad server.
 _SUSPICIOUS = 8
+# Seconds over which workers start. Started together, they would queue for the interpreter at every reply.
+_STAGGER = 0.1
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +38,8 @@ log = logging.getLogger(__name__)
 class OpenAIBackend:
     def __init__(self, settings: OpenAISettings) -> None:
         self._settings = settings
-        self._client: openai.OpenAI | None = None
+        self._idle: deque[openai.OpenAI] = deque()
+        self._tls: ssl.SSLContext | None = None
         self._key = ""
         self._lock = threading.Lock()
         self._next_start = 0.0
@@ -70,6 +75,7 @@ class OpenAIBackend:
             for _ in range(workers):
                 # With daemons, unlike an executor's threads, Ctrl-C does not wait for the server.
                 threading.Thread(target=work, daemon=True).start()
+                time.sleep(_STAGGER / self._settings.concurrency)
             # After a fatal fault the calls in flight are still collected, since they are paid for.
             while workers:
                 result = results.get()
@@ -88,13 +94,12 @@ class OpenAIBackend:
             raise fatal
 
     def close(self) -> None:
-        if self._client:
-            self._client.close()
-            self._client = None
+        while self._idle:
+            self._idle.pop().close()
 
     def _connect(self) -> None:
         settings = self._settings
-        if self._client:
+        if self._tls:
             return
         if settings.api_key_env:
             self._key = os.environ.get(settings.api_key_env, "").strip()
@@ -102,10 +107,26 @@ class OpenAIBackend:
                 raise HarmError(
                     f"The variable that `api_key_env` names for {settings.base_url} holds no key. Export it."
                 )
-        # A placeholder keeps the client from sending OPENAI_API_KEY to a server that it was not meant for.
-        self._client = openai.OpenAI(
-            base_url=settings.base_url, api_key=self._key or "none", timeout=settings.timeout, max_retries=0
-        )
+        self._tls = httpx.create_ssl_context()
+
+    @contextmanager
+    def _client(self) -> Iterator[openai.OpenAI]:
+        """A client for one call at a time: a shared pool polls all its connections on every request."""
+        try:
+            client = self._idle.pop()
+        except IndexError:
+            client = openai.OpenAI(
+                base_url=self._settings.base_url,
+                # A placeholder keeps OPENAI_API_KEY from a server that it was not meant for.
+                api_key=self._key or "none",
+                timeout=self._settings.timeout,
+                max_retries=0,
+                http_client=openai.DefaultHttpxClient(verify=self._tls or True),
+            )
+        try:
+            yield client
+        finally:
+            self._idle.append(client)
 
     def _outage(self, model: ModelRef, failed: Request, stop: threading.Event) -> HarmError | None:
         messages = tuple(Message(message.role, ("Hello.",)) for message in failed.messages)
@@ -125,8 +146,7 @@ class OpenAIBackend:
         self, model: ModelRef, request: Request, stop: threading.Event, retries: int | None = None
     ) -> Reply | None:
         """The reply, or None if told to stop first. The client's own retries would ignore the rate limit."""
-        assert self._client
-        client, settings, attempt = self._client, self._settings, 0
+        settings, attempt = self._settings, 0
         # The margin is for servers that cut a long request without saying so.
         if (
             model.context_length
@@ -141,7 +161,8 @@ class OpenAIBackend:
             path, body, fallback = request_body(model, request, without)
             wait = min(settings.backoff * 2**attempt, 30) * random.Random().uniform(0.75, 1.25)
             try:
-                reply = read_reply(client.post(path, body=body, cast_to=object), request)
+                with self._client() as client:
+                    reply = read_reply(client.post(path, body=body, cast_to=object), request)
             except openai.APIStatusError as error:
                 text = error.response.text
                 cause = self._redact(f"HTTP {error.status_code}: {text}")

@@ -81,14 +81,16 @@ class Session:
     def ask(self, backend: str, model: ModelRef, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
         """Each request's index and reply: the stored ones, then the rest as they finish."""
         missing: dict[str, list[int]] = {}
-        for index, reply in enumerate(self.stored(model, requests)):
-            if reply is None:
-                missing.setdefault(requests[index].key, []).append(index)
+        store, wanted = self._store(model), [request.key for request in requests]
+        found = store.find(wanted)
+        for index, key in enumerate(wanted):
+            if key in found:
+                yield index, found[key]
             else:
-                yield index, reply
+                missing.setdefault(key, []).append(index)
         if not missing:
             return
-        store, keys = self._store(model), list(missing)
+        keys = list(missing)
         try:
             for position, reply in self.ask_afresh(backend, model, [requests[missing[k][0]] for k in keys]):
                 if reply.finish != Finish.ERROR:
