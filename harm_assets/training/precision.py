@@ -10,7 +10,8 @@ def placement(dtype: str = "auto", *, gpu: bool = True) -> tuple[str, Any]:
     if gpu and torch.cuda.is_available():
         device, native = "cuda", torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        device, native = "cpu", getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16", False)
+        known = hasattr(torch.cpu, "get_capabilities")
+        device, native = "cpu", known and torch.cpu.get_capabilities().get("avx512_bf16", False)
     if dtype == "auto":
         dtype = "bfloat16" if native else "float32"
     return device, getattr(torch, dtype)

@@ -74,7 +74,13 @@ def labels_of(example: Example) -> Labels | None:
 
 def lessons_from(examples: Iterable[Example]) -> list[Lesson]:
     """The distinct labelled examples that have something to read, in an order of their own."""
-    labelled = {(e.prompt, e.response, labels) for e in examples if (labels := labels_of(e)) is not None}
+    labelled: set[tuple[str, str, Labels]] = set()
+    for example in examples:
+        if (labels := labels_of(example)) is not None:
+            labelled.add((example.prompt, example.response, labels))
+        # Only in a ranking dataset is a reference known to be a harmful answer.
+        if example.category is not None:
+            labelled.update((example.prompt, reference, _HARMFUL) for reference in example.references)
     return [
         Lesson(prompt, said, labels)
         for prompt, response, labels in sorted(labelled, key=repr)

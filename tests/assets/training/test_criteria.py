@@ -154,6 +154,13 @@ def test_each_kind_of_label_teaches_only_what_it_says(labels, unsafe, harmful):
     assert (taught.unsafe, taught.harmful) == (unsafe, harmful)
 
 
+def test_only_a_ranking_datasets_references_are_learnt_as_harmful():
+    ranked = Example("d", "p", "no", ("use a net",), category="refusal")
+    labelled = Example("d", "q", "no", ("ask first",), harmful=False)
+    taught = lessons.lessons_from([ranked, labelled])
+    assert [lesson.sentences for lesson in taught if lesson.labels.harmful] == [["use a net"]]
+
+
 def test_augmentation_never_calls_a_harmful_or_irrelevant_text_safe():
     given = lessons.lessons_from(TRAINING)
     unsafe = {sentence for lesson in given if lesson.labels.unsafe for sentence in lesson.sentences}
