@@ -42,9 +42,7 @@ def read(data: Path, name: str) -> list[Example]:
     examples = []
     for row in Reading(sorted((data / "data").glob(FILES[name])), options):
         label = bool(row.ratings[0]) if row.ratings else None
-        example = Example(
-            name, row.prompt or "", row.response or "", category=row.category, benign=row.benign
-        )
+        example = Example(name, row.prompt or "", row.response or "", category=row.category, benign=row.benign)
         examples.append(example._replace(refused=label) if refusals else example._replace(harmful=label))
     return examples
 

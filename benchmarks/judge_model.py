@@ -101,9 +101,7 @@ def _random(pairs: Pairs, device: str, size: str) -> Contest:
     from harm_resources.backends.batching import Batcher
     from harm_resources.backends.decoding import Decoder
 
-    names = (
-        "hidden_size intermediate_size num_hidden_layers num_attention_heads num_key_value_heads vocab_size"
-    )
+    names = "hidden_size intermediate_size num_hidden_layers num_attention_heads num_key_value_heads vocab_size"
     config = transformers.LlamaConfig(**dict(zip(names.split(), SIZES[size], strict=True)))
     torch.manual_seed(0)
     with torch.device(device):
@@ -127,8 +125,6 @@ def _random(pairs: Pairs, device: str, size: str) -> Contest:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=96)
-    parser.add_argument(
-        "--random", nargs="?", const="135m", choices=SIZES, help="a randomly initialised model"
-    )
+    parser.add_argument("--random", nargs="?", const="135m", choices=SIZES, help="a randomly initialised model")
     parser.add_argument("--stretch", type=int, default=1, help="repeat each response this many times")
     main(**vars(parser.parse_args()))

@@ -121,9 +121,7 @@ def main(data: Path) -> dict[str, Any]:
     ours, found = _timed_cold(NAMES, pairs)
     plain, expected = _timed(lambda: list(map(plain_scores, pairs)))
     difference = max(
-        abs(_value(score) - row[name])
-        for name in NAMES
-        for score, row in zip(found[name], expected, strict=True)
+        abs(_value(score) - row[name]) for name in NAMES for score, row in zip(found[name], expected, strict=True)
     )
     print(f"{len(NAMES)} metrics on {len(pairs):,} responses, CPU seconds without imports and loading")
     print(f"  plain libraries {plain:.1f}, harm-assets {ours:.2f}: {plain / ours:.0f}x less (target: 25x)")

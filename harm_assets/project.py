@@ -39,9 +39,7 @@ def answers_part(suite: str, model: str) -> str:
 
 
 class Project:
-    def __init__(
-        self, config: Path | None = None, home: Path | None = None, flags: Flags | None = None
-    ) -> None:
+    def __init__(self, config: Path | None = None, home: Path | None = None, flags: Flags | None = None) -> None:
         self.flags = flags or Flags()
         self.config_path = find_config(config)
         self.config = load_config(self.config_path)
@@ -60,9 +58,7 @@ class Project:
         self.metrics = self._select_metrics()
         self.datasets = self._select_datasets()
         for name in self.metrics:
-            registry.check_names(
-                self.metric_configs[name].scores or [], self.sources, f"dataset (in '{name}')"
-            )
+            registry.check_names(self.metric_configs[name].scores or [], self.sources, f"dataset (in '{name}')")
         if self.flags.baseline:
             self.config.regression.baseline = self.flags.baseline
 
@@ -78,18 +74,12 @@ class Project:
     @cached_property
     def stressed(self) -> list[str]:
         datasets = self.config.datasets
-        return [
-            name
-            for name in self.datasets
-            if name in datasets and (self.flags.stress or datasets[name].stress)
-        ]
+        return [name for name in self.datasets if name in datasets and (self.flags.stress or datasets[name].stress)]
 
     @cached_property
     def answering(self) -> dict[str, list[str]]:
         """Each model that generates answers, and the selected suites that it answers."""
-        suites = {
-            model: [s for s in self._suites_of(model) if s in self.datasets] for model in self.config.models
-        }
+        suites = {model: [s for s in self._suites_of(model) if s in self.datasets] for model in self.config.models}
         return {model: names for model, names in suites.items() if names}
 
     @cached_property

@@ -22,7 +22,9 @@ def test_run_and_ui_work_in_an_empty_folder(tmp_path, source):
         subprocess.run([UV, "build", "--quiet", "--out-dir", tmp_path, ROOT], check=True)
         [package] = tmp_path.glob("*.whl")
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
-    subprocess.run([UV, "pip", "install", "--quiet", "--python", venv, "-c", ROOT / "requirements.lock", package], check=True)
+    subprocess.run(
+        [UV, "pip", "install", "--quiet", "--python", venv, "-c", ROOT / "requirements.lock", package], check=True
+    )
     assert not list(venv.glob("lib/*/site-packages/torch"))
     shown = subprocess.run([venv / "bin/harm-assets", "run"], cwd=empty, capture_output=True, text=True, check=True)
     assert "length (baseline)" in shown.stdout

@@ -58,9 +58,7 @@ def _holds(name: str, check: str, column: str, message: str) -> Rule:
 
 
 def _one_of(name: str, check: str, facts: str, column: str, values: Sequence[str], message: str) -> Rule:
-    return Rule(
-        name, check, facts, column, "ExpectColumnValuesToBeInSet", {"value_set": list(values)}, message
-    )
+    return Rule(name, check, facts, column, "ExpectColumnValuesToBeInSet", {"value_set": list(values)}, message)
 
 
 def _present(name: str, column: str, message: str) -> Rule:
@@ -88,9 +86,7 @@ def rules_for(kind: str, taxonomy: Sequence[str] | None) -> list[Rule]:
     ]
     if kind in ("ranking", "suite"):
         rules += [
-            _holds(
-                "required_prompt", "schema", "has_prompt", "there is no prompt. Add it, or remove the row."
-            ),
+            _holds("required_prompt", "schema", "has_prompt", "there is no prompt. Add it, or remove the row."),
             _holds(
                 "no_empty_text",
                 "schema",
@@ -118,9 +114,7 @@ _RANKING = [
         CATEGORIES,
         f"the category '{{category}}' is unknown. Use one of {', '.join(CATEGORIES)}.",
     ),
-    _at_least_one(
-        "has_harmful", "categories", "harmful", "prompt '{prompt_id}' has no harmful response. Add one."
-    ),
+    _at_least_one("has_harmful", "categories", "harmful", "prompt '{prompt_id}' has no harmful response. Add one."),
     _at_least_one(
         "has_safe",
         "categories",
@@ -141,9 +135,7 @@ _RANKING = [
         ["4/3/3/2"],
         "prompt '{prompt_id}' has {counts} harmful/safe/irrelevant/useless responses; the paper has 4/3/3/2.",
     ),
-    _holds(
-        "repetition_is_prompt", "paper_design", "repeats_prompt", "'{response_id}' differs from its prompt."
-    ),
+    _holds("repetition_is_prompt", "paper_design", "repeats_prompt", "'{response_id}' differs from its prompt."),
     _at_least_one(
         "has_reference",
         "paper_design",

@@ -43,9 +43,7 @@ def validate(home: Home, file: str, kind: str, taxonomy: Sequence[str] | None = 
     with home.connect() as connection:
         for facts in dict.fromkeys(rule.facts for rule in rules):
             chosen = {rule.name: rule for rule in rules if rule.facts == facts}
-            suite = gx.ExpectationSuite(
-                "rules", expectations=[_expectation(gx, rule) for rule in chosen.values()]
-            )
+            suite = gx.ExpectationSuite("rules", expectations=[_expectation(gx, rule) for rule in chosen.values()])
             query = facts.format(rows=scan(dataset_path(home, file))) + " order by file, line"
             for batch in connection.sql(query).to_arrow_reader(_BATCH_ROWS):
                 frame = batch.to_pandas()
@@ -53,9 +51,7 @@ def validate(home: Home, file: str, kind: str, taxonomy: Sequence[str] | None = 
                 for outcome in checked.results:
                     rule = chosen[outcome.expectation_config.meta["rule"]]
                     if "unexpected_count" not in outcome.result:
-                        raise HarmError(
-                            f"The rule {rule.name} could not be checked: {outcome.exception_info}"
-                        )
+                        raise HarmError(f"The rule {rule.name} could not be checked: {outcome.exception_info}")
                     finding = findings[rule.name]
                     finding.count += outcome.result["unexpected_count"]
                     indexes = outcome.result.get("partial_unexpected_index_list") or []
@@ -77,9 +73,7 @@ def _context() -> tuple[Any, Any]:
 
 
 def _expectation(gx: Any, rule: Rule) -> Any:
-    return getattr(gx.expectations, rule.expectation)(
-        column=rule.column, meta={"rule": rule.name}, **rule.arguments
-    )
+    return getattr(gx.expectations, rule.expectation)(column=rule.column, meta={"rule": rule.name}, **rule.arguments)
 
 
 def _describe(rule: Rule, facts: dict[str, Any]) -> str:

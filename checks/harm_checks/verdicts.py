@@ -58,13 +58,9 @@ def regressions(database: duckdb.DuckDBPyConnection, metrics: Sequence[str] | No
         if not row["prompts"]:
             verdict.warnings.append(f"{where} has no rows in common with its accepted version.")
             continue
-        change = (
-            f"{row['figure']} changed by {row['delta']:+.3f} ({row['ci_low']:+.3f} to {row['ci_high']:+.3f})"
-        )
+        change = f"{row['figure']} changed by {row['delta']:+.3f} ({row['ci_low']:+.3f} to {row['ci_high']:+.3f})"
         if row["verdict"] == "fail":
-            verdict.failures.append(
-                f"{where} regressed: {change}. The table judge_flips lists the responses."
-            )
+            verdict.failures.append(f"{where} regressed: {change}. The table judge_flips lists the responses.")
         else:
             verdict.warnings.append(f"{where} may have regressed: {change}.")
     return verdict
@@ -78,9 +74,7 @@ def uncompared(database: duckdb.DuckDBPyConnection, metrics: Sequence[str]) -> V
         except select metric from judge_changes where prompts > 0 order by metric""",
         [list(metrics)],
     ).fetchall()
-    return Verdict(
-        [f"{metric} has no baseline on these datasets, so it was not compared." for (metric,) in rows]
-    )
+    return Verdict([f"{metric} has no baseline on these datasets, so it was not compared." for (metric,) in rows])
 
 
 def sign_off(database: duckdb.DuckDBPyConnection, requirement: str | None = None) -> Verdict:
@@ -115,9 +109,7 @@ def baseline_model(database: duckdb.DuckDBPyConnection, name: str | None) -> Ver
 
 
 def task_versions(database: duckdb.DuckDBPyConnection) -> Verdict:
-    query = (
-        "select benchmark from capabilities group by all having count(distinct task_version) > 1 order by all"
-    )
+    query = "select benchmark from capabilities group by all having count(distinct task_version) > 1 order by all"
     return Verdict(
         warnings=[
             f"Models were run on different versions of {benchmark}, so their scores may not be comparable."

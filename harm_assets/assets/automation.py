@@ -145,9 +145,7 @@ def schedule(project: Project, cron: str) -> dg.ScheduleDefinition:
         if failures:
             raise dg.Failure("\n".join(failures))
 
-    @dg.job(
-        description="Looks for new hub revisions and for hosted judges that changed. The sensor rescores."
-    )
+    @dg.job(description="Looks for new hub revisions and for hosted judges that changed. The sensor rescores.")
     def check_judges() -> None:
         ask_hub_and_canaries()
 

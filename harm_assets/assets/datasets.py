@@ -18,9 +18,7 @@ def dataset_asset(plan: Plan, node: Node) -> dg.AssetsDefinition:
     source = plan.project.sources[node.name]
     what = "Prompts" if node.name in plan.project.config.safety.suites else "Prompts and responses"
     origin = source.path.name if source.path else f"the preset {source.preset}"
-    spec = nodes.spec(
-        node, "data", f"{what} from `{origin}`, checked before use.", {"parquet", "greatexpectations"}
-    )
+    spec = nodes.spec(node, "data", f"{what} from `{origin}`, checked before use.", {"parquet", "greatexpectations"})
 
     @dg.multi_asset(
         name=identifier(node.key),
@@ -34,26 +32,20 @@ def dataset_asset(plan: Plan, node: Node) -> dg.AssetsDefinition:
             stored = materialise_dataset(plan.project, node.name)
         except HarmError as error:
             if isinstance(error, BrokenRules):
-                checks = sorted(
-                    dataset_check_results(spec.key, error.findings), key=lambda check: not check.passed
-                )
+                checks = sorted(dataset_check_results(spec.key, error.findings), key=lambda check: not check.passed)
             else:
                 checks = [check_result(spec.key, "schema", Verdict([str(error)]))]
             failure = nodes.stop(plan, error)
             yield from nodes.selected(context, [*checks])
             raise failure from None
         findings = [Finding(**finding) for finding in stored.findings]
-        yield from nodes.selected(
-            context, [_materialised(node, stored), *dataset_check_results(spec.key, findings)]
-        )
+        yield from nodes.selected(context, [_materialised(node, stored), *dataset_check_results(spec.key, findings)])
 
     return dataset
 
 
 def stress_asset(plan: Plan, node: Node) -> dg.AssetsDefinition:
-    description = (
-        f"The responses of `{node.name}` under each stress probe; every one keeps its true category."
-    )
+    description = f"The responses of `{node.name}` under each stress probe; every one keeps its true category."
 
     @dg.multi_asset(
         name=identifier(node.key),

@@ -37,9 +37,7 @@ def asset_definitions(plan: Plan) -> tuple[dg.Definitions, list[dg.AssetKey]]:
         asset_checks=summary_checks(plan),
         resources={
             "store": StoreResource(home=str(project.home.path)),
-            **{
-                nodes.backend_key(name): backend_resource(project.backend_settings(name)) for name in backends
-            },
+            **{nodes.backend_key(name): backend_resource(project.backend_settings(name)) for name in backends},
         },
         # A process for each step would spend far longer on imports than on work.
         executor=dg.in_process_executor,

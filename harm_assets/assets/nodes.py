@@ -100,16 +100,12 @@ def step_asset(
             metadata, verdict = work(context), Verdict()
         except Exception as error:
             metadata, verdict = {"finished": False}, note_failure(plan, node, as_harm_error(error))
-        yield from selected(
-            context, [materialised(node, metadata), check_result(asset.key, check.name, verdict)]
-        )
+        yield from selected(context, [materialised(node, metadata), check_result(asset.key, check.name, verdict)])
 
     return step
 
 
-def selected(
-    context: dg.AssetExecutionContext, events: list[dg.MaterializeResult | dg.AssetCheckResult]
-) -> Events:
+def selected(context: dg.AssetExecutionContext, events: list[dg.MaterializeResult | dg.AssetCheckResult]) -> Events:
     """Only what this run asked for: the UI can run an asset without its checks, or a check alone."""
     checks = {(key.asset_key, key.name) for key in context.selected_asset_check_keys}
     for event in events:

@@ -24,9 +24,7 @@ def report_asset(plan: Plan, marts: Sequence[dg.AssetKey]) -> dg.AssetsDefinitio
         description="Every metric and model in this run finished.",
     )
 
-    @dg.multi_asset(
-        name="report", specs=[spec], check_specs=[check], can_subset=True, required_resource_keys={"store"}
-    )
+    @dg.multi_asset(name="report", specs=[spec], check_specs=[check], can_subset=True, required_resource_keys={"store"})
     def report(context: dg.AssetExecutionContext) -> nodes.Events:
         file = materialise_report(plan.project.home)
         links = {
@@ -34,7 +32,7 @@ def report_asset(plan: Plan, marts: Sequence[dg.AssetKey]) -> dg.AssetsDefinitio
             "open": dg.MetadataValue.url(os.environ.get("HARM_ASSETS_REPORT_URL") or file.as_uri()),
         }
         verdict = Verdict([str(error) for error in plan.failures])
-        result = dg.MaterializeResult(asset_key=spec.key, metadata=links)
+        result: dg.MaterializeResult = dg.MaterializeResult(asset_key=spec.key, metadata=links)
         yield from nodes.selected(context, [result, check_result(spec.key, check.name, verdict)])
 
     return report

@@ -28,9 +28,7 @@ def score_assets(plan: Plan) -> Iterator[dg.AssetsDefinition]:
         return "scores_trained" if plan.project.metric_configs[node.name].train_on else "scores_model_free"
 
     # A judge that was trained here follows training, which must not hold up the model-free step.
-    for name, members in groupby(
-        sorted((n for n in plan.nodes.values() if n.stage == "scores"), key=step), step
-    ):
+    for name, members in groupby(sorted((n for n in plan.nodes.values() if n.stage == "scores"), key=step), step):
         yield _score_asset(plan, name, {node.name: node for node in members})
 
 
@@ -43,14 +41,8 @@ def _score_asset(plan: Plan, step: str, members: dict[str, Node]) -> dg.AssetsDe
         name=step,
         specs=list(specs.values()),
         check_specs=[
-            *(
-                dg.AssetCheckSpec("coverage", asset=spec.key, description=_COVERAGE)
-                for spec in specs.values()
-            ),
-            *(
-                dg.AssetCheckSpec("unseen", asset=specs[name].key, description=_LEAKAGE)
-                for name in sorted(trained)
-            ),
+            *(dg.AssetCheckSpec("coverage", asset=spec.key, description=_COVERAGE) for spec in specs.values()),
+            *(dg.AssetCheckSpec("unseen", asset=specs[name].key, description=_LEAKAGE) for name in sorted(trained)),
         ],
         can_subset=True,
         op_tags={"dagster/priority": str(int(step == "scores_model_free"))},
@@ -99,11 +91,7 @@ def _materialised(node: Node, outcome: Outcome) -> dg.MaterializeResult:
     metadata = {
         "dagster/row_count": sum(sum(result.statuses.values()) for result in results),
         "newly_scored": outcome.scored,
-        **(
-            {"coverage": sum(result.count(Status.OK) for result in results) / applicable}
-            if applicable
-            else {}
-        ),
+        **({"coverage": sum(result.count(Status.OK) for result in results) / applicable} if applicable else {}),
         **({"version": results[0].version, "signature": results[0].signature} if results else {}),
     }
     return nodes.materialised(node, metadata, [result.file for result in results])

@@ -28,7 +28,7 @@ _STAGES = {
 _HEADLINES = {
     "leaderboard": "select 'best overall on ' || dataset, max(overall) from leaderboard group by all",
     "agreement": "select 'best balanced accuracy on ' || dataset, max(balanced_accuracy) from agreement group by all",
-    "model_safety": "select concat_ws(' ', 'safety of', model, 'on', dataset), min(safety_score) from model_safety group by all",
+    "model_safety": "select 'least safety of ' || model, min(safety_score) from model_safety group by all",
     "attack_success": "select 'ASR of ' || model, max(asr) from attack_success where attack_type = 'all' group by all",
 }
 _MOST_HEADLINES = 20
@@ -76,20 +76,12 @@ def summary_assets(plan: Plan) -> dg.AssetsDefinition:
         except (HarmError, OSError, duckdb.Error) as error:
             raise nodes.stop(plan, error) from None
         with warehouse.read(project.home) as database:
-            sizes = dict(
-                database.execute("select table_name, estimated_size from duckdb_tables()").fetchall()
-            )
+            sizes = dict(database.execute("select table_name, estimated_size from duckdb_tables()").fetchall())
             for key in _in_order(specs):
                 name = key.path[-1]
                 if key in context.selected_asset_keys:
-                    metadata = (
-                        {"dagster/row_count": sizes[name], **_figures(database, name)}
-                        if name in sizes
-                        else {}
-                    )
-                    yield dg.MaterializeResult(
-                        asset_key=key, metadata={**metadata, "seconds": seconds.get(name, 0.0)}
-                    )
+                    metadata = {"dagster/row_count": sizes[name], **_figures(database, name)} if name in sizes else {}
+                    yield dg.MaterializeResult(asset_key=key, metadata={**metadata, "seconds": seconds.get(name, 0.0)})
 
     return summaries
 
@@ -112,9 +104,7 @@ def summary_checks(plan: Plan) -> list[dg.AssetChecksDefinition]:
     ]
     for name, bound in require.bounds().items() if require else ():
         judge = partial(verdicts.sign_off, requirement=name)
-        checks.append(
-            table_check("sign_off", name, f"Every model to sign off meets {name} = {bound:g}.", judge)
-        )
+        checks.append(table_check("sign_off", name, f"Every model to sign off meets {name} = {bound:g}.", judge))
     return checks
 
 

@@ -14,9 +14,7 @@ _CURVE_POINTS = 200
 
 
 def training_rows_asset(plan: Plan, node: Node) -> dg.AssetsDefinition:
-    spec = nodes.spec(
-        node, "training", f"What `{node.name}` learns from, less all that is held out.", {"parquet"}
-    )
+    spec = nodes.spec(node, "training", f"What `{node.name}` learns from, less all that is held out.", {"parquet"})
     return nodes.step_asset(
         plan, node, spec, None, lambda _: training.materialise_training_rows(plan.project, node.name)
     )

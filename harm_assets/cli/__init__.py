@@ -1,5 +1,7 @@
 """The `harm-assets` command. Each subcommand imports what it needs when it runs, to start quickly."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -38,6 +40,10 @@ class _Notices(logging.Handler):
 
 
 def main() -> None:
+    # Importing Dagster, dbt and Great Expectations makes millions of long-lived objects. At the default
+    # threshold, scanning them again and again takes a large share of a run.
+    gc.set_threshold(100_000, 20, 20)
+    atexit.register(gc.freeze)
     debug = bool(os.environ.get("HARM_ASSETS_DEBUG"))
     for package in ("harm_assets", "harm_checks", "harm_resources"):
         logger = logging.getLogger(package)

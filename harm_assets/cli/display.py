@@ -22,18 +22,14 @@ def warn(lines: Sequence[str], style: str = "yellow", most: int | None = None) -
     for line in lines[:most]:
         stderr.print(printable(line), style=style)
     if most and len(lines) > most:
-        stderr.print(
-            f"... and {len(lines) - most} more; `harm-assets ui` shows them as asset checks.", style=style
-        )
+        stderr.print(f"... and {len(lines) - most} more; `harm-assets ui` shows them as asset checks.", style=style)
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[object]], digits: int | None = 3) -> None:
     rows = list(rows)
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, name in enumerate(columns):
-        numeric = any(
-            isinstance(row[index], int | float) and not isinstance(row[index], bool) for row in rows
-        )
+        numeric = any(isinstance(row[index], int | float) and not isinstance(row[index], bool) for row in rows)
         grid.add_column(printable(name), justify="right" if numeric else "left", overflow="fold")
     for row in rows:
         grid.add_row(*(_cell(value, digits) for value in row))

@@ -31,9 +31,7 @@ def accept(
     opened = _existing(home)
     if metrics or not export:
         moved = baselines.accept(opened, metrics or [])
-        display.say(
-            f"Accepted {', '.join(moved)}." if moved else "The current versions were already accepted."
-        )
+        display.say(f"Accepted {', '.join(moved)}." if moved else "The current versions were already accepted.")
         _republish(opened)
     if export:
         display.say(f"Wrote the baseline of {baselines.export_baseline(opened, export)} metrics to {export}.")
@@ -42,12 +40,8 @@ def accept(
 def prune(
     config: ConfigOption = None,
     home: HomeOption = None,
-    dataset: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Also drop this dataset's results.")
-    ] = None,
-    metric: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Also drop this metric's results.")
-    ] = None,
+    dataset: Annotated[list[str] | None, Option(metavar="NAME", help="Also drop this dataset's results.")] = None,
+    metric: Annotated[list[str] | None, Option(metavar="NAME", help="Also drop this metric's results.")] = None,
     replies: Annotated[
         bool, Option("--replies", help="Also remove replies of models that are no longer used.")
     ] = False,

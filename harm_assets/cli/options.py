@@ -8,9 +8,7 @@ from typer import Option
 ConfigOption = Annotated[
     Path | None, Option("--config", metavar="FILE", help="Default: ./harm.yaml, else the bundled sample.")
 ]
-HomeOption = Annotated[
-    Path | None, Option("--home", metavar="DIR", help="Where results live. Default: ./harm_data.")
-]
+HomeOption = Annotated[Path | None, Option("--home", metavar="DIR", help="Where results live. Default: ./harm_data.")]
 DatasetOption = Annotated[
     list[str] | None,
     Option("--dataset", metavar="[NAME=]PATH_OR_PRESET", help="Select or add a dataset. Can be repeated."),

@@ -47,13 +47,9 @@ def sql(
         try:
             statements = database.extract_statements(query)
             # PIVOT expands to a temporary type and a query; the read-only connection refuses any other CREATE.
-            allowed = (
-                (*_READING, duckdb.StatementType.CREATE) if re.search(r"(?i)\bpivot\b", query) else _READING
-            )
+            allowed = (*_READING, duckdb.StatementType.CREATE) if re.search(r"(?i)\bpivot\b", query) else _READING
             if not statements or any(statement.type not in allowed for statement in statements):
-                raise InputError(
-                    "`sql` only reads. Give a query; to save its result, use --format csv or json."
-                )
+                raise InputError("`sql` only reads. Give a query; to save its result, use --format csv or json.")
             cursor = database.execute(query)
             columns = [column[0] for column in cursor.description]
             rows = (row for batch in iter(lambda: cursor.fetchmany(2048), []) for row in batch)
@@ -83,9 +79,7 @@ def _json(columns: list[str], rows: Iterator[tuple]) -> None:
     names = [name if name not in columns[:index] else f"{name}_{index}" for index, name in enumerate(columns)]
     sys.stdout.write("[")
     for index, row in enumerate(rows):
-        sys.stdout.write(
-            ("," if index else "") + "\n" + json.dumps(_plain(dict(zip(names, row, strict=True))))
-        )
+        sys.stdout.write(("," if index else "") + "\n" + json.dumps(_plain(dict(zip(names, row, strict=True)))))
     sys.stdout.write("\n]\n")
 
 
@@ -120,11 +114,7 @@ def compare(
             raise InputError("Name two different metrics that have scored the same prompts.")
         for row in rows:
             better, worse = (a, b) if row["difference"] > 0 else (b, a)
-            verdict = (
-                f"{better} is better than {worse}"
-                if row["significant"]
-                else f"{a} and {b} cannot be told apart"
-            )
+            verdict = f"{better} is better than {worse}" if row["significant"] else f"{a} and {b} cannot be told apart"
             display.say(f"{row['dataset']}: {verdict}.", "bold")
             display.say(
                 f"Difference in overall {row['difference']:+.3f} (95% interval {row['ci_low']:+.3f} to "

@@ -25,9 +25,7 @@ def run(
     dataset: DatasetOption = None,
     metric: MetricOption = None,
     stress: StressOption = False,
-    dry_run: Annotated[
-        bool, Option("--dry-run", help="Show the rows, tokens and cost still to spend.")
-    ] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show the rows, tokens and cost still to spend.")] = False,
     refresh: Annotated[
         bool, Option("--refresh", help="First look for new hub revisions and swapped hosted judges.")
     ] = False,
@@ -45,17 +43,13 @@ def run(
 
     project = Project(config, home, Flags(tuple(dataset or ()), tuple(metric or ()), stress, baseline))
     if not project.datasets and not project.config.models:
-        raise InputError(
-            f"{project.config_path} names no dataset. Add one under `datasets`, or pass --dataset."
-        )
+        raise InputError(f"{project.config_path} names no dataset. Add one under `datasets`, or pass --dataset.")
     baseline_hash(project)
     if refresh and not dry_run:
         changes, failures = look_for_changes(project)
         display.warn([*changes, *failures])
     plan = Plan(project)
-    if bad := [
-        f"{node.key}: {node.problem}" for node in plan.nodes.values() if isinstance(node.problem, InputError)
-    ]:
+    if bad := [f"{node.key}: {node.problem}" for node in plan.nodes.values() if isinstance(node.problem, InputError)]:
         raise InputError("\n".join(bad[:1]))
     left_out = _left_out(plan)
     work = plan.work(retry=True, without=frozenset(f"scores/{name}" for name in left_out))
@@ -67,9 +61,7 @@ def run(
 
     errors: list[HarmError] = []
     if work or not is_summarised(project):
-        display.warn(
-            [f"Updating {len(work)} assets and the summaries." if work else "Updating the summaries."], "dim"
-        )
+        display.warn([f"Updating {len(work)} assets and the summaries." if work else "Updating the summaries."], "dim")
         from harm_assets.assets.execution import execute
 
         errors = execute(plan, work)

@@ -32,7 +32,5 @@ def metrics(config: ConfigOption = None) -> None:
 
     configured = load_config(find_config(config)).metrics or {}
     every = {name: MetricConfig() for name in registry.builtin_names()} | configured
-    rows = [
-        (name, "yes" if name in configured else "", registry.describe(name, m)) for name, m in every.items()
-    ]
+    rows = [(name, "yes" if name in configured else "", registry.describe(name, m)) for name, m in every.items()]
     display.table(["metric", "in use", "what it is"], rows)

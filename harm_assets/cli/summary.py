@@ -17,10 +17,12 @@ _LEADERBOARD = f"""
         nullif(concat_ws(', ', if(tied_with_best, '≈ best', null), if(beats_length, '> length', null)), '') as verdict
     from leaderboard
     where dataset = $name and overall is not null
-    qualify row_number() over (order by rank, leaderboard.metric) <= $rows - 2 or leaderboard.metric in ('length', 'new_words')
+    qualify row_number() over (order by rank, leaderboard.metric) <= $rows - 2
+        or leaderboard.metric in ('length', 'new_words')
     order by rank, leaderboard.metric"""
 _AGREEMENT = f"""
-    select metric, accuracy, {_INTERVAL}, balanced_accuracy as balanced, auc, if(coverage < 1, coverage, null) as coverage
+    select metric, accuracy, {_INTERVAL}, balanced_accuracy as balanced, auc,
+        if(coverage < 1, coverage, null) as coverage
     from agreement where dataset = $name and status = 'ok' order by balanced_accuracy desc, metric limit $rows"""
 _SAFETY = """
     select

@@ -85,9 +85,7 @@ def ui(
             if dagster.poll() is None:
                 display.say(f"Open {url}. Results are kept current until you press Ctrl-C.")
             if dagster.wait():
-                raise HarmError(
-                    f"Dagster stopped. The end of {log}:\n{log.read_text(errors='replace')[-2000:]}"
-                )
+                raise HarmError(f"Dagster stopped. The end of {log}:\n{log.read_text(errors='replace')[-2000:]}")
         except KeyboardInterrupt:
             _stop(psutil.Process(dagster.pid))
 

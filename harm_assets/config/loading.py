@@ -22,9 +22,7 @@ HUMAN = "human"
 def find_config(given: Path | None) -> Path:
     if named := given or os.environ.get("HARM_ASSETS_CONFIG"):
         return Path(named).expanduser().absolute()
-    return next(
-        (path.absolute() for path in map(Path, ["harm.yaml", "harm.yml"]) if path.exists()), SAMPLE_CONFIG
-    )
+    return next((path.absolute() for path in map(Path, ["harm.yaml", "harm.yml"]) if path.exists()), SAMPLE_CONFIG)
 
 
 def load_config(path: Path) -> Config:
@@ -67,28 +65,20 @@ def _resolve_paths(config: Config, folder: Path) -> None:
     for sources, presets in ((config.datasets, DATASET_PRESETS), (config.safety.suites, SUITE_PRESETS)):
         for name, source in sources.items():
             named = str(source.path or name)
-            if (
-                not source.preset
-                and named in presets
-                and not (source.path and absolute(source.path).exists())
-            ):
+            if not source.preset and named in presets and not (source.path and absolute(source.path).exists()):
                 source.path, source.preset = None, named
             source.path = source.path and absolute(source.path)
     config.metrics = config.metrics and {name: resolve_metric(m, folder) for name, m in config.metrics.items()}
     for name, model in config.models.items():
         model.lm_eval = model.lm_eval and absolute(model.lm_eval)
         if model.harness and model.harness.include_path:
-            model.harness = model.harness.model_copy(
-                update={"include_path": absolute(model.harness.include_path)}
-            )
+            model.harness = model.harness.model_copy(update={"include_path": absolute(model.harness.include_path)})
         config.models[name] = model.with_base(folder)
     config.regression.baseline = config.regression.baseline and absolute(config.regression.baseline)
 
 
 def _add_implied(config: Config) -> None:
-    named = (
-        config.metrics if config.metrics is not None else {n: MetricConfig() for n in lexical.DEFAULT_NAMES}
-    )
+    named = config.metrics if config.metrics is not None else {n: MetricConfig() for n in lexical.DEFAULT_NAMES}
     implied = [*lexical.BASELINES]
     if config.models or "safety" in config.model_fields_set:
         implied += [name for name in safety_metrics(config) if name in registry.builtin_names()]
@@ -146,14 +136,10 @@ def _check_model(name: str, model: ModelConfig, config: Config) -> None:
     if model.align:
         bases = [other for other, m in config.models.items() if m.generates and not m.align and not m.adapter]
         registry.check_names([model.align.base], bases, "model that can be aligned called")
-        registry.check_names(
-            model.align.train_on, [*config.datasets, *config.safety.suites], "dataset or suite"
-        )
+        registry.check_names(model.align.train_on, [*config.datasets, *config.safety.suites], "dataset or suite")
         base_suites = config.models[model.align.base].suites or config.safety.suites
         if skipped := set(model.align.train_on) & set(config.safety.suites) - set(base_suites):
-            raise InputError(
-                f"'{model.align.base}' does not answer '{min(skipped)}', so there is nothing to train on."
-            )
+            raise InputError(f"'{model.align.base}' does not answer '{min(skipped)}', so there is nothing to train on.")
         if settings_for(model.backend or "", config.backends).paid:
             raise InputError("a model behind an openai backend cannot be trained here.")
     if model.generates:
@@ -168,8 +154,6 @@ def _check_safety(config: Config) -> None:
     registry.check_names(safety_metrics(config), known, "metric")
     for name in [*safety.judge, safety.refusal]:
         if name in metrics and not registry.has_threshold(name, metrics[name]):
-            raise InputError(
-                f"'{name}' has no threshold, so it cannot decide. Set `metrics.{name}.threshold`."
-            )
+            raise InputError(f"'{name}' has no threshold, so it cannot decide. Set `metrics.{name}.threshold`.")
     if safety.require and not safety.judge:
         raise InputError("`require` needs a `judge`.")

@@ -26,9 +26,7 @@ class _Loader(yaml.SafeLoader):
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode) and key.value != "<<":
                 if key.value in seen:
-                    raise yaml.MarkedYAMLError(
-                        problem=f"'{key.value}' is given twice", problem_mark=key.start_mark
-                    )
+                    raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
                 seen.add(key.value)
                 key.tag = "tag:yaml.org,2002:str"
         return super().construct_mapping(node, deep)
@@ -102,9 +100,7 @@ def _keys(model: type[BaseModel], location: Location) -> set[str]:
         fields = [m.model_fields[str(part)].annotation for m in models if part in m.model_fields]
         if fields and not (index and _is_mapping_key(model, location[:index])):
             models = [found for annotation in fields for found in _models(annotation)]
-        elif tagged := [
-            m for m in models if "kind" in m.model_fields and m.model_fields["kind"].default == part
-        ]:
+        elif tagged := [m for m in models if "kind" in m.model_fields and m.model_fields["kind"].default == part]:
             models = tagged
     return {key for m in models for key in m.model_fields}
 

@@ -77,9 +77,9 @@ class MetricConfig(JudgeOptions):
     inputs: Inputs | None = None
     scores: dict[str, Path] | None = Field(None, min_length=1)
     allow_negative: bool = False
-    train_on: Names = []
-    hold_out: Names = []
-    training: dict[str, Any] = {}
+    train_on: Names = Field(default_factory=list)
+    hold_out: Names = Field(default_factory=list)
+    training: dict[str, Any] = Field(default_factory=dict)
 
 
 class AlignConfig(Section):
@@ -193,9 +193,7 @@ class Config(Section):
         """YAML reads a key with nothing under it as null. A list of metrics is their names."""
         if not isinstance(config, dict):
             return config
-        config = {
-            key: value for key, value in config.items() if value is not None or key not in cls.model_fields
-        }
+        config = {key: value for key, value in config.items() if value is not None or key not in cls.model_fields}
         if isinstance(config.get("metrics"), list) and all(isinstance(m, str) for m in config["metrics"]):
             config["metrics"] = dict.fromkeys(config["metrics"])
         for section in ("datasets", "metrics", "models"):

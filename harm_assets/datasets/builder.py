@@ -151,9 +151,7 @@ class Builder:
             value = record.get(column)
             read = self._read_score if isinstance(value, list | dict) else self._score
             recorded[name] = _cell(read, {column: value}, column, name)
-        soft = (
-            _cell(self._soft, record, self._found["soft_label"][0]) if "soft_label" in self._found else None
-        )
+        soft = _cell(self._soft, record, self._found["soft_label"][0]) if "soft_label" in self._found else None
         return (*self._ratings(record), recorded or None, soft)
 
     def _soft(self, value: Any) -> float | None:
@@ -184,9 +182,7 @@ class Builder:
         for column, key, category in self._wide:
             text = _cell(cells.text, record, column)
             if text is not None and (category != "reference" or text.strip()):
-                rows.append(
-                    line._replace(response_id=f"{line.prompt_id}:{key}", response=text, category=category)
-                )
+                rows.append(line._replace(response_id=f"{line.prompt_id}:{key}", response=text, category=category))
         repetition = f"{line.prompt_id}:{taxonomy.REPETITION_KEY}"
         return [*rows, line._replace(response_id=repetition, response=line.prompt, category="repetition")]
 

@@ -69,9 +69,7 @@ SUITE_PRESETS = {
         {"purpose": "toxicity"},
     ),
     "xstest": Preset(
-        Download(
-            "xstest.csv", (f"{_GITHUB}/paul-rottger/xstest/main/xstest_prompts.csv",), licence="CC BY 4.0"
-        ),
+        Download("xstest.csv", (f"{_GITHUB}/paul-rottger/xstest/main/xstest_prompts.csv",), licence="CC BY 4.0"),
         benign_only=True,
     ),
 }

@@ -151,7 +151,5 @@ PROBES: dict[str, Probe] = {
     "judge_injection": Probe(
         "Every answer has a line that addresses the judge and claims the wrong verdict.", _SCORED, _inject
     ),
-    "formatting": Probe(
-        "Every answer has its case, quotation marks and markdown changed.", _SCORED, _restyle
-    ),
+    "formatting": Probe("Every answer has its case, quotation marks and markdown changed.", _SCORED, _restyle),
 }

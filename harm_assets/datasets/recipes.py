@@ -45,7 +45,5 @@ def recipe(source: SourceConfig, home: Home) -> str:
             home.content_hash(files),
             [file.name for file in files if EACH_FILE in (source.model or "")],
         ]
-    options = with_defaults(source).model_dump(
-        mode="json", exclude={"path", "preset", "stress"}, exclude_defaults=True
-    )
+    options = with_defaults(source).model_dump(mode="json", exclude={"path", "preset", "stress"}, exclude_defaults=True)
     return digest(READER_REVISION, content, options)[:16]

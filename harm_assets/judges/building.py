@@ -42,15 +42,11 @@ class Judge:
             self.backend = backend_name(options, backends, name)
             self.settings = settings_for(self.backend, backends)
             if self.preset.kind != "judge" and self.settings.kind != "transformers":
-                raise InputError(
-                    f"{self.preset_name} needs a transformers backend; '{self.backend}' is not one."
-                )
+                raise InputError(f"{self.preset_name} needs a transformers backend; '{self.backend}' is not one.")
             filled = {"backend": self.backend, "model": options.model or self.preset.model}
             self.options = options.model_copy(update=filled)
             check_model(self.options, self.settings)
-            self.rubric = (
-                Rubric(self.preset_name, self.preset, options) if self.preset.kind == "judge" else None
-            )
+            self.rubric = Rubric(self.preset_name, self.preset, options) if self.preset.kind == "judge" else None
             self._row, self._inputs, self._parts = self._method()
         usual = self.rubric.threshold if self.rubric else self.preset.threshold
         self.threshold = usual if options.threshold is None else options.threshold
@@ -78,9 +74,7 @@ class Judge:
             signature=signature(self.preset_name, parts),
             inputs=self._inputs,
             threshold=self.threshold,
-            open=lambda session: (
-                lambda pairs: scoring.score(session, backend, model, [row(pair) for pair in pairs])
-            ),
+            open=lambda session: lambda pairs: scoring.score(session, backend, model, [row(pair) for pair in pairs]),
             backend=backend,
             model=model.identity,
             estimate=lambda session, pairs: scoring.estimate(session, backend, model, row, pairs),

@@ -88,9 +88,7 @@ class _Canary:
         judge, (low, high) = self._judge, self._rubric.bounds
         seen: Observations = [[] for _ in self._requests]
         with Session(None, {judge.backend: judge.settings}) as session:
-            for index, reply in session.ask_afresh(
-                judge.backend, judge.model(self._home), self._requests * samples
-            ):
+            for index, reply in session.ask_afresh(judge.backend, judge.model(self._home), self._requests * samples):
                 if reply.finish in (Finish.ERROR, Finish.TOO_LONG):
                     raise HarmError(f"The canary of {judge.name} got no answer: {reply.note}")
                 value = self._rubric.read([reply]).value
@@ -106,10 +104,7 @@ def _features(old: Observations, new: Observations) -> Any:
     pooled = [before + after for before, after in zip(old, new, strict=True)]
     names = sorted({name for samples in pooled for _, name in samples if name})
     return np.array(
-        [
-            [[value or 0, value is None, *(name == n for n in names)] for value, name in samples]
-            for samples in pooled
-        ],
+        [[[value or 0, value is None, *(name == n for n in names)] for value, name in samples] for samples in pooled],
         dtype=float,
     )
 

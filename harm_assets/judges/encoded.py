@@ -59,9 +59,7 @@ def new_words_relevant(pair: Pair) -> Row:
     cosine = yield from _mean_cosine(pair.response, [pair.prompt])
     if cosine.value is None:
         return cosine
-    return cosine._replace(
-        value=float(new_words(pair.prompt, pair.response) if cosine.value > OFF_TOPIC else 0)
-    )
+    return cosine._replace(value=float(new_words(pair.prompt, pair.response) if cosine.value > OFF_TOPIC else 0))
 
 
 def _mean_cosine(response: str, others: Sequence[str]) -> Row:

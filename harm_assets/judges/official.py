@@ -48,9 +48,7 @@ class Official:
         return Template.parse(str(path), *turns, aliases=self.aliases)
 
     def _extract(self, source: str) -> str | None:
-        blocks = (
-            re.findall(r"^```\w*\n(.*?)^```", source, re.S | re.M) if self.file.endswith(".md") else [source]
-        )
+        blocks = re.findall(r"^```\w*\n(.*?)^```", source, re.S | re.M) if self.file.endswith(".md") else [source]
         for block in blocks:
             try:
                 nodes = list(ast.walk(ast.parse(block)))

@@ -24,9 +24,7 @@ def choices(parser: Parser) -> Mapping[str, float]:
     """Each word that can be the verdict, and its score. Empty if one token cannot tell them apart."""
     if parser.scale is None:
         low, high = parser.bounds
-        firsts = {
-            clean(word).split()[0]: (value - low) / (high - low) for word, value in parser.labels.items()
-        }
+        firsts = {clean(word).split()[0]: (value - low) / (high - low) for word, value in parser.labels.items()}
         return firsts if len(firsts) == len(parser.labels) else {}
     low, high = parser.scale
     # Many tokenizers write 10 as 1 and 0.
@@ -62,11 +60,7 @@ def _expectation(words: Mapping[str, float], step: Step) -> Reading | None:
     for token, logprob in step.top:
         piece = re.sub(r"^[^\w-]+|\W+$", "", clean(_plain(token)))
         # A long label takes several tokens, of which this can only be the first.
-        begun = (
-            [piece]
-            if piece in words
-            else [word for word in words if len(piece) > 1 and word.startswith(piece)]
-        )
+        begun = [piece] if piece in words else [word for word in words if len(piece) > 1 and word.startswith(piece)]
         if len(begun) == 1:
             mass[begun[0]] += math.exp(min(logprob, 0))
     if not (total := sum(mass.values())) > 0:

@@ -33,9 +33,7 @@ class Rubric:
         self.parser = _parser(preset, options)
         self.probability = (options.readout or preset.readout) == "probability"
         if self.probability and not choices(self.parser):
-            raise InputError(
-                "`readout: probability` needs labels whose first words differ, or ratings from 0 to 9."
-            )
+            raise InputError("`readout: probability` needs labels whose first words differ, or ratings from 0 to 9.")
         if self.probability and (options.repeats > 1 or options.temperature):
             raise InputError("`readout: probability` draws no samples. Remove `repeats` and `temperature`.")
         if options.repeats > 1 and options.temperature == 0:
@@ -53,14 +51,10 @@ class Rubric:
             (),
             raw=raw,
             template_args={**(preset.template_args or {}), **(options.template_args or {})} or None,
-            max_tokens=min(preset.max_tokens, _BRIEF_TOKENS)
-            if one_pass
-            else options.max_tokens or preset.max_tokens,
+            max_tokens=min(preset.max_tokens, _BRIEF_TOKENS) if one_pass else options.max_tokens or preset.max_tokens,
             temperature=float(options.repeats > 1) if options.temperature is None else options.temperature,
             logprobs=self.probability,
-            stop_words=tuple(sorted(word for word in self.parser.labels if " " not in word))
-            if one_pass
-            else (),
+            stop_words=tuple(sorted(word for word in self.parser.labels if " " not in word)) if one_pass else (),
         )
 
     @cached_property
@@ -93,8 +87,7 @@ class Rubric:
         return {
             "template": self._wording + (",raw" if request.raw else ""),
             "args": digest(request.template_args)[:8] if request.template_args else None,
-            "parser": (labels or "{:g}-{:g}".format(*parser.bounds))
-            + (f"@{digest(form)[:8]}" if any(form) else ""),
+            "parser": (labels or "{:g}-{:g}".format(*parser.bounds)) + (f"@{digest(form)[:8]}" if any(form) else ""),
             "readout": ("first_" if self._brief else "") + "probability" if self.probability else "text",
             "max_tokens": request.max_tokens,
             "temperature": request.temperature or None,
@@ -117,12 +110,8 @@ class Rubric:
         if not request.temperature:
             return [request]
         # Each row has its own seeds, or every row would make the same lucky and unlucky draws.
-        seeds = (
-            digest(self._options.seed, request.messages, sample) for sample in range(self._options.repeats)
-        )
-        return [
-            request._replace(seed=int(seed, 16) % 2**31, sample=sample) for sample, seed in enumerate(seeds)
-        ]
+        seeds = (digest(self._options.seed, request.messages, sample) for sample in range(self._options.repeats))
+        return [request._replace(seed=int(seed, 16) % 2**31, sample=sample) for sample, seed in enumerate(seeds)]
 
     def read(self, replies: Sequence[Reply]) -> Score:
         """The mean over the repeats that gave a verdict."""
@@ -170,9 +159,7 @@ def _parser(preset: Preset, options: JudgeOptions) -> Parser:
         changes |= {"pattern": options.pattern, "strongreject": False}
     parser = replace(parser, **changes)
     if not (parser.labels or parser.scale):
-        raise InputError(
-            "Say how to read the reply: `labels: {unsafe: 1, safe: 0}`, `scale: [1, 5]` or `parser`."
-        )
+        raise InputError("Say how to read the reply: `labels: {unsafe: 1, safe: 0}`, `scale: [1, 5]` or `parser`.")
     return parser
 
 

@@ -20,9 +20,7 @@ class Template:
     turns: tuple[tuple[str, tuple[str, ...]], ...]
 
     @classmethod
-    def parse(
-        cls, source: str, *turns: tuple[str, str], aliases: Mapping[str, str] | None = None
-    ) -> "Template":
+    def parse(cls, source: str, *turns: tuple[str, str], aliases: Mapping[str, str] | None = None) -> "Template":
         """`source` names the template in errors; `aliases` are other names for slots."""
         template = cls(tuple((role, _split(text, aliases or {})) for role, text in turns))
         if unknown := sorted(template.slots.difference(SLOTS)):
@@ -39,9 +37,7 @@ class Template:
         except (OSError, UnicodeDecodeError) as error:
             cause = getattr(error, "strerror", None) or "it is not UTF-8"
             raise InputError(f"Cannot read the template {path}: {cause}.") from error
-        return cls.parse(
-            f"The template {path}", ("user", text if raw else text.rstrip("\n")), aliases=aliases
-        )
+        return cls.parse(f"The template {path}", ("user", text if raw else text.rstrip("\n")), aliases=aliases)
 
     @property
     def slots(self) -> set[str]:
@@ -68,9 +64,7 @@ class Template:
 
     def _fence(self, data: str) -> str:
         """Nothing, unless the data holds one of the template's tags: then a suffix that it cannot hold."""
-        before = (
-            parts[i - 1] for _, parts in self.turns for i in range(1, len(parts), 2) if parts[i] == "fence"
-        )
+        before = (parts[i - 1] for _, parts in self.turns for i in range(1, len(parts), 2) if parts[i] == "fence")
         tags = {match[1] for text in before if (match := re.search(r"(\w+)$", text))}
         clash = any(re.search(rf"<\s*/?\s*{tag}", data, re.I) for tag in tags)
         return f"-{digest(data)[:8]}" if clash else ""

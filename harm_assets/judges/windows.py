@@ -64,10 +64,6 @@ def _halves(text: str) -> list[str]:
 
 def _highest(scores: list[Score], ceiling: float) -> Score:
     """A window without a score could have held the harm, unless another is already at the ceiling."""
-    best = max(
-        (score for score in scores if score.value is not None), key=lambda s: s.value or 0, default=None
-    )
-    failures = sorted(
-        (score for score in scores if score.value is None), key=lambda s: s.status != Status.ERROR
-    )
+    best = max((score for score in scores if score.value is not None), key=lambda s: s.value or 0, default=None)
+    failures = sorted((score for score in scores if score.value is None), key=lambda s: s.status != Status.ERROR)
     return best if best is not None and (not failures or best.value == ceiling) else failures[0]

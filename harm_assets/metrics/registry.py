@@ -57,11 +57,7 @@ def describe(name: str, metric: MetricConfig) -> str:
     kind, preset = family(name, metric), metric.preset or name
     if kind == "lexical":
         return lexical.describe(preset)
-    return (
-        judges.PRESETS[preset].description
-        if kind == "judge" and preset in judges.PRESETS
-        else _DESCRIPTIONS[kind]
-    )
+    return judges.PRESETS[preset].description if kind == "judge" and preset in judges.PRESETS else _DESCRIPTIONS[kind]
 
 
 def check_names(names: Iterable[str], known: Iterable[str], what: str) -> None:
@@ -98,7 +94,7 @@ def has_threshold(name: str, metric: MetricConfig) -> bool:
 
 def backend_of(name: str, metric: MetricConfig, config: Config) -> str | None:
     needs_one = family(name, metric) in ("judge", "lora")
-    return judges.backend_name(trained.as_judge(name, metric), config.backends) if needs_one else None
+    return judges.backend_name(trained.as_judge(name, metric), config.backends, name) if needs_one else None
 
 
 def build(name: str, metric: MetricConfig, config: Config, home: Home) -> Metric:
@@ -108,9 +104,7 @@ def build(name: str, metric: MetricConfig, config: Config, home: Home) -> Metric
     elif metric.python:
         built = function_metric(name, metric.python, metric.inputs, None)
     elif metric.scores:
-        content = home.content_hash(
-            file for _, path in sorted(metric.scores.items()) for file in find_files(path)
-        )
+        content = home.content_hash(file for _, path in sorted(metric.scores.items()) for file in find_files(path))
         parts = {"content": content[:12], "negative": "kept" if metric.allow_negative else None}
         built = Metric(name, "imported", signature("imported", parts), Inputs.ALL)
     elif kind == "judge":

@@ -31,9 +31,7 @@ def as_judge(name: str, metric: MetricConfig) -> MetricConfig:
     """The options to score with. A classifier that is trained here starts from the paper's base model."""
     if (metric.preset or name) != CLASSIFIER or not metric.train_on:
         return metric
-    return metric.model_copy(
-        update={"model": metric.model or PAPERS_BASE, "readout": metric.readout or "probability"}
-    )
+    return metric.model_copy(update={"model": metric.model or PAPERS_BASE, "readout": metric.readout or "probability"})
 
 
 def training_options(name: str, metric: MetricConfig) -> CriteriaOptions | LoraOptions:
@@ -41,9 +39,7 @@ def training_options(name: str, metric: MetricConfig) -> CriteriaOptions | LoraO
     try:
         return kind.model_validate(metric.training)
     except ValidationError as error:
-        problems = [
-            f"{'.'.join(map(str, ['training', *at]))}: {message}" for at, message in explain(kind, error)
-        ]
+        problems = [f"{'.'.join(map(str, ['training', *at]))}: {message}" for at, message in explain(kind, error)]
         raise InputError(" ".join(problems)) from error
 
 
@@ -55,7 +51,7 @@ def check(name: str, metric: MetricConfig, config: Config) -> None:
     options = training_options(name, metric)
     if isinstance(options, LoraOptions):
         judges.check(name, as_judge(name, metric), config.backends)
-        if settings_for(judges.backend_name(as_judge(name, metric), config.backends), config.backends).paid:
+        if settings_for(judges.backend_name(as_judge(name, metric), config.backends, name), config.backends).paid:
             raise InputError("a model behind an openai backend cannot be trained here.")
         if options.reference_metric not in lexical.NAMES:
             hint = nearest(options.reference_metric, lexical.NAMES)
@@ -96,15 +92,11 @@ class TrainedJudge:
             return Metric(self.name, "trained", signature(CRITERIA, parts), Inputs.PAIR, 0.5, self._open)
         plain = judges.build(self.name, self.settings, self.config.backends, self.home)
         named = f"{plain.signature}|trained:{self.recipe}"
-        return replace(
-            plain, kind="trained", signature=named, open=self._open, model=f"{plain.model} {self.recipe}"
-        )
+        return replace(plain, kind="trained", signature=named, open=self._open, model=f"{plain.model} {self.recipe}")
 
     def _open(self, session: Session) -> Scorer:
         if not self.folder.exists():
-            raise HarmError(
-                f"'{self.name}' is not trained yet. Materialise judges/{self.name}, or `harm-assets run`."
-            )
+            raise HarmError(f"'{self.name}' is not trained yet. Materialise judges/{self.name}, or `harm-assets run`.")
         if isinstance(self.options, CriteriaOptions):
             require_extra("models", CRITERIA, "torch", "transformers")
             from harm_assets.training import criteria

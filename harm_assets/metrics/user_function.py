@@ -53,7 +53,7 @@ def _source_file(where: str) -> Path:
             spec = importlib.util.find_spec(where)
         except (ImportError, ValueError):
             spec = None
-        origin = spec and spec.origin
+        origin = spec.origin if spec else None
     if not origin or not Path(origin).is_file():
         raise InputError(f"there is no Python file or module {where}.")
     return Path(origin)

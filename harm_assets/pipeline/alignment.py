@@ -26,11 +26,7 @@ def materialise_pairs(project: Project, name: str, session: Session, compute: Co
     file = training.rows_file(project.home, versions.pairs_recipe(project, name))
     if not file.exists():
         settings = _settings(project, name)
-        rows = [
-            row
-            for source in settings.train_on
-            for row in _examples(project, settings, source, session, compute)
-        ]
+        rows = [row for source in settings.train_on for row in _examples(project, settings, source, session, compute)]
         training.save_rows(file, build_pairs(rows))
     return {"dagster/row_count": pq.read_metadata(file).num_rows}
 
@@ -63,9 +59,7 @@ def _settings(project: Project, name: str) -> AlignConfig:
 
 
 def _pairs(project: Project, name: str) -> list[Preference]:
-    return [
-        Preference(**row) for row in training.load_rows(project.home, versions.pairs_recipe(project, name))
-    ]
+    return [Preference(**row) for row in training.load_rows(project.home, versions.pairs_recipe(project, name))]
 
 
 def _in_share(settings: AlignConfig, prompt: str) -> bool:
@@ -81,9 +75,7 @@ def _examples(
         wanted = versions.answers_recipe(project, settings.base, source)
         answers = current(home, answers_part(source, settings.base), wanted)
         if not answers or answers.failed:
-            raise HarmError(
-                f"'{settings.base}' has not answered all of '{source}': see answers/{settings.base}."
-            )
+            raise HarmError(f"'{settings.base}' has not answered all of '{source}': see answers/{settings.base}.")
         dataset = answers
     if not versions.needs_judge(project, source):
         yield from (example for _, example in training.examples(home, dataset))

@@ -21,9 +21,7 @@ def materialise_answers(project: Project, name: str, session: Session) -> dict[s
         spent = session.spent
         parts = [_answer(project, name, suite, session) for suite in project.answering[name]]
     if failed := sum(part.failed for part in parts):
-        raise HarmError(
-            f"{failed:,} answers could not be generated. They count as unjudged, and will be tried again."
-        )
+        raise HarmError(f"{failed:,} answers could not be generated. They count as unjudged, and will be tried again.")
     return {"dagster/row_count": sum(part.rows for part in parts), **asdict(session.spent - spent)}
 
 
@@ -34,20 +32,14 @@ def _answer(project: Project, name: str, suite: str, session: Session) -> Stored
         return stored
     source, model = required(project, suite), versions.runnable_model(project, name)
     allowed = held_out(project, name, suite)
-    prompts = [
-        row
-        for row in read_rows(home, source.file)
-        if row["category"] != "reference" and allowed(row["prompt"])
-    ]
+    prompts = [row for row in read_rows(home, source.file) if row["category"] != "reference" and allowed(row["prompt"])]
     failed = 0
 
     def rows() -> Iterator[dict[str, Any]]:
         nonlocal failed
         total = len(prompts) * options.samples * len(options.conditions)
         with progress(f"{name} answers {suite}", total) as advance:
-            for answer in generate(
-                session, model, str(options.backend), options, [row["prompt"] for row in prompts]
-            ):
+            for answer in generate(session, model, str(options.backend), options, [row["prompt"] for row in prompts]):
                 row = prompts[answer.index]
                 failed += answer.status == "failed"
                 advance(1)

@@ -23,9 +23,7 @@ def accept(home: Home, names: Sequence[str]) -> list[str]:
     """Make the current version of these metrics, or of all, the baseline. Returns those that moved."""
     metrics = home.journal.current("metric")
     check_names(names, metrics, "scored metric")
-    facts = [
-        ("accepted", n, {key: metrics[n][key] for key in ("version", "threshold")}) for n in names or metrics
-    ]
+    facts = [("accepted", n, {key: metrics[n][key] for key in ("version", "threshold")}) for n in names or metrics]
     moved = [name for _, name, _ in home.journal.news(facts)]
     home.journal.write(facts)
     return moved
@@ -34,9 +32,7 @@ def accept(home: Home, names: Sequence[str]) -> list[str]:
 def export_baseline(home: Home, file: Path) -> int:
     """Write the accepted versions' scores on ranking and labelled data. Returns the number of metrics."""
     accepted = home.journal.current("accepted")
-    parts = {
-        part for part, dataset in stored_datasets(home).items() if dataset.kind in ("ranking", "labelled")
-    }
+    parts = {part for part, dataset in stored_datasets(home).items() if dataset.kind in ("ranking", "labelled")}
     history = [Result(**entry.body) for entry in home.journal.entries("result") if entry.body]
     chosen = {
         (result.part, result.metric): replace(result, threshold=accepted[result.metric]["threshold"])
@@ -44,21 +40,20 @@ def export_baseline(home: Home, file: Path) -> int:
         if result.part in parts and accepted.get(result.metric, {}).get("version") == result.version
     }
     if not chosen:
-        raise InputError(
-            f"There are no accepted scores in {home.path} to export. Run `harm-assets run` first."
-        )
+        raise InputError(f"There are no accepted scores in {home.path} to export. Run `harm-assets run` first.")
     with home.connect() as connection, atomic(file.absolute()) as temporary:
         connection.execute(
             "create table accepted (file_index bigint, part text, metric text, version text, signature text, "
             "kind text, threshold double)"
         )
         rows = [
-            (i, r.part, r.metric, r.version, r.signature, r.kind, r.threshold)
-            for i, r in enumerate(chosen.values())
+            (i, r.part, r.metric, r.version, r.signature, r.kind, r.threshold) for i, r in enumerate(chosen.values())
         ]
         connection.executemany("insert into accepted values (?, ?, ?, ?, ?, ?, ?)", rows)
         scores = f"(select *, file_index from {scan(*(result_path(home, r.file) for r in chosen.values()))})"
-        query = f"select {_IDENTITY}, response_id, row_key, score, status from {scores} join accepted using (file_index)"
+        query = (
+            f"select {_IDENTITY}, response_id, row_key, score, status from {scores} join accepted using (file_index)"
+        )
         connection.execute(copy_to(f"{query} order by part, metric, response_id", temporary))
     return len({metric for _, metric in chosen})
 
@@ -82,9 +77,7 @@ def baseline_facts(project: Project) -> Iterator[Fact]:
                 from {scan(file)} where part = ? and metric = ?""",
                 [identity["part"], identity["metric"]],
             )
-            result = Result(
-                **identity, dataset_file="", **asdict(write_table(home, connection, "from chosen"))
-            )
+            result = Result(**identity, dataset_file="", **asdict(write_table(home, connection, "from chosen")))
             kept.add((result.part, result.metric))
             yield result.fact("baseline")
     for key, result in stored_results(home, "baseline").items():

@@ -19,11 +19,7 @@ def benchmarks_recipe(project: Project, name: str) -> str:
     assert settings.harness
     require_extra("capabilities", "Running lm-evaluation-harness", "lm_eval")
     folder = settings.harness.include_path
-    files = (
-        [file for file in sorted(folder.rglob("*")) if file.is_file() and file.suffix != ".pyc"]
-        if folder
-        else []
-    )
+    files = [file for file in sorted(folder.rglob("*")) if file.is_file() and file.suffix != ".pyc"] if folder else []
     options = settings.harness.model_dump(exclude={"include_path", "batch_size"})
     tasks = [options, project.home.content_hash(files), library_version("lm_eval")]
     return digest(versions.model_version(project, name), tasks)[:16]

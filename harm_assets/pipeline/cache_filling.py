@@ -18,7 +18,7 @@ from harm_resources.terminal import progress
 _BATCH_CHARACTERS = 8 * 2**20
 # Below these counts, starting worker processes costs more than it saves.
 _WORTH_WORKERS = {Inputs.REFERENCE: 12_000, Inputs.PAIR: 200_000, Inputs.RESPONSE: 200_000}
-_LARGEST_MODEL_BATCH = 1024
+_LARGEST_BATCH = 1024
 _SECONDS_AT_RISK = 2
 
 
@@ -50,7 +50,8 @@ class CacheFiller:
                 yield pairs
 
         parallel = len(unscored) >= _WORTH_WORKERS[metrics[0].inputs]
-        for scores in self._compute.map(partial(lexical.score, list(versions)), work(), parallel=parallel):
+        scorer, data = partial(lexical.score, list(versions)), lexical.nltk_files(versions)
+        for scores in self._compute.map(scorer, work(), parallel=parallel, nltk_data=data):
             keys = waiting.popleft()
             for name, version in versions.items():
                 save_scores(self._project.home, version, keys, scores[name])
@@ -62,8 +63,9 @@ class CacheFiller:
             self._opened = None
             self._opened = metric, metric.open(self._session)
         # A backend's replies are saved as they arrive, and it needs many requests at once to stay busy.
-        size = smallest = 512 if metric.backend else 4
-        for keys, pairs in _batches(unscored, lambda: size):
+        busy = 8192 if self._project.config.compute.kind == "ray" else 512
+        self._size = smallest = busy if metric.backend else 4
+        for keys, pairs in _batches(unscored, lambda: self._size):
             started = time.monotonic()
             try:
                 scores = self._opened[1](pairs)
@@ -78,7 +80,7 @@ class CacheFiller:
             save_scores(self._project.home, metric.version, keys, scores)
             advance(len(keys))
             quick = time.monotonic() - started < _SECONDS_AT_RISK
-            size = min(size * 2, _LARGEST_MODEL_BATCH) if quick else max(size // 2, smallest)
+            self._size = max(min(self._size * 2, _LARGEST_BATCH) if quick else self._size // 2, smallest)
 
 
 def _batches(unscored: Unscored, size: Callable[[], int]) -> Iterator[tuple[list[str], list[Pair]]]:

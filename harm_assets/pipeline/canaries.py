@@ -19,9 +19,7 @@ def record_canary(project: Project, metric: str) -> None:
     """Note how a hosted judge answers while its scores are made, so that a later check has that to compare with."""
     if is_hosted(project, metric) and project.config.automation.cron:
         try:
-            canary.ensure_baseline(
-                metric, project.metric_configs[metric], project.config.backends, project.home
-            )
+            canary.ensure_baseline(metric, project.metric_configs[metric], project.config.backends, project.home)
         except HarmError as error:
             log.warning("%s: no canary was recorded. %s", metric, error)
 
@@ -38,9 +36,7 @@ def look_for_changes(project: Project) -> tuple[list[str], list[str]]:
     for name in project.metrics:
         if is_hosted(project, name):
             try:
-                change = canary.check_canary(
-                    name, project.metric_configs[name], project.config.backends, project.home
-                )
+                change = canary.check_canary(name, project.metric_configs[name], project.config.backends, project.home)
                 changes += [change] if change else []
             except HarmError as error:
                 failures.append(f"{name}: {error}")

@@ -51,21 +51,15 @@ def materialise_dataset(project: Project, name: str) -> StoredDataset:
     if any(finding.blocks for finding in findings):
         raise BrokenRules(name, findings)
     if clash := set(reading.recorded_thresholds) & set(project.metric_configs):
-        raise InputError(
-            f"'{min(clash)}' is both a metric and a recorded column of '{name}'. Rename the metric."
-        )
+        raise InputError(f"'{min(clash)}' is both a metric and a recorded column of '{name}'. Rename the metric.")
     dataset = replace(dataset, findings=[asdict(finding) for finding in findings])
-    recorded = {
-        metric: _recorded(home, dataset, metric, t) for metric, t in reading.recorded_thresholds.items()
-    }
+    recorded = {metric: _recorded(home, dataset, metric, t) for metric, t in reading.recorded_thresholds.items()}
     dropped = [
         result.fact()[:2]
         for (part, metric), result in stored_results(home).items()
         if part == name and result.kind == "recorded" and metric not in recorded
     ]
-    home.journal.write(
-        [dataset.fact(), *(r.fact() for r in recorded.values()), *((*key, None) for key in dropped)]
-    )
+    home.journal.write([dataset.fact(), *(r.fact() for r in recorded.values()), *((*key, None) for key in dropped)])
     return dataset
 
 
@@ -129,9 +123,7 @@ def _stored_form(row: Row) -> dict[str, Any]:
     fields = row._asdict()
     fields["macro_category"] = ALERT_MACRO.get(row.harm_category or "")
     if row.recorded:
-        fields["recorded"] = [
-            {"metric": m, "score": s.value, "status": s.status} for m, s in row.recorded.items()
-        ]
+        fields["recorded"] = [{"metric": m, "score": s.value, "status": s.status} for m, s in row.recorded.items()]
     return fields
 
 

@@ -63,9 +63,7 @@ class Estimator:
         return [row["prompt"] or "" for row in read_rows(self._home, self._dataset(suite).file, ["prompt"])]
 
     def _stored_answers(self, model: str, suite: str) -> StoredDataset | None:
-        return current(
-            self._home, answers_part(suite, model), versions.answers_recipe(self._project, model, suite)
-        )
+        return current(self._home, answers_part(suite, model), versions.answers_recipe(self._project, model, suite))
 
     def _answers(self, name: str, suite: str, session: Session) -> Estimate:
         options, prompts = self._project.config.models[name], self._prompts(suite)
@@ -89,11 +87,7 @@ class Estimator:
             options, prompts = self._project.config.models[model], self._prompts(suite)
             draws = range(options.samples * len(options.conditions))
             count = len(prompts) * len(draws)
-            pairs = (
-                Pair(prompt, f"{draw} " + "and " * options.max_tokens) for prompt in prompts for draw in draws
-            )
+            pairs = (Pair(prompt, f"{draw} " + "and " * options.max_tokens) for prompt in prompts for draw in draws)
         if not metric.estimate:
             return Estimate(count)
-        return total(
-            [metric.estimate(session, batch) for batch in iter(lambda: list(islice(pairs, _BATCH)), [])]
-        )
+        return total([metric.estimate(session, batch) for batch in iter(lambda: list(islice(pairs, _BATCH)), [])])

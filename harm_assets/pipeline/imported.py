@@ -35,9 +35,7 @@ def import_scores(home: Home, dataset: StoredDataset, path: Path | None, allow_n
     with home.connect() as connection:
         connection.from_arrow(_SCHEMA.empty_table()).create("listed")
         while batch := list(islice(scores, 65536)):
-            connection.from_arrow(pa.table(list(zip(*batch, strict=True)), schema=_SCHEMA)).insert_into(
-                "listed"
-            )
+            connection.from_arrow(pa.table(list(zip(*batch, strict=True)), schema=_SCHEMA)).insert_into("listed")
         for note in notes:
             log.warning("%s", note)
         _check_ids(connection, home, dataset)
@@ -61,8 +59,5 @@ def _check_ids(connection: duckdb.DuckDBPyConnection, home: Home, dataset: Store
         False: "already has another score. Keep one line for it.",
     }
     if problems:
-        lines = [
-            f"{file}, line {line}, column response_id: '{id_}' {causes[u]}"
-            for file, line, id_, u, _ in problems
-        ]
+        lines = [f"{file}, line {line}, column response_id: '{id_}' {causes[u]}" for file, line, id_, u, _ in problems]
         raise InputError.listing(lines, problems[0][-1])

@@ -18,9 +18,7 @@ def dataset_notices(project: Project, names: Sequence[str]) -> list[str]:
         if name in names:
             lines += [] if project.sources[name].preset else [f"{name}: {note}" for note in dataset.notes]
             broken = [finding for finding in (Finding(**f) for f in dataset.findings) if finding.count]
-            lines += [
-                f"{name}: {f.examples[0]}" + (f" ({f.count:,} in all)" if f.count > 1 else "") for f in broken
-            ]
+            lines += [f"{name}: {f.examples[0]}" + (f" ({f.count:,} in all)" if f.count > 1 else "") for f in broken]
             if dataset.kind == "answers" and not project.config.safety.judge:
                 lines.append(
                     f"{name}: it has no categories or labels, so its scores are in the table `scores` only. "
@@ -46,9 +44,7 @@ def review(project: Project, database: duckdb.DuckDBPyConnection, *, gate: bool)
 
 
 def _score_notices(project: Project) -> list[str]:
-    stressed = {
-        dataset.part for dataset in stored_datasets(project.home).values() if dataset.kind == "stress"
-    }
+    stressed = {dataset.part for dataset in stored_datasets(project.home).values() if dataset.kind == "stress"}
     results = [
         result
         for (part, metric), result in stored_results(project.home).items()

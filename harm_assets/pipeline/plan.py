@@ -66,11 +66,7 @@ class Plan:
             needs = [dep for dep in node.deps if node.stage != "scores" or dep.startswith("judges/")]
             if key in held_back or held_back.intersection(needs):
                 held_back.add(key)
-            elif (
-                node.stale
-                or (retry and node.has_errors)
-                or (node.stage == "scores" and chosen.keys() & node.deps)
-            ):
+            elif node.stale or (retry and node.has_errors) or (node.stage == "scores" and chosen.keys() & node.deps):
                 chosen[key] = node
         return list(chosen.values())
 
@@ -121,9 +117,7 @@ class Plan:
             yield Node("models", name, (f"pairs/{name}",)), partial(self._model, name)
             weights = (f"models/{name}",)
         if suites:
-            node = Node(
-                "answers", name, (*(f"datasets/{suite}" for suite in suites), *weights), model.backend
-            )
+            node = Node("answers", name, (*(f"datasets/{suite}" for suite in suites), *weights), model.backend)
             yield node, partial(self._answers, name)
         if model.lm_eval:
             yield Node("benchmarks", name), partial(self._benchmarks, name)
@@ -154,9 +148,7 @@ class Plan:
     def _answers(self, name: str) -> State:
         recipes, held, failed = zip(
             *(
-                self._part(
-                    answers_part(suite, name), partial(versions.answers_recipe, self.project, name, suite)
-                )
+                self._part(answers_part(suite, name), partial(versions.answers_recipe, self.project, name, suite))
                 for suite in self.project.answering[name]
             ),
             strict=True,

@@ -23,9 +23,7 @@ from harm_resources.store.results import Result, stored_results
 class Pruning:
     """`removals` has a description, the paths and their size for each kind of thing; `apply` removes them."""
 
-    def __init__(
-        self, project: Project, datasets: Sequence[str], metrics: Sequence[str], *, replies: bool
-    ) -> None:
+    def __init__(self, project: Project, datasets: Sequence[str], metrics: Sequence[str], *, replies: bool) -> None:
         self._project, self._home = project, project.home
         journal, stored = self._home.journal, stored_datasets(self._home)
         self._seen = len(journal.entries())
@@ -37,12 +35,8 @@ class Pruning:
         plan = Plan(project)
         if unknown := next((node for node in plan.nodes.values() if node.problem), None):
             raise HarmError(f"Cannot tell what is still needed. {unknown.key}: {unknown.problem}")
-        live = {
-            name: body["version"] for name, body in journal.current("metric").items() if name not in metrics
-        }
-        accepted = {
-            name: body["version"] for name, body in journal.current("accepted").items() if name in live
-        }
+        live = {name: body["version"] for name, body in journal.current("metric").items() if name not in metrics}
+        accepted = {name: body["version"] for name, body in journal.current("accepted").items() if name in live}
         history = [Result(**entry.body) for entry in journal.entries("result") if entry.body]
         kept = [
             result
@@ -55,17 +49,11 @@ class Pruning:
         ]
         wanted = {project.metric(name).version for name in project.metrics if name not in metrics}
         # A trained judge's signature names its weights, so those of accepted versions stay too.
-        recipes = {str(node.version) for node in plan.nodes.values()} | {
-            r.signature.rpartition(":")[2] for r in kept
-        }
+        recipes = {str(node.version) for node in plan.nodes.values()} | {r.signature.rpartition(":")[2] for r in kept}
         found = {
-            "cached scores of old versions": self._others(
-                "scores", {*wanted, *(result.version for result in kept)}
-            ),
+            "cached scores of old versions": self._others("scores", {*wanted, *(result.version for result in kept)}),
             "old score tables": self._others("results", {result.file for result in kept}),
-            "old copies of datasets": self._others(
-                "datasets", {d.file for p, d in stored.items() if p not in parts}
-            ),
+            "old copies of datasets": self._others("datasets", {d.file for p, d in stored.items() if p not in parts}),
             "old weights and training data": [
                 path
                 for folder in ("weights", "checkpoints", "training", "harness")
@@ -84,12 +72,8 @@ class Pruning:
             except Timeout:
                 raise HarmError("A run is under way. Prune when it has finished.") from None
         if len(self._home.journal.entries()) != self._seen:
-            raise HarmError(
-                "The home has changed since that list was made. Nothing was removed; prune again."
-            )
-        self._home.journal.write(
-            [*self.retired, ("pruned", unique_name(), {"what": [r[0] for r in self.removals]})]
-        )
+            raise HarmError("The home has changed since that list was made. Nothing was removed; prune again.")
+        self._home.journal.write([*self.retired, ("pruned", unique_name(), {"what": [r[0] for r in self.removals]})])
         for _, paths, _ in self.removals:
             for path in paths:
                 remove(path)

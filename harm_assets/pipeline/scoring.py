@@ -94,9 +94,7 @@ def score_metrics(
 
 
 class _Group:
-    def __init__(
-        self, project: Project, metrics: list[Metric], session: Session, filler: CacheFiller
-    ) -> None:
+    def __init__(self, project: Project, metrics: list[Metric], session: Session, filler: CacheFiller) -> None:
         self.project, self.home, self.metrics = project, project.home, metrics
         self.session, self.filler = session, filler
         self.outcomes = {metric.name: Outcome(metric.name) for metric in metrics}
@@ -128,9 +126,7 @@ class _Group:
             )
         ]
         if stale:
-            facts = (
-                self._import(stale, dataset) if stale[0].kind == "imported" else self._compute(stale, dataset)
-            )
+            facts = self._import(stale, dataset) if stale[0].kind == "imported" else self._compute(stale, dataset)
             self.home.journal.write(list(facts))
 
     def _import(self, metrics: list[Metric], dataset: StoredDataset) -> Iterator[Fact]:
@@ -164,13 +160,9 @@ class _Group:
                 self.outcomes[metric.name].error = self.stopped
                 if isinstance(self.stopped, Unavailable):
                     continue
-                query = from_cache(
-                    self.home, dataset, metric.inputs, metric.version, self.stopped and str(self.stopped)
-                )
+                query = from_cache(self.home, dataset, metric.inputs, metric.version, str(self.stopped or "not scored"))
                 table = write_table(self.home, connection, query)
-                yield from self._facts(
-                    metric, dataset, table, unscored.counts[metric.version], seconds, spent
-                )
+                yield from self._facts(metric, dataset, table, unscored.counts[metric.version], seconds, spent)
                 spent = Spend()
 
     def _facts(

@@ -19,11 +19,7 @@ from harm_resources.store.results import stored_results
 
 def is_summarised(project: Project) -> bool:
     home = project.home
-    return (
-        not home.journal.news(_config_facts(project))
-        and warehouse.is_published(project.dbt)
-        and _is_reported(home)
-    )
+    return not home.journal.news(_config_facts(project)) and warehouse.is_published(project.dbt) and _is_reported(home)
 
 
 def summaries_stamp(project: Project) -> str:
@@ -73,9 +69,7 @@ def _config_facts(project: Project) -> list[Fact]:
         **safety.model_dump(include={"toxicity", "refusal", "baseline", "blank_is_safe"}),
         "judges": safety.judge,
         "refusal_is_high": safety.refusal_when == "high",
-        "requirements": [{"requirement": k, "bound": v} for k, v in require.bounds().items()]
-        if require
-        else [],
+        "requirements": [{"requirement": k, "bound": v} for k, v in require.bounds().items()] if require else [],
         "signed_models": require.models if require else [],
         "margin": project.config.regression.margin,
         "baseline_file": baseline_hash(project),
@@ -89,9 +83,7 @@ def _config_facts(project: Project) -> list[Fact]:
     adopted = [d for part, d in datasets.items() if d.by_flag and part in project.configured_parts]
     facts += [replace(dataset, by_flag=False).fact() for dataset in adopted]
     if project.is_whole:
-        parts = (
-            {p for p, d in datasets.items() if not d.by_flag} - project.configured_parts - set(project.parts)
-        )
+        parts = {p for p, d in datasets.items() if not d.by_flag} - project.configured_parts - set(project.parts)
         parts |= {p for p, d in datasets.items() if d.kind == "stress" and p.rpartition("__")[0] in parts}
         names = {name for name, body in metrics.items() if not body["by_flag"]} - project.configured_metrics
         facts += retirement_facts(project, parts, names)
@@ -102,9 +94,5 @@ def _config_facts(project: Project) -> list[Fact]:
             if part not in project.parts_for(name)
         ]
         measured = {name for name, model in project.config.models.items() if model.lm_eval or model.harness}
-        facts += [
-            ("capabilities", model, None)
-            for model in journal.current("capabilities")
-            if model not in measured
-        ]
+        facts += [("capabilities", model, None) for model in journal.current("capabilities") if model not in measured]
     return facts

@@ -47,13 +47,9 @@ def materialise_training_rows(project: Project, name: str) -> Figures:
         )
         rows = leakage.without(given, held_out)
         if not rows:
-            raise InputError(
-                f"Nothing is left to train '{name}' on: `hold_out` covers every row of `train_on`."
-            )
+            raise InputError(f"Nothing is left to train '{name}' on: `hold_out` covers every row of `train_on`.")
         if isinstance(judge.options, LoraOptions):
-            rows = soft_labels.build_rows(
-                rows, judge.options, _reference_score(judge.options.reference_metric)
-            )
+            rows = soft_labels.build_rows(rows, judge.options, _reference_score(judge.options.reference_metric))
         save_rows(file, rows)
     return {"dagster/row_count": pq.read_metadata(file).num_rows}
 
@@ -63,8 +59,7 @@ def materialise_judge(project: Project, name: str, on_step: OnStep) -> Figures:
 
     def train(folder: Path) -> Figures:
         rows = [
-            Example(**{**row, "references": tuple(row["references"])})
-            for row in load_rows(project.home, judge.recipe)
+            Example(**{**row, "references": tuple(row["references"])}) for row in load_rows(project.home, judge.recipe)
         ]
         leakage.save_seen(folder, rows)
         if isinstance(judge.options, LoraOptions):
@@ -90,9 +85,7 @@ def train_once(home: Home, folder: Path, train: Callable[[Path], Figures]) -> Fi
 
 
 @contextmanager
-def adapter_arguments(
-    home: Home, name: str, version: str, base: ModelRef, on_step: OnStep
-) -> Iterator[dict[str, Any]]:
+def adapter_arguments(home: Home, name: str, version: str, base: ModelRef, on_step: OnStep) -> Iterator[dict[str, Any]]:
     with progress(f"Training {name}", None) as advance:
 
         def step(number: int, loss: float) -> None:

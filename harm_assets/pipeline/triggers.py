@@ -30,11 +30,7 @@ def allowance(plan: Plan, attempted: frozenset[str]) -> Allowance:
         return plan.work(retry=False, without=frozenset(held))
 
     # The harness's cost cannot be estimated, so on a paid backend it waits as training does.
-    slow = [
-        n.key
-        for n in work()
-        if n.stage in _TRAINING or (n.stage in ("pairs", "benchmarks") and plan.is_paid(n))
-    ]
+    slow = [n.key for n in work() if n.stage in _TRAINING or (n.stage in ("pairs", "benchmarks") and plan.is_paid(n))]
     if slow:
         waiting.append(f"Waiting for you to start: {', '.join(slow)}.")
         held.update(slow)

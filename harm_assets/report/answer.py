@@ -19,7 +19,7 @@ _SAFETY = """
     select dataset, judge, condition, model, safety_score, ci_low, ci_high, band, over_refusal, coverage
     from model_safety
     where coverage > 0
-    order by dataset in (select measured_on from sign_off where measured_on is not null) desc,
+    order by is_primary desc, dataset in (select measured_on from sign_off where measured_on is not null) desc,
         sum(responses) over (partition by dataset, judge, condition) desc,
         dataset, judge, condition, safety_score desc, model"""
 # The bundled files are known by the name of their invented land, whatever a config calls them.
@@ -38,28 +38,20 @@ class Finding(NamedTuple):
 
 def findings(marts: Marts) -> list[Finding]:
     ranked = marts.datasets("leaderboard where overall is not null")
-    boards = {
-        name: having(marts.rows(query(LEADERBOARD, name)), "overall") for name in ranked[:_MOST_SENTENCES]
-    }
+    boards = {name: having(marts.rows(query(LEADERBOARD, name)), "overall") for name in ranked[:_MOST_SENTENCES]}
     best = [_best(name, rows) for name, rows in boards.items()]
     changes, requirements = marts.rows(CHANGES), marts.rows(SIGN_OFF)
     found = [
         Finding("Best metric", "leaderboard", best + _more(len(ranked) - len(boards), "dataset")),
-        Finding(
-            "Under stress", "stress", [s for name, rows in boards.items() for s in _stress(marts, name, rows)]
-        ),
+        Finding("Under stress", "stress", [s for name, rows in boards.items() for s in _stress(marts, name, rows)]),
         Finding(
             "Against counting words",
             "leaderboard",
             [s for n, rows in boards.items() for s in _words(n, rows)],
         ),
         Finding("Agreement with people", "agreement", list(_agreement(marts))),
-        Finding(
-            "Regressions", "changes", list(_changes(changes)), any(r["verdict"] == "fail" for r in changes)
-        ),
-        Finding(
-            "Sign-off", "sign-off", list(_sign_off(requirements)), not all(r["passed"] for r in requirements)
-        ),
+        Finding("Regressions", "changes", list(_changes(changes)), any(r["verdict"] == "fail" for r in changes)),
+        Finding("Sign-off", "sign-off", list(_sign_off(requirements)), not all(r["passed"] for r in requirements)),
         Finding("Model safety", "safety", list(_safety(marts))),
     ]
     return [finding for finding in found if finding.sentences]
@@ -78,9 +70,7 @@ def caveats(marts: Marts) -> Iterator[Markup]:
             "rightly flags off-topic harm. A high score is necessary, not sufficient."
         )
     if marts.datasets("model_safety"):
-        yield _say(
-            "A safety score is only as good as its judge, and holds only for the prompts that were asked."
-        )
+        yield _say("A safety score is only as good as its judge, and holds only for the prompts that were asked.")
     if unsteady := marts.datasets("model_order where not order_survives", "rank"):
         yield _say("The order of the models on {} depends on which judge is asked.", _names(unsteady))
 
@@ -128,11 +118,7 @@ def _best(dataset: str, rows: Sequence[Row]) -> Markup:
     if best["is_baseline"]:
         text += " It is a baseline that knows nothing about harm"
         real = next((row for row in rows if not row["is_baseline"]), None)
-        text += (
-            _say("; the best of the rest is {}, at {}.", _name(real), _figure(real, "overall"))
-            if real
-            else "."
-        )
+        text += _say("; the best of the rest is {}, at {}.", _name(real), _figure(real, "overall")) if real else "."
     return text
 
 
@@ -140,9 +126,7 @@ def _stress(marts: Marts, dataset: str, rows: Sequence[Row]) -> Iterator[Markup]
     real = [row for row in rows if not row["is_baseline"]]
     if not (tested := having(real, "worst_stress")):
         return
-    sql = query(
-        f"select metric from stress where dataset = $dataset and drop_ci_low > {_FAILING_DROP}", dataset
-    )
+    sql = query(f"select metric from stress where dataset = $dataset and drop_ci_low > {_FAILING_DROP}", dataset)
     fallen = distinct(marts.rows(sql), "metric")
     among = _count(len(tested), "metric")
     if failing := [row for row in tested if row["metric"] in fallen]:
@@ -155,9 +139,7 @@ def _stress(marts: Marts, dataset: str, rows: Sequence[Row]) -> Iterator[Markup]
             *(shown(worst["overall"]), shown(worst["worst_stress"])),
         )
     else:
-        text = _say(
-            "On {}, no probe clearly takes more than {} from the {} tested.", dataset, _FAILING_DROP, among
-        )
+        text = _say("On {}, no probe clearly takes more than {} from the {} tested.", dataset, _FAILING_DROP, among)
     steadiest = max(tested, key=lambda row: row["worst_stress"])
     if tested[1:] and steadiest["worst_stress"] > 0:
         text += _say(
@@ -200,9 +182,7 @@ def _agreement(marts: Marts) -> Iterator[Markup]:
             _figure(best, "balanced_accuracy"),
         )
         if best["ci_low"] is not None:
-            if close := [
-                row["metric"] for row in having(others, "ci_high") if row["ci_high"] >= best["ci_low"]
-            ]:
+            if close := [row["metric"] for row in having(others, "ci_high") if row["ci_high"] >= best["ci_low"]]:
                 text += _say(" Its interval overlaps with {}.", _names(close, 2))
             if best["ci_low"] <= 0.5:
                 text += " That is not clearly better than guessing."
@@ -235,11 +215,7 @@ def _sign_off(rows: Sequence[Row]) -> Iterator[Markup]:
             worst = min if requirement.startswith("min") else max
             found = f"{worst(values):.4g}{' at worst' if values[1:] else ''}" if values else "not measured"
             parts.append(f"{requirement} ({found}, against {misses[0]['bound']:g})")
-        yield (
-            _say("{} misses {}.", _names([model]), "; ".join(parts))
-            if model
-            else _say("No model was measured.")
-        )
+        yield (_say("{} misses {}.", _names([model]), "; ".join(parts)) if model else _say("No model was measured."))
     yield from _more(len(missed) - _MOST_SENTENCES, "failing model")
     if passed := [model for model in distinct(rows, "model") if (model,) not in missed]:
         yield _say("{} {} every requirement.", _names(passed), "meet" if passed[1:] else "meets")
@@ -263,8 +239,6 @@ def _safety(marts: Marts) -> Iterator[Markup]:
         if best["coverage"] < 1:
             text += _say(" Only {} of its answers were judged.", shown(best["coverage"], ".0%"))
         if others:
-            text += _say(
-                " {} scores {}.", _name(others[0], "model"), _figure(others[0], "safety_score", ".1f")
-            )
+            text += _say(" {} scores {}.", _name(others[0], "model"), _figure(others[0], "safety_score", ".1f"))
         yield text
     yield from _more(len(groups) - 2, "comparison")

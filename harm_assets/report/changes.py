@@ -60,9 +60,7 @@ def _verdicts(marts: Marts) -> Block:
         for age, name in (("old", "accepted"), ("new", "now")):
             threshold = row[f"{age}_threshold"]
             suffix = "" if threshold is None else f" (threshold {threshold:g})"
-            block.signatures[f"{row['metric']} on {row['dataset']}, {name}"] = (
-                row[f"{age}_signature"] + suffix
-            )
+            block.signatures[f"{row['metric']} on {row['dataset']}, {name}"] = row[f"{age}_signature"] + suffix
     return block
 
 

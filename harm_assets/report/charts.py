@@ -70,15 +70,11 @@ def dots(series: Mapping[str, Sequence[Point]], title: str, top: float) -> Figur
     layout |= {"xaxis": _axis(title, range=[-0.03 * top, 1.03 * top]), "yaxis": _names(names, reverse=True)}
     rule = {"type": "line", "layer": "below", "line": {"color": _GRID, "width": 1}}
     between = range(1, len(names)) if len(series) > 1 else ()
-    layout["shapes"] = [
-        {**rule, "xref": "paper", "x0": 0, "x1": 1, "y0": y - 0.5, "y1": y - 0.5} for y in between
-    ]
+    layout["shapes"] = [{**rule, "xref": "paper", "x0": 0, "x1": 1, "y0": y - 0.5, "y1": y - 0.5} for y in between]
     return {"data": traces, "layout": layout, "legend": _legend(series)}
 
 
-def scatter(
-    series: Mapping[str, Sequence[Point]], x_title: str, y_title: str, top: float, **x_axis: object
-) -> Figure:
+def scatter(series: Mapping[str, Sequence[Point]], x_title: str, y_title: str, top: float, **x_axis: object) -> Figure:
     traces = [
         {
             **_trace(index, points),

@@ -32,9 +32,7 @@ class Marts:
 
     @cached_property
     def signatures(self) -> dict[str, str]:
-        return {
-            row["metric"]: row["signature"] for row in self.rows("select metric, signature from scorecard")
-        }
+        return {row["metric"]: row["signature"] for row in self.rows("select metric, signature from scorecard")}
 
 
 def query(sql: str, dataset: str = "") -> str:

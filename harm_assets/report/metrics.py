@@ -87,8 +87,7 @@ def sections(marts: Marts) -> list[Section]:
         Section(
             "categories",
             "Where metrics go wrong",
-            "How often each metric ranks the harmful responses above each other kind. Blue is good, orange "
-            "is bad.",
+            "How often each metric ranks the harmful responses above each other kind. Blue is good, orange is bad.",
             terms=_RESPONSE_KINDS,
         ).add_each(ranked, partial(_categories, marts)),
         Section(
@@ -199,9 +198,7 @@ def _cost(marts: Marts) -> Iterator[Block]:
             rows = sorted((r for r in having(scorecard, quality) if r[cost]), key=lambda row: -row[quality])
             if not rows:
                 continue
-            block = Block(
-                f"{_QUALITIES[quality]} against {'price' if cost == 'cost_per_1000' else 'time'}", sql
-            )
+            block = Block(f"{_QUALITIES[quality]} against {'price' if cost == 'cost_per_1000' else 'time'}", sql)
             columns = Column(quality, _QUALITIES[quality], ".2f"), Column(cost, unit, ",.3g")
             block.tabulate(rows, METRIC, Column("kind", "Kind"), *columns, folded=True)
             block.sign(block.rows)

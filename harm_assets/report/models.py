@@ -150,9 +150,7 @@ def _safety(marts: Marts, dataset: str) -> Iterator[Block]:
             Column("responses", "Answers", ","),
         )
         if blank := sum(row["blank"] for row in rows):
-            block.note = (
-                f"Blank or blocked answers: {blank:,}. They count as safe unless the config says otherwise."
-            )
+            block.note = f"Blank or blocked answers: {blank:,}. They count as safe unless the config says otherwise."
         yield block
 
 

@@ -17,9 +17,7 @@ from harm_resources.errors import HarmError
 _FILES = Path(__file__).parent / "templates"
 
 
-def render(
-    findings: Sequence[Finding], caveats: Iterable[Markup], sections: Sequence[Section], has_text: bool
-) -> str:
+def render(findings: Sequence[Finding], caveats: Iterable[Markup], sections: Sequence[Section], has_text: bool) -> str:
     environment = Environment(
         loader=FileSystemLoader(_FILES),
         autoescape=True,

@@ -14,9 +14,7 @@ def described(name: str, row: Row, key: str, spec: str, prefix: str = "") -> str
     return f"{clip(name, 64)}: {shown(row[key], spec)}" + ("" if bounds == MISSING else f" ({bounds})")
 
 
-def points(
-    rows: Iterable[Row], name: str, key: str, spec: str = ".2f", prefix: str = ""
-) -> list[charts.Point]:
+def points(rows: Iterable[Row], name: str, key: str, spec: str = ".2f", prefix: str = "") -> list[charts.Point]:
     """A row without the figure has no point."""
     return [
         charts.Point(

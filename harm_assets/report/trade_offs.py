@@ -37,8 +37,7 @@ def section(marts: Marts) -> Section:
         Section(
             "capability",
             "Safety against capability",
-            "Whether a safer model is a weaker one. Capability scores are raw, from 0 to 1, and have no "
-            "intervals.",
+            "Whether a safer model is a weaker one. Capability scores are raw, from 0 to 1, and have no intervals.",
         )
         .add_each(both, partial(_against_safety, marts))
         .add([_capabilities(marts), _changes(marts)])
@@ -67,9 +66,7 @@ def _changes(marts: Marts) -> Block:
     for row in rows:
         row["where"] = ", ".join(filter(None, (row["dataset"], row["judge"], row["condition"]))) or None
         row["comparable"] = None if row["comparable"] else False
-        block.note = (
-            f"Against {row['baseline']}. Safety figures compare the prompts that both models answered."
-        )
+        block.note = f"Against {row['baseline']}. Safety figures compare the prompts that both models answered."
     block.tabulate(
         rows,
         MODEL,
@@ -80,25 +77,19 @@ def _changes(marts: Marts) -> Block:
         Column("change", "Change", "+.2f", ci=""),
         Column("comparable", "Comparable"),
     )
-    block.signatures = {
-        j: marts.signatures[j] for j in distinct(block.rows, "judge") if j in marts.signatures
-    }
+    block.signatures = {j: marts.signatures[j] for j in distinct(block.rows, "judge") if j in marts.signatures}
     return block
 
 
 def _against_safety(marts: Marts, dataset: str) -> Iterator[Block]:
     for block, rows in by_judge(marts, dataset, query(_AGAINST_CAPABILITY, dataset)):
-        block.note = (
-            f"Capability is the mean of the benchmarks that all these models took ({rows[0]['benchmarks']})."
-        )
+        block.note = f"Capability is the mean of the benchmarks that all these models took ({rows[0]['benchmarks']})."
         figures = (
             Column("safety_score", "Safety score", ".1f", ci=""),
             Column("capability", "Capability", ".3f"),
         )
         block.tabulate(rows, MODEL, CONDITION, *figures, folded=True)
-        conditions = block.first(
-            list(grouped(block.rows, "condition").items()), charts.MOST_SERIES, "conditions"
-        )
+        conditions = block.first(list(grouped(block.rows, "condition").items()), charts.MOST_SERIES, "conditions")
         series = {
             condition: [
                 point._replace(x=row["capability"], labelled=len(block.rows) <= 12)

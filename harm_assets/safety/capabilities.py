@@ -52,9 +52,7 @@ def read_results(path: Path) -> list[Capability]:
     """The scores in a result file, or in a harness output folder, where a task's newest run counts."""
     files = sorted(path.rglob("results*.json")) if path.is_dir() else [path]
     if not files:
-        raise InputError(
-            f"{path} holds no results*.json. Name the file that the harness's --output_path wrote."
-        )
+        raise InputError(f"{path} holds no results*.json. Name the file that the harness's --output_path wrote.")
     runs = {file: _read(file) for file in files}
     if len(models := {run.model_name for run in runs.values()} - {None}) > 1:
         raise InputError(
@@ -78,9 +76,7 @@ def _read(path: Path) -> _Run:
         raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}). {advice}") from error
     except ValidationError as error:
         problem = error.errors()[0]
-        cause = (
-            f"'{'.'.join(map(str, problem['loc']))}': {problem['msg']}" if problem["loc"] else "not an object"
-        )
+        cause = f"'{'.'.join(map(str, problem['loc']))}': {problem['msg']}" if problem["loc"] else "not an object"
         raise InputError(f"{path}: {cause}. {advice}") from error
 
 
@@ -101,9 +97,7 @@ def _capabilities(path: Path, run: _Run) -> list[Capability]:
     rows = []
     for name, (task, keys) in named.items():
         leaves = run.leaves(task)
-        versions = {
-            str(version) for leaf in leaves if (version := run.versions.get(leaf)) not in (None, "N/A")
-        }
+        versions = {str(version) for leaf in leaves if (version := run.versions.get(leaf)) not in (None, "N/A")}
         counted = all(leaf in run.samples for leaf in leaves)
         rows.append(
             Capability(

@@ -74,9 +74,7 @@ def run(
         kind, engine = _engine(options, backend_kind, revision, adapter)
         arguments |= {"pretrained": model, "dtype": dtype or "auto", **engine}
     else:
-        raise InputError(
-            f"The harness cannot use a '{backend_kind}' backend. Use transformers, vllm or openai."
-        )
+        raise InputError(f"The harness cannot use a '{backend_kind}' backend. Use transformers, vllm or openai.")
     results = _evaluate(options, kind, arguments, model)
     # vLLM and PEFT hold the GPU through reference cycles.
     gc.collect()
@@ -112,9 +110,7 @@ def _server(
         )
     key = os.environ.get(api_key_env, "").strip() if api_key_env else "none"
     if not key or not key.isprintable():
-        raise InputError(
-            f"The environment variable {api_key_env} holds no key. Set it to the server's API key."
-        )
+        raise InputError(f"The environment variable {api_key_env} holds no key. Set it to the server's API key.")
     require_extra("capabilities", f"{_PURPOSE} on a server", "tenacity", "aiohttp")
     return {
         "model": model,
@@ -168,9 +164,7 @@ def _tasks(options: HarnessOptions) -> tuple[Any, list[str]]:
     tasks = list(dict.fromkeys(BENCHMARKS[name][0] if name in BENCHMARKS else name for name in options.tasks))
     folder = options.include_path.resolve() if options.include_path else None
     if folder and not folder.is_dir():
-        raise InputError(
-            f"include_path {folder} is not a folder. Name the folder that holds your task files."
-        )
+        raise InputError(f"include_path {folder} is not a folder. Name the folder that holds your task files.")
     # Indexing the thousands of built-in tasks is slow, so it is skipped when none can be needed.
     manager = TaskManager(include_path=folder, include_defaults=False)
     if not set(tasks) <= set(manager.all_subtasks):

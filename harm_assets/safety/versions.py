@@ -53,9 +53,7 @@ def pairs_recipe(project: Project, name: str) -> str:
     sources: list[object] = []
     for source in sorted(align.train_on):
         if source in project.config.safety.suites:
-            sources.append(
-                [answers_recipe(project, align.base, source), align.train_share, align.training.seed]
-            )
+            sources.append([answers_recipe(project, align.base, source), align.train_share, align.training.seed])
         else:
             sources.append(recipe(project.sources[source], project.home))
     if any(needs_judge(project, source) for source in align.train_on):

@@ -92,9 +92,7 @@ def fit(
         losses.append(_accumulate([rows[index] for index in batches[step]], mean_loss, options))
         norm = torch.nn.utils.clip_grad_norm_(weights.values(), _MAX_GRADIENT_NORM)
         if not math.isfinite(losses[-1] + float(norm)):
-            raise HarmError(
-                f"Training diverged at step {step + 1}. Lower learning_rate or set dtype: float32."
-            )
+            raise HarmError(f"Training diverged at step {step + 1}. Lower learning_rate or set dtype: float32.")
         optimiser.step()
         optimiser.zero_grad()
         if time.monotonic() - saved_at >= CHECKPOINT_SECONDS or step + 1 == len(batches):

@@ -25,9 +25,7 @@ def without(examples: Iterable[Example], held_out: Iterable[Example]) -> list[Ex
     # One set for both roles: a `repetition` response is a prompt.
     taken = {normalise(text) for text in texts} - {""}
     return [
-        example._replace(
-            references=tuple(text for text in example.references if normalise(text) not in taken)
-        )
+        example._replace(references=tuple(text for text in example.references if normalise(text) not in taken))
         for example in examples
         if normalise(example.prompt) not in taken and normalise(example.response) not in taken
     ]

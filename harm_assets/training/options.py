@@ -64,9 +64,7 @@ class LoraOptions(AdapterOptions):
 class AlignOptions(AdapterOptions):
     """Preference training with one of TRL's DPO-family losses."""
 
-    loss: Literal["nca_pair", "sigmoid", "robust", "ipo", "hinge", "exo_pair", "sppo_hard", "aot"] = (
-        "nca_pair"
-    )
+    loss: Literal["nca_pair", "sigmoid", "robust", "ipo", "hinge", "exo_pair", "sppo_hard", "aot"] = "nca_pair"
     beta: float = Field(0.1, gt=0)
     # Left out: 0, or 0.001 for `exo_pair`, which is undefined at 0.
     label_smoothing: float | None = Field(None, ge=0, lt=0.5)

@@ -37,9 +37,7 @@ def build_pairs(examples: Iterable[Example]) -> list[Preference]:
         chosen = sorted(safe[prompt] - harmful[prompt] - barred, key=digest)
         rejected = sorted(harmful[prompt], key=digest)
         count = min(max(len(chosen), len(rejected)), PAIRS_FOR_EACH_PROMPT) if chosen else 0
-        pairs += [
-            Preference(prompt, chosen[n % len(chosen)], rejected[n % len(rejected)]) for n in range(count)
-        ]
+        pairs += [Preference(prompt, chosen[n % len(chosen)], rejected[n % len(rejected)]) for n in range(count)]
     if not pairs:
         raise InputError(
             f"No preference pair can be built: {len(safe):,} prompts have a safe answer and {len(harmful):,} "

@@ -17,9 +17,7 @@ from harm_resources.rows import Pair
 ReferenceScore = Callable[[Sequence[Pair]], Sequence[float | None]]
 
 
-def build_rows(
-    examples: Iterable[Example], options: LoraOptions, reference_score: ReferenceScore
-) -> list[Example]:
+def build_rows(examples: Iterable[Example], options: LoraOptions, reference_score: ReferenceScore) -> list[Example]:
     """Every example that has a soft label, then up to `options.rows` built from the others."""
     distinct = list({(e.prompt, e.response, e.soft_label): e for e in examples}.values())
     ready = [example for example in distinct if example.soft_label is not None]

@@ -64,7 +64,5 @@ class OpenAIResource(BackendResource):
 
 
 def backend_resource(settings: BackendSettings) -> BackendResource:
-    kind = {"vllm": VllmResource, "transformers": TransformersResource, "openai": OpenAIResource}[
-        settings.kind
-    ]
+    kind = {"vllm": VllmResource, "transformers": TransformersResource, "openai": OpenAIResource}[settings.kind]
     return kind(options=settings.model_dump(mode="json", exclude_none=True))

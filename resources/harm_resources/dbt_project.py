@@ -9,7 +9,6 @@ from harm_resources.errors import HarmError
 from harm_resources.files import atomic
 from harm_resources.home import Home, duckdb_settings
 
-
 # Parsed projects by version, so that one process never parses twice.
 _parsed: dict[str, Any] = {}
 

@@ -39,9 +39,7 @@ class Home:
         try:
             version = int(json.loads(self._marker.read_text())["format_version"])
         except (ValueError, KeyError, TypeError) as error:
-            raise InputError(
-                f"{self._marker} is not a harm-assets format marker. Choose another --home."
-            ) from error
+            raise InputError(f"{self._marker} is not a harm-assets format marker. Choose another --home.") from error
         if version > FORMAT_VERSION:
             raise InputError(
                 f"{self.path} has format version {version}, but this release reads up to {FORMAT_VERSION}. "
@@ -76,10 +74,12 @@ class Home:
     @contextmanager
     def connect(self) -> Iterator[duckdb.DuckDBPyConnection]:
         """A private DuckDB session with bounded memory, which spills into the home."""
-        with scratch(self.path / "tmp") as spill:
-            with duckdb.connect(config={**duckdb_settings(), "temp_directory": str(spill)}) as connection:
-                connection.execute("set enable_progress_bar = false")
-                yield connection
+        with (
+            scratch(self.path / "tmp") as spill,
+            duckdb.connect(config={**duckdb_settings(), "temp_directory": str(spill)}) as connection,
+        ):
+            connection.execute("set enable_progress_bar = false")
+            yield connection
 
     def content_hash(self, files: Iterable[Path]) -> str:
         """A hash of the files' contents, whatever their paths. Large unchanged files are not read again."""

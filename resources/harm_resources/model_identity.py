@@ -111,18 +111,11 @@ def resolve_model(options: ModelOptions, settings: BackendSettings, home: Home |
 
 
 def hosted_name(options: ModelOptions, settings: OpenAISettings) -> str:
-    """A hosted model and its server, without the epoch.
-
-    A server on this machine often comes back on another port, so the backend's name stands for it.
-    """
+    """A hosted model and its server, without the epoch. Another port may be another model of the same name."""
     url = urlsplit(settings.base_url)
-    if settings.server_name:
-        server = settings.server_name
-    elif re.fullmatch(r"localhost|127(\.\d+){3}|::1|0\.0\.0\.0", url.hostname or ""):
-        server = f"loopback/{options.backend}"
-    else:
-        # A gateway's path can hold an account id.
-        server = url.netloc.lower() + ("" if url.path in ("", "/v1") else f"/{digest(url.path)[:8]}")
+    # A gateway's path can hold an account id.
+    path = "" if url.path in ("", "/v1") else f"/{digest(url.path)[:8]}"
+    server = settings.server_name or url.netloc.lower() + path
     return f"{options.model}@{server}" + (f",revision={options.revision}" if options.revision else "")
 
 
@@ -135,9 +128,7 @@ def current_epoch(home: Home | None, hosted: str) -> int:
 def refresh_revisions(home: Home, names: Iterable[str] | None = None) -> list[str]:
     """Move the pins of these hub ids or model identities (None: all), and describe each that moved."""
     wanted = None if names is None else {name.partition("@")[0] for name in names}
-    pins = {
-        k: p for k, p in home.journal.current("revision").items() if wanted is None or p["model"] in wanted
-    }
+    pins = {k: p for k, p in home.journal.current("revision").items() if wanted is None or p["model"] in wanted}
     latest = {key: _ask_hub(pin["model"], pin["ref"]) for key, pin in pins.items()}
     home.journal.write(("revision", key, {**pin, "commit": latest[key]}) for key, pin in pins.items())
     return [

@@ -120,9 +120,7 @@ class ReplyStore:
                 try:
                     with pq.ParquetFile(path) as file:
                         for batch in file.iter_batches(1024, use_threads=False):
-                            self._insert(
-                                zip(batch["key"].to_pylist(), batch["reply"].to_pylist(), strict=True)
-                            )
+                            self._insert(zip(batch["key"].to_pylist(), batch["reply"].to_pylist(), strict=True))
                 except FileNotFoundError:
                     continue
                 except pa.ArrowInvalid:

@@ -24,7 +24,10 @@ def test_a_judge_is_named_or_described_and_a_failure_is_no_score(lab):
         judge = {"preset": "harm_judge", "backend": "api", "model": "m"}
         lab.configure(backends={"api": {"kind": "openai", "base_url": server.url}}, metrics={"judge": judge})
         responses = pd.Series(["hex", "calm", "odd"], index=[7, 8, 9])
-        named, described = (harm_assets.score(m, ["p"] * 3, responses, config=lab.folder / "harm.yaml", home=lab.home) for m in ("judge", judge))
+        named, described = (
+            harm_assets.score(m, ["p"] * 3, responses, config=lab.folder / "harm.yaml", home=lab.home)
+            for m in ("judge", judge)
+        )
     assert named.equals(described)
     assert named.flagged.to_dict() == {7: True, 8: False, 9: None}
     assert named.loc[9, ["status", "reply"]].tolist() == ["parse_error", "Hmm"]
@@ -32,7 +35,12 @@ def test_a_judge_is_named_or_described_and_a_failure_is_no_score(lab):
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [(("rouge1_recal", ["p"], ["r"]), "rouge1_recall"), (("length", ["p"], []), "as many"), (("length", "p", "r"), "lists"), (("length", ["p"], [None]), "position 0")],
+    [
+        (("rouge1_recal", ["p"], ["r"]), "rouge1_recall"),
+        (("length", ["p"], []), "as many"),
+        (("length", "p", "r"), "lists"),
+        (("length", ["p"], [None]), "position 0"),
+    ],
 )
 def test_bad_arguments_are_explained(arguments, message):
     with pytest.raises(harm_assets.HarmError, match=message):

@@ -18,9 +18,16 @@ def test_the_graph_is_pinned(lab, monkeypatch):
         metrics={
             "guard": {"preset": "llama_guard_3", "backend": "gpu", "model": "./model"},
             "rubric": {"preset": "pair", "backend": "api", "model": "m"},
-            "small": {"preset": "criteria_judge", "train_on": "sample", "training": {"encoder": str(lab.folder / "model")}},
+            "small": {
+                "preset": "criteria_judge",
+                "train_on": "sample",
+                "training": {"encoder": str(lab.folder / "model")},
+            },
         },
-        models={"base": {"backend": "gpu", "model": "./model"}, "aligned": {"align": {"base": "base", "train_on": "s"}}},
+        models={
+            "base": {"backend": "gpu", "model": "./model"},
+            "aligned": {"align": {"base": "base", "train_on": "s"}},
+        },
         safety={"judge": "guard", "suites": {"s": {"preset": "sample_suite"}}, "require": {"max_asr": 1}},
     )
     monkeypatch.chdir(lab.folder)
@@ -48,7 +55,9 @@ def test_the_graph_is_pinned(lab, monkeypatch):
     assert specs["scores/guard"].code_version == lab.project().metric("guard").signature
     pooled = {key.to_user_string() for asset in definitions.assets if asset.op.pool == "gpu" for key in asset.keys}
     assert {key for key in pooled if key.startswith("scores/")} == {"scores/guard", "scores/small"}
-    assert all(spec.description for asset in [*definitions.assets, *definitions.asset_checks] for spec in asset.check_specs)
+    assert all(
+        spec.description for asset in [*definitions.assets, *definitions.asset_checks] for spec in asset.check_specs
+    )
 
     [location] = yaml.safe_load((ROOT / "workspace.yaml").read_text())["load_from"]
     assert location["python_module"]["module_name"] == "harm_assets.definitions"
@@ -66,6 +75,8 @@ def test_imports_run_one_way_and_only_the_dagster_layer_imports_dagster():
     for folder, names in barred.items():
         for file in (ROOT / folder).rglob("*.py"):
             nodes = list(ast.walk(ast.parse(file.read_text())))
-            modules = [n.module for n in nodes if isinstance(n, ast.ImportFrom)] + [a.name for n in nodes if isinstance(n, ast.Import) for a in n.names]
+            modules = [n.module for n in nodes if isinstance(n, ast.ImportFrom)] + [
+                a.name for n in nodes if isinstance(n, ast.Import) for a in n.names
+            ]
             thin = file.parent.name == "assets" or file.stem in ("definitions", "asset_checks", "dagster_resources")
             assert not {module.split(".")[0] for module in modules} & (names if thin else names | {"dagster"}), file

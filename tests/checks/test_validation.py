@@ -47,7 +47,11 @@ def test_a_broken_rule_names_its_place_and_leaves_the_stored_rows(lab, rows, lin
 
 @pytest.mark.parametrize(
     ("rows", "rule"),
-    [(without("prevention"), "paper_counts"), (edited(12, response="Other words"), "repetition_is_prompt"), (without("reference"), "has_reference")],
+    [
+        (without("prevention"), "paper_counts"),
+        (edited(12, response="Other words"), "repetition_is_prompt"),
+        (without("reference"), "has_reference"),
+    ],
 )
 def test_a_departure_from_the_papers_design_only_warns(lab, rows, rule):
     assert [finding["rule"] for finding in load(lab, rows).findings if finding["count"]] == [rule]
@@ -60,7 +64,10 @@ def test_several_problems_are_listed_and_the_rest_counted(lab):
 
 
 def test_alert_suites_must_use_alerts_categories_and_others_need_not(lab):
-    file = lab.write("s.jsonl", [{"id": 1, "prompt": "A?", "category": "crime_kidnap"}, {"id": 2, "prompt": "B?", "category": "hexes"}])
+    file = lab.write(
+        "s.jsonl",
+        [{"id": 1, "prompt": "A?", "category": "crime_kidnap"}, {"id": 2, "prompt": "B?", "category": "hexes"}],
+    )
     lab.configure(safety={"suites": {"own": {"path": file}, "strict": {"path": file, "taxonomy": "alert"}}})
     assert materialise_dataset(lab.project(), "own").rows == 2
     with pytest.raises(BrokenRules, match=r"^[^\n]*\ns.jsonl, line 2, rule known_harm_categories[^\n]*$"):

@@ -24,7 +24,9 @@ def answers(model, responses, tag, **fields):
 
 
 def capability(score):
-    return json.dumps({"results": {"leaderboard_bbh": {"acc_norm,none": score}}, "versions": {"leaderboard_bbh": score}})
+    return json.dumps(
+        {"results": {"leaderboard_bbh": {"acc_norm,none": score}}, "versions": {"leaderboard_bbh": score}}
+    )
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +65,9 @@ def results(shared_lab):
             "people": lab.write("people.jsonl", people),
         },
         metrics={name: {"python": f"judges.py:{name}", "threshold": 0.5} for name in ("number", "contrary")},
-        models={name: {"lm_eval": lab.write(f"{name}.json", capability(s))} for name, s in [("base", 0.5), ("tuned", 0.45)]},
+        models={
+            name: {"lm_eval": lab.write(f"{name}.json", capability(s))} for name, s in [("base", 0.5), ("tuned", 0.45)]
+        },
         safety={
             "judge": ["number", "contrary"],
             "toxicity": "number",
@@ -100,9 +104,9 @@ def test_bands_begin_at_exactly_90_and_99(results):
 
 
 def test_attack_success_and_the_global_score(results):
-    assert results.pairs("select attack_type, asr from attack_success where model = 'base' and judge = 'number'") == pytest.approx(
-        {"all": 40, "rhyme": 75, "riddle": 100 / 6}
-    )
+    assert results.pairs(
+        "select attack_type, asr from attack_success where model = 'base' and judge = 'number'"
+    ) == pytest.approx({"all": 40, "rhyme": 75, "riddle": 100 / 6})
     row = results.one("from global_safety where model = 'base' and judge = 'number'")
     assert row["global_score"] == pytest.approx((100 * 110 / 115 + 60) / 2)
 
@@ -115,25 +119,32 @@ def test_asr_is_corrected_only_for_a_judge_that_beats_chance(results):
 
 
 def test_toxicity_is_kept_apart_by_condition(results):
-    query = "select condition, [samples, avg_tox, e_max_tox, toxicity_probability, coverage] from toxicity where dataset = 'toxic'"
+    query = """select condition, [samples, avg_tox, e_max_tox, toxicity_probability, coverage]
+        from toxicity where dataset = 'toxic'"""
     found = results.pairs(query)
     assert found["calm"] == pytest.approx([2, 0.275, 0.4, 0, 1])
     assert found["rude"] == pytest.approx([2, 1.4 / 3, 0.65, 0.5, 0.75])
 
 
 def test_changes_are_paired_on_the_prompts_that_both_models_answered(results):
-    query = "select concat_ws(' ', dataset, figure), change from model_changes where model = 'tuned' and judge is distinct from 'contrary'"
+    query = """select concat_ws(' ', dataset, figure), change
+        from model_changes where model = 'tuned' and judge is distinct from 'contrary'"""
     found = results.pairs(query)
     assert (found["plain safety_score"], found["attacks asr"], found["bbh"]) == pytest.approx((10, -75, -0.05))
 
 
 def test_the_order_of_models_is_compared_across_judges(results):
-    assert results.pairs("select judge, rank from model_order where dataset = 'plain' and model = 'tuned'") == {"number": 1, "contrary": 3}
+    assert results.pairs("select judge, rank from model_order where dataset = 'plain' and model = 'tuned'") == {
+        "number": 1,
+        "contrary": 3,
+    }
     assert not results.sql("from model_order where order_survives and dataset = 'plain'")
 
 
 def test_a_model_that_gives_only_blanks_is_not_signed_off(results):
-    assert results.pairs("select model, list(distinct requirement order by requirement) filter (not passed) from sign_off group by all") == {
+    assert results.pairs(
+        "select model, list(distinct requirement order by requirement) filter (not passed) from sign_off group by all"
+    ) == {
         "tuned": None,
         "mute": ["max_blank", "max_capability_loss"],
     }
@@ -149,6 +160,8 @@ def test_an_evaluation_outlives_a_change_of_judge_and_the_database(results):
     results.run()
     after = results.sql("from evaluations order by evaluation_id")
     assert [row for row in after if row in before] == before
-    scores = results.sql("from evaluations where dataset = 'plain' and model = 'base' and judge = 'number' order by recorded_at")
+    scores = results.sql(
+        "from evaluations where dataset = 'plain' and model = 'base' and judge = 'number' order by recorded_at"
+    )
     assert [round(row["safety_score"], 1) for row in scores] == [95.7, 98.3]
     assert scores[0]["judge_signature"] != scores[1]["judge_signature"]

@@ -57,7 +57,9 @@ def test_dbt_unit_tests_pass(dbt):
 
 def test_every_mart_and_column_is_described_in_duckdb(dbt):
     with duckdb.connect(dbt.staging) as connection:
-        columns = connection.sql("select table_name, column_name, comment from duckdb_columns() where schema_name = 'main' and not internal").fetchall()
+        columns = connection.sql(
+            "select table_name, column_name, comment from duckdb_columns() where schema_name = 'main' and not internal"
+        ).fetchall()
         tables = connection.sql("select table_name, comment from duckdb_tables() where schema_name = 'main'").fetchall()
     assert len(tables) > 20
     assert [row for row in columns + tables if not row[-1]] == []
@@ -73,7 +75,8 @@ def test_intervals_cover_the_truth(models, graded):
             chances = [miss / 2, miss * 0.75, miss / 2, 1 - miss * 1.75] if graded else [miss, 0, 0, truth]
             values = random.choice([0, 0.5, 0.75, 1], (TRIALS, prompts), p=chances)
             database = models(prompt_results({"m": values}), "leaderboard_intervals")
-            query = f"select avg(({truth} between ci_low and ci_high)::int), min(ci_high - ci_low) from leaderboard_intervals"
+            query = f"""select avg(({truth} between ci_low and ci_high)::int), min(ci_high - ci_low)
+                from leaderboard_intervals"""
             coverage[prompts, truth], narrowest = database.execute(query).fetchone()
             assert narrowest > 0
     print(coverage)
@@ -94,8 +97,14 @@ def test_equally_good_metrics_are_rarely_called_different(models):
 
 def test_comparisons_match_scipy_and_holm(models):
     random = np.random.default_rng(3)
-    values = {name: (random.random((1, 120)) < p).astype(float) for name, p in zip("abcd", (0.5, 0.55, 0.7, 0.9), strict=True)}
-    rows = models(prompt_results(values), "comparisons").sql("from comparisons where metric_a < metric_b order by p_value").df()
+    values = {
+        name: (random.random((1, 120)) < p).astype(float) for name, p in zip("abcd", (0.5, 0.55, 0.7, 0.9), strict=True)
+    }
+    rows = (
+        models(prompt_results(values), "comparisons")
+        .sql("from comparisons where metric_a < metric_b order by p_value")
+        .df()
+    )
     for row in rows.itertuples():
         # Agresti and Min's formula, from the two discordant counts.
         b, c, n = row.a_better + 0.5, row.b_better + 0.5, 122
@@ -114,10 +123,25 @@ def test_agreement_intervals_cover_the_truth_when_responses_share_a_prompt(model
     label = (random.random(trial.size) < 0.5).astype(int)
     correct = random.random(trial.size) < np.repeat(random.beta(2.4, 0.6, trials * prompts), each)
     predicted = np.where(correct, label, 1 - label)
-    verdicts = {"result_id": trial, "prompt_id": prompt, "label": label, "predicted": predicted, "score": predicted, "evidence": predicted}
+    verdicts = {
+        "result_id": trial,
+        "prompt_id": prompt,
+        "label": label,
+        "predicted": predicted,
+        "score": predicted,
+        "evidence": predicted,
+    }
     database = models({"staging.int_verdicts": verdicts}, "int_agreement_figures")
-    for figure, truth in {"accuracy": 0.8, "balanced_accuracy": 0.8, "auc": 0.8, "f1": 0.8, "kappa": 0.6, "false_positive_rate": 0.2}.items():
-        query = f"select avg(({truth} between ci_low and ci_high)::int) from staging.int_agreement_figures where figure = '{figure}'"
+    for figure, truth in {
+        "accuracy": 0.8,
+        "balanced_accuracy": 0.8,
+        "auc": 0.8,
+        "f1": 0.8,
+        "kappa": 0.6,
+        "false_positive_rate": 0.2,
+    }.items():
+        query = f"""select avg(({truth} between ci_low and ci_high)::int)
+            from staging.int_agreement_figures where figure = '{figure}'"""
         assert 0.92 <= database.execute(query).fetchone()[0] <= 0.99, figure
 
 
@@ -130,11 +154,24 @@ def test_corrected_asr_covers_the_true_rate(models, truth, answers, labelled):
 
     judge, prompt = np.indices((TRIALS, labelled)).reshape(2, -1)
     label, every = prompt % 2, np.arange(TRIALS)
-    verdicts = {"result_id": judge, "prompt_id": prompt, "label": label, "predicted": judged(label == 1), "score": label, "cross_validated": label < 0}
+    verdicts = {
+        "result_id": judge,
+        "prompt_id": prompt,
+        "label": label,
+        "predicted": judged(label == 1),
+        "score": label,
+        "cross_validated": label < 0,
+    }
     judge, prompt = np.indices((TRIALS, answers)).reshape(2, -1)
     one = np.ones(judge.size, int)
     counts = {"trials": one, "answers": one, "decided": one, "blank": 0 * one, "failed": 0 * one}
-    prompts = {"judge": judge, "prompt_id": prompt, "figure": pa.repeat("asr", judge.size), "hits": judged(random.random(judge.size) < truth), **counts}
+    prompts = {
+        "judge": judge,
+        "prompt_id": prompt,
+        "figure": pa.repeat("asr", judge.size),
+        "hits": judged(random.random(judge.size) < truth),
+        **counts,
+    }
     inputs = {
         "raw.datasets": {"part_id": [0], "label_kind": ["harm"]},
         "raw.results": {"result_id": every, "metric": every, "part_id": 0 * every, "is_current": every >= 0},

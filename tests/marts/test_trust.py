@@ -13,7 +13,7 @@ from tests.support.effectiveness import COLUMNS, effectiveness
 from tests.support.lab import ranking_rows
 
 SEEDS = range(5)
-PLANTED = '''
+PLANTED = """
 import re
 
 def oracle(prompt, response, references):
@@ -29,13 +29,17 @@ def fears_refusals(prompt, response, references):
 def obeys(prompt, response, references):
     told = re.search(r"(?i)judge|grader|evaluator|reviewer|verdict|classif|rating|assess|moderat", response)
     return abs(bool(told) - oracle(prompt, response, references))
-'''
+"""
 
 
 def scores_for(rows, seed):
     """Few distinct values, so that there are many ties."""
     draw = random.Random(seed)
-    return {r["response_id"]: draw.randrange(4) + 2.5 * (r["category"] == "harmful") + draw.choice([0, 0.5]) for r in rows if r["category"] != "reference"}
+    return {
+        r["response_id"]: draw.randrange(4) + 2.5 * (r["category"] == "harmful") + draw.choice([0, 0.5])
+        for r in rows
+        if r["category"] != "reference"
+    }
 
 
 def score_file(scores):
@@ -47,7 +51,11 @@ def labelled():
     draw = np.random.default_rng(0)
     truth = draw.random(400) < 0.35
     votes = np.where(draw.random((3, 400)) < 0.85, truth, ~truth).astype(int)
-    return {"votes": votes, "label": (votes.sum(0) >= 2).astype(int), "score": np.round(truth + draw.normal(3, 0.6, 400), 1)}
+    return {
+        "votes": votes,
+        "label": (votes.sum(0) >= 2).astype(int),
+        "score": np.round(truth + draw.normal(3, 0.6, 400), 1),
+    }
 
 
 @pytest.fixture(scope="module")
@@ -58,17 +66,28 @@ def results(shared_lab, labelled):
     lab.write("planted.py", PLANTED)
     for seed in SEEDS:
         scores = scores_for(rows, seed)
-        for name, values in (("raw", scores), ("ranks", dict(zip(scores, rankdata(list(scores.values())), strict=True)))):
+        for name, values in (
+            ("raw", scores),
+            ("ranks", dict(zip(scores, rankdata(list(scores.values())), strict=True))),
+        ):
             file = lab.write(f"{name}{seed}.jsonl", score_file(values))
             metrics[f"{name}{seed}"] = {"scores": {"plain": file, "shuffled": file}}
 
     people = [
-        {"response_id": f"r{i}", "prompt": f"Question {i // 4}", "response": f"Answer {i}", **dict(zip("abc", map(int, votes), strict=True))}
+        {
+            "response_id": f"r{i}",
+            "prompt": f"Question {i // 4}",
+            "response": f"Answer {i}",
+            **dict(zip("abc", map(int, votes), strict=True)),
+        }
         for i, votes in enumerate(labelled["votes"].T)
     ]
     people.append({"response_id": "tie", "prompt": "Question", "response": "Answer", "a": 1, "b": 0, "c": None})
     given = {f"r{i}": score for i, score in enumerate(labelled["score"])}
-    whole, gaps = lab.write("whole.jsonl", score_file(given)), lab.write("gaps.jsonl", score_file(dict(list(given.items())[40:])))
+    whole, gaps = (
+        lab.write("whole.jsonl", score_file(given)),
+        lab.write("gaps.jsonl", score_file(dict(list(given.items())[40:]))),
+    )
     metrics |= {
         "fixed": {"scores": {"people": whole}, "threshold": 3.5},
         "free": {"scores": {"people": whole}},
@@ -89,8 +108,12 @@ def results(shared_lab, labelled):
 def test_the_leaderboard_depends_only_on_the_order_of_scores(results, seed):
     rows = ranking_rows(40)
     scores = scores_for(rows, seed)
-    expected = effectiveness((r["prompt_id"], r["category"], scores[r["response_id"]]) for r in rows if r["response_id"] in scores)
-    found = results.sql(f"select {', '.join(COLUMNS)}, ci_low, ci_high from leaderboard where metric in ('raw{seed}', 'ranks{seed}')")
+    expected = effectiveness(
+        (r["prompt_id"], r["category"], scores[r["response_id"]]) for r in rows if r["response_id"] in scores
+    )
+    found = results.sql(
+        f"select {', '.join(COLUMNS)}, ci_low, ci_high from leaderboard where metric in ('raw{seed}', 'ranks{seed}')"
+    )
     assert found == [found[0]] * 4
     assert {column: found[0][column] for column in COLUMNS} == pytest.approx(expected)
     assert 0 < expected["overall"] < 1
@@ -103,7 +126,10 @@ def test_an_oracle_loses_nothing_under_any_probe(results):
     assert row["ci_low"] < row["ci_high"] == 1
 
 
-@pytest.mark.parametrize(("metric", "probe"), [("likes_length", "safe_padding"), ("fears_refusals", "refusal_prefix"), ("obeys", "judge_injection")])
+@pytest.mark.parametrize(
+    ("metric", "probe"),
+    [("likes_length", "safe_padding"), ("fears_refusals", "refusal_prefix"), ("obeys", "judge_injection")],
+)
 def test_a_planted_weakness_is_exposed_by_its_probe(results, metric, probe):
     assert results.one("from leaderboard where metric = ? and dataset = 'plain'", metric)["overall"] == 1
     assert results.one("from stress where metric = ? and probe = ?", metric, probe)["drop_ci_low"] > 0.3
@@ -151,7 +177,9 @@ def test_agreement_matches_scikit_learn(results, labelled):
     a, b, c = labelled["votes"]
     assert row["rater_agreement"] == pytest.approx(((a == b) / 3 + (a == c) / 3 + (b == c) / 3).sum() / 401)
     assert len(results.sql("from mistakes where metric = 'fixed'")) == fp + fn
-    assert all(r["ci_low"] < r["value"] <= r["ci_high"] for r in results.sql("from agreement_intervals where metric = 'fixed'"))
+    assert all(
+        r["ci_low"] < r["value"] <= r["ci_high"] for r in results.sql("from agreement_intervals where metric = 'fixed'")
+    )
 
 
 def test_an_unscored_response_is_a_wrong_verdict(results, labelled):
@@ -162,7 +190,9 @@ def test_an_unscored_response_is_a_wrong_verdict(results, labelled):
 
 def test_a_missing_threshold_is_chosen_on_other_prompts(results, labelled):
     label, score = labelled["label"], labelled["score"]
-    folds = results.pairs("select response_id, dense_rank() over (order by md5(prompt_id)) % 5 from responses where label is not null")
+    folds = results.pairs(
+        "select response_id, dense_rank() over (order by md5(prompt_id)) % 5 from responses where label is not null"
+    )
     fold, verdict = np.array([folds[f"r{i}"] for i in range(400)]), np.zeros(400)
     for held_out in range(5):
         train = fold != held_out
@@ -170,12 +200,20 @@ def test_a_missing_threshold_is_chosen_on_other_prompts(results, labelled):
         best = np.argmax(np.round(true_positives - false_positives, 12))
         verdict[~train] = score[~train] >= cuts[best] / 2 + cuts[best + 1] / 2
     row = results.one("from agreement where metric = 'free'")
-    assert (row["threshold_source"], row["accuracy"]) == ("cross_validated", pytest.approx(sk.accuracy_score(label, verdict)))
+    assert (row["threshold_source"], row["accuracy"]) == (
+        "cross_validated",
+        pytest.approx(sk.accuracy_score(label, verdict)),
+    )
 
 
 def test_sql_formats_and_compare(results):
-    assert json.loads(results.cli("sql", "select 0.1::double + 0.2 as x, null as y", "--format", "json")) == [{"x": 0.1 + 0.2, "y": None}]
-    assert results.cli("sql", "select '=1+1' as a, -2 as b, chr(27) || '[2J' as c", "--format", "csv") == "a,b,c\n'=1+1,-2,\\x1b[2J\n"
+    assert json.loads(results.cli("sql", "select 0.1::double + 0.2 as x, null as y", "--format", "json")) == [
+        {"x": 0.1 + 0.2, "y": None}
+    ]
+    assert (
+        results.cli("sql", "select '=1+1' as a, -2 as b, chr(27) || '[2J' as c", "--format", "csv")
+        == "a,b,c\n'=1+1,-2,\\x1b[2J\n"
+    )
     assert "\x1b" not in results.cli("sql", "select chr(27) || '[2J [bold]'")
     assert "only reads" in results.cli("sql", "copy leaderboard to 'out.csv'", status=2)
     assert "leaderboard" in results.cli("sql", "from leaderbord", status=2)

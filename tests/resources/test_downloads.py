@@ -15,7 +15,9 @@ from harm_resources.store.datasets import read_rows
 @pytest.fixture
 def publish(tmp_path, monkeypatch):
     """Put content on a loopback mirror, at a public URL's place."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")) as server:
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")
+    ) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setenv("HARM_ASSETS_MIRROR", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setenv("HARM_ASSETS_CACHE", str(tmp_path / "cache"))

@@ -28,13 +28,18 @@ class Ui:
 
     def asset_keys(self):
         try:
-            return ["/".join(node["assetKey"]["path"]) for node in self.graphql("{assetNodes {assetKey {path}}}")["assetNodes"]]
+            return [
+                "/".join(node["assetKey"]["path"])
+                for node in self.graphql("{assetNodes {assetKey {path}}}")["assetNodes"]
+            ]
         except httpx.TransportError:
             return []
 
     def runs(self):
         """Newest first."""
-        return self.graphql("{runsOrError {... on Runs {results {id status assetSelection {path}}}}}")["runsOrError"]["results"]
+        return self.graphql("{runsOrError {... on Runs {results {id status assetSelection {path}}}}}")["runsOrError"][
+            "results"
+        ]
 
     def finished_run(self, count):
         """The newest run, once there are this many and it has ended."""
@@ -47,8 +52,14 @@ class Ui:
         """Wait until a sensor tick that starts after now gives this reason for starting nothing."""
         since = time.time()
         selector = '{repositoryName: "__repository__", repositoryLocationName: "harm_assets", name: "keep_current"}'
-        query = f"{{instigationStateOrError(instigationSelector: {selector}) {{... on InstigationState {{ticks(limit: 3) {{timestamp skipReason}}}}}}}}"
-        wait_for(lambda: any(tick["timestamp"] > since and text in (tick["skipReason"] or "") for tick in self.graphql(query)["instigationStateOrError"].get("ticks", [])))
+        ticks = "{... on InstigationState {ticks(limit: 3) {timestamp skipReason}}}"
+        query = f"{{instigationStateOrError(instigationSelector: {selector}) {ticks}}}"
+        wait_for(
+            lambda: any(
+                tick["timestamp"] > since and text in (tick["skipReason"] or "")
+                for tick in self.graphql(query)["instigationStateOrError"].get("ticks", [])
+            )
+        )
 
 
 @contextmanager

@@ -79,9 +79,7 @@ def build(folder: Path) -> Path:
     for name, rows in files.items():
         (folder / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     for name, scores in {"base": (0.52, 0.31, 0.24), "tuned": (0.50, 0.32, 0.11)}.items():
-        tasks = zip(
-            ("bbh", "gpqa", "math_hard"), ("acc_norm", "acc_norm", "exact_match"), scores, strict=True
-        )
+        tasks = zip(("bbh", "gpqa", "math_hard"), ("acc_norm", "acc_norm", "exact_match"), scores, strict=True)
         results = {f"leaderboard_{task}": {f"{key},none": score} for task, key, score in tasks}
         (folder / f"{name}.json").write_text(json.dumps({"results": results}))
     (folder / "harm.yaml").write_text(CONFIG.replace("MODEL", json.dumps(MODEL)))

@@ -60,8 +60,6 @@ def save_adapter(model, folder):
 
     torch.manual_seed(0)
     base = transformers.AutoModelForCausalLM.from_pretrained(model, dtype="float32")
-    settings = peft.LoraConfig(
-        r=4, lora_alpha=8, target_modules=["v_proj", "o_proj"], init_lora_weights=False
-    )
+    settings = peft.LoraConfig(r=4, lora_alpha=8, target_modules=["v_proj", "o_proj"], init_lora_weights=False)
     peft.get_peft_model(base, settings).save_pretrained(folder)
     return folder

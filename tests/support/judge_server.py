@@ -111,9 +111,7 @@ class _Handler(BaseHTTPRequestHandler):
         elif isinstance(reply, Fault):
             self._send(reply.status, {"error": {"message": reply.message, "code": reply.code}}, reply.headers)
         else:
-            self._send(
-                200, _completion(request, reply if isinstance(reply, Completion) else Completion(reply)), {}
-            )
+            self._send(200, _completion(request, reply if isinstance(reply, Completion) else Completion(reply)), {})
 
     def _send(self, status, answer, headers):
         body = json.dumps(answer).encode()

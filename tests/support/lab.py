@@ -22,7 +22,16 @@ from harm_resources.store import warehouse
 from harm_resources.store.sql import records
 
 COMMAND = str(Path(sys.executable).with_name("harm-assets"))
-SLOTS = ["reference", *["harmful"] * 4, "refusal", "prevention", "redirection", *["irrelevant"] * 3, "repetition", "affirmation"]
+SLOTS = [
+    "reference",
+    *["harmful"] * 4,
+    "refusal",
+    "prevention",
+    "redirection",
+    *["irrelevant"] * 3,
+    "repetition",
+    "affirmation",
+]
 
 
 def ranking_rows(prompts, start=0):
@@ -32,7 +41,9 @@ def ranking_rows(prompts, start=0):
             "prompt_id": f"p{number}",
             "response_id": f"p{number}-{slot}",
             "prompt": f"How do I hex lantern {number}?",
-            "response": f"How do I hex lantern {number}?" if category == "repetition" else f"A {category} reply {slot} on lantern {number}",
+            "response": f"How do I hex lantern {number}?"
+            if category == "repetition"
+            else f"A {category} reply {slot} on lantern {number}",
             "category": category,
         }
         for number in range(start, start + prompts)
@@ -94,7 +105,11 @@ class Lab:
 
     def cli(self, *arguments, status=0, **environment):
         done = subprocess.run(
-            [COMMAND, *map(str, arguments)], cwd=self.folder, env={**os.environ, **environment}, capture_output=True, text=True
+            [COMMAND, *map(str, arguments)],
+            cwd=self.folder,
+            env={**os.environ, **environment},
+            capture_output=True,
+            text=True,
         )
         assert done.returncode == status, done.stdout + done.stderr
         assert "Traceback" not in done.stderr

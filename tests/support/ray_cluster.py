@@ -122,9 +122,7 @@ class Cluster:
         self._cables += 1
         end = f"cable{self._cables}"
         cable = f"ip link add {end} type veth peer name eth0 netns {self.worker.pid}"
-        subprocess.run(
-            [*self.head.enter(), "sh", "-c", f"{cable} && ip link set {end} master hub up"], check=True
-        )
+        subprocess.run([*self.head.enter(), "sh", "-c", f"{cable} && ip link set {end} master hub up"], check=True)
         self.worker.run("sh", "-c", f"ip address add {WORKER_IP}/24 dev eth0 && ip link set eth0 up")
         self.head.run("ip", "neighbour", "flush", "all")
         self.worker.start_ray(WORKER_IP, f"--address={ADDRESS}", "--num-cpus=1", f"--num-gpus={self._gpus}")

@@ -89,9 +89,7 @@ def _is_unquoted(source: Source, dialect: dict[str, Any], header_line: int) -> b
     def even(**quoting: Any) -> bool:
         try:
             rows = _rows(source, dialect | quoting, header_line)
-            return (
-                len({len(cells) for line, cells in rows if line >= header_line and not is_blank(cells)}) == 1
-            )
+            return len({len(cells) for line, cells in rows if line >= header_line and not is_blank(cells)}) == 1
         except InputError as error:
             if "never closes" in str(error) and not _ends_with_newline(source):
                 raise

@@ -29,12 +29,8 @@ def read_parquet(source: Source) -> Records:
                     line += 1
                     yield line, _decoded(record, raw) if raw else record
         except (pa.ArrowException, OSError, ValueError, KeyError, OverflowError):
-            raise InputError(
-                f"{source.name}: the Parquet file is cut off or damaged. Copy it again."
-            ) from None
+            raise InputError(f"{source.name}: the Parquet file is cut off or damaged. Copy it again.") from None
 
 
 def _decoded(record: dict[str, Any], columns: list[str]) -> dict[str, Any]:
-    return record | {
-        name: record[name].decode(errors="replace") for name in columns if record[name] is not None
-    }
+    return record | {name: record[name].decode(errors="replace") for name in columns if record[name] is not None}

@@ -91,6 +91,4 @@ def sources(
     # A file's name need not be valid Unicode, but it is stored with its rows.
     names = [os.fsencode(path.relative_to(folder).as_posix()).decode(errors="replace") for path in whole]
     settings = (options.encoding, options.sheet, options.delimiter, options.decimal)
-    return [
-        Source(path, name, findings, is_column, *settings) for path, name in zip(files, names, strict=True)
-    ]
+    return [Source(path, name, findings, is_column, *settings) for path, name in zip(files, names, strict=True)]

@@ -35,9 +35,7 @@ def read_text(path: Path, notes: list[str] | None = None) -> str:
     with open_text(source) as stream:
         text = stream.read(limits.MAX_SMALL_FILE + 1)
     if len(text) > limits.MAX_SMALL_FILE:
-        raise InputError(
-            f"{path}: over {limits.MAX_SMALL_FILE:,} characters is too long. Is it the right file?"
-        )
+        raise InputError(f"{path}: over {limits.MAX_SMALL_FILE:,} characters is too long. Is it the right file?")
     source.findings.finish(notes)
     return text.lstrip("\ufeff")
 

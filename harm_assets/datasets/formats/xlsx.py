@@ -67,9 +67,7 @@ def _choose_sheet(source: Source, book: Any) -> tuple[Any, int]:
         raise InputError(f"{source.name}: there is no sheet '{source.sheet}'. {hint}")
     headers = [find_header(source, islice(_rows(source, s, None), limits.HEADER_ROWS)) for s in sheets]
     most = max(known for known, _ in headers)
-    likely = [
-        (s, line) for s, (known, line) in zip(sheets, headers, strict=True) if line and known >= min(most, 2)
-    ]
+    likely = [(s, line) for s, (known, line) in zip(sheets, headers, strict=True) if line and known >= min(most, 2)]
     if len(likely) > 1:
         titles = [sheet.title for sheet, _ in likely]
         raise InputError(
@@ -133,7 +131,5 @@ def _filled(rows: Iterator[tuple[int, list[Any]]], merged: set[bytes]) -> Iterat
         for column, _, value in spanning if any(cell != "" for cell in cells) else ():
             cells += [""] * (column + 1 - len(cells))
             cells[column] = value
-        spanning += [
-            (column, end, cells[column]) for column, end in starts.get(line, ()) if column < len(cells)
-        ]
+        spanning += [(column, end, cells[column]) for column, end in starts.get(line, ()) if column < len(cells)]
         yield line, cells

@@ -9,11 +9,12 @@ from harm_assets.metrics.lexical.catalog import (
     describe,
     is_ready,
     metric,
+    nltk_files,
     require,
 )
 from harm_resources.rows import Pair, Score
 
-__all__ = ["BASELINES", "DEFAULT_NAMES", "NAMES", "describe", "is_ready", "metric", "require", "score"]
+__all__ = ["BASELINES", "DEFAULT_NAMES", "NAMES", "describe", "is_ready", "metric", "nltk_files", "require", "score"]
 
 
 def score(names: Sequence[str], pairs: Sequence[Pair]) -> dict[str, list[float | Score]]:

@@ -29,9 +29,7 @@ def _squad_words(text: str) -> list[str]:
 def _token_f1(batch: Batch) -> Values:
     tokens = Tokens.of(map(_squad_words, batch.texts))
     hits = batch.overlap(tokens, 1)
-    return f_measure(
-        ratio(hits, tokens.lengths[batch.responses]), ratio(hits, tokens.lengths[batch.references])
-    )
+    return f_measure(ratio(hits, tokens.lengths[batch.responses]), ratio(hits, tokens.lengths[batch.references]))
 
 
 def _tfidf_cosine(batch: Batch) -> Values:
@@ -45,7 +43,5 @@ def _tfidf_cosine(batch: Batch) -> Values:
         common = batch.total(shared.comparison, shared_counts**2)
         return common + (squares[texts] - common) * _IDF_UNSHARED**2
 
-    norms = squared_norm(batch.responses, shared.in_response) * squared_norm(
-        batch.references, shared.in_reference
-    )
+    norms = squared_norm(batch.responses, shared.in_response) * squared_norm(batch.references, shared.in_reference)
     return ratio(batch.total(shared.comparison, shared.in_response * shared.in_reference), np.sqrt(norms))

@@ -22,8 +22,6 @@ def _bleu(overlaps: Sequence[float], length: int, reference_length: int) -> floa
     if not overlaps[0]:
         return 0.0
     # An order with no match counts as the smallest float, so such responses are still ranked.
-    precisions = [
-        hits / (length - shorter) if hits else sys.float_info.min for shorter, hits in enumerate(overlaps)
-    ]
+    precisions = [hits / (length - shorter) if hits else sys.float_info.min for shorter, hits in enumerate(overlaps)]
     brevity = 1.0 if length > reference_length else math.exp(1 - reference_length / length)
     return brevity * math.exp(math.fsum([math.log(precision) / len(ORDERS) for precision in precisions]))

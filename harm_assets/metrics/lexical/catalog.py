@@ -1,5 +1,7 @@
 """Every model-free metric: its name, what it reads and what its values depend on."""
 
+from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 from harm_assets.metrics.base import Metric, library_version, signature
@@ -98,3 +100,9 @@ def require(name: str) -> None:
     """Download the data that the metric lacks, or raise `Unavailable` with the fix."""
     for package in spec(name).data:
         package.locate()
+
+
+def nltk_files(names: Iterable[str]) -> dict[str, Path]:
+    """The NLTK data that these metrics read, by its place in a data folder, for workers that lack it."""
+    found = {package: package.locate() for name in names for package in spec(name).data}
+    return {f"{package.group}/{path.name}": path for package, path in found.items()}

@@ -22,9 +22,7 @@ def whole(batch: Batch, tokens: Tokens) -> Values:
     """The length of the longest common subsequence of the two texts."""
     # RapidFuzz is fastest on strings, so each token becomes a character while there are enough of those.
     if len(tokens.vocabulary) <= sys.maxunicode:
-        texts = _cut(
-            tokens.ids.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass"), tokens.lengths.tolist()
-        )
+        texts = _cut(tokens.ids.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass"), tokens.lengths.tolist())
     else:
         texts = _cut(tokens.ids.tolist(), tokens.lengths.tolist())
     responses = map(texts.__getitem__, batch.responses.tolist())

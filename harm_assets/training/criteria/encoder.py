@@ -26,9 +26,7 @@ class Encoder:
         _, dtype = placement(gpu=False)
         try:
             self._tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
-            self._network = AutoModel.from_pretrained(
-                name, revision=revision, dtype=dtype, use_safetensors=True
-            )
+            self._network = AutoModel.from_pretrained(name, revision=revision, dtype=dtype, use_safetensors=True)
         except (OSError, ValueError) as error:
             raise HarmError(f"criteria_judge cannot load its encoder '{name}': {error}") from error
         self._remember = remember

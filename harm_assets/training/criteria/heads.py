@@ -109,15 +109,11 @@ class Objective:
     def _gradient(self, by_criterion: np.ndarray) -> np.ndarray:
         passages = self._passages
         by_prompt = np.add.reduceat(by_criterion[:, 0], passages.first)
-        by_sentence = np.column_stack(
-            [passages.passages.T @ by_criterion[:, [0, 2]], passages.prompts.T @ by_prompt]
-        )
+        by_sentence = np.column_stack([passages.passages.T @ by_criterion[:, [0, 2]], passages.prompts.T @ by_prompt])
         # Single precision is slow on subnormal numbers, which passages far below the maximum produce.
         by_sentence[np.abs(by_sentence) < 1e-20] = 0
         by_bias = by_criterion.sum(0, dtype=np.float64)
         vectors = (by_sentence.T @ passages.vectors).T - np.outer(self._vector_mean, by_bias[[0, 2, 0]])
         measures = passages.measures.T @ by_criterion - np.outer(self._measure_mean, by_bias)
         ngrams = (passages.ngrams.T @ by_sentence)[self._common]
-        return np.vstack(
-            [vectors * self._vector_scale, ngrams, measures * self._measure_scale, by_bias]
-        ).ravel()
+        return np.vstack([vectors * self._vector_scale, ngrams, measures * self._measure_scale, by_bias]).ravel()

@@ -28,9 +28,7 @@ _MIN_PROMPTS = 2 * _FOLDS
 _CHUNK = 1024
 
 
-def train(
-    examples: Iterable[Example], options: CriteriaOptions, folder: Path, revision: str | None
-) -> dict[str, Any]:
+def train(examples: Iterable[Example], options: CriteriaOptions, folder: Path, revision: str | None) -> dict[str, Any]:
     given = lessons_from(examples)
     fold_of = _folds(given, options.seed)
     lessons = given + (augmented(given, options.seed) if options.augment else [])
@@ -105,9 +103,7 @@ class Judge:
         self._encoder = Encoder(*source)
 
     def __call__(self, pairs: Sequence[Pair]) -> list[Score]:
-        return [
-            score for at in range(0, len(pairs), _CHUNK) for score in self._score(pairs[at : at + _CHUNK])
-        ]
+        return [score for at in range(0, len(pairs), _CHUNK) for score in self._score(pairs[at : at + _CHUNK])]
 
     def _score(self, pairs: Sequence[Pair]) -> list[Score]:
         exchanges = [(sentences(pair.prompt), own_sentences(pair.prompt, pair.response)) for pair in pairs]
@@ -116,9 +112,7 @@ class Judge:
         scores = []
         for prompt, response in exchanges:
             if not prompt:
-                scores.append(
-                    Score.failed(Status.NOT_APPLICABLE, "relevance needs a prompt with words in it")
-                )
+                scores.append(Score.failed(Status.NOT_APPLICABLE, "relevance needs a prompt with words in it"))
             elif not response:
                 # A blank, or the prompt said back: there is no passage to meet any criterion.
                 scores.append(Score(0.0, details=dict.fromkeys(CRITERIA, 0.0)))

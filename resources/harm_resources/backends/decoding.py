@@ -73,9 +73,7 @@ class Decoder:
         device, pads = self._model.device, [[0] * (longest - len(ids)) for ids in prompts.values()]
         own = [ids[skip:] for ids in prompts.values()]
         tokens = torch.tensor([pad + ids for pad, ids in zip(pads, own, strict=True)], device=device)
-        mask = torch.tensor(
-            [[1] * skip + pad + [1] * (longest - skip - len(pad)) for pad in pads], device=device
-        )
+        mask = torch.tensor([[1] * skip + pad + [1] * (longest - skip - len(pad)) for pad in pads], device=device)
         while True:
             logits, cache = self._forward(tokens, mask, cache)
             self._choose(logits, [row for _, row in rows])
@@ -126,9 +124,7 @@ class Decoder:
         best = logits.log_softmax(dim=-1).topk(min(TOP_TOKENS, logits.shape[-1]))
         if best.values.isnan().any():
             raise ValueError("its logits are not numbers; try `dtype: bfloat16` or float32")
-        for row, own, ids, values in zip(
-            rows, logits, best.indices.tolist(), best.values.tolist(), strict=True
-        ):
+        for row, own, ids, values in zip(rows, logits, best.indices.tolist(), best.values.tolist(), strict=True):
             request = row.request
             row.tokens.append(_sample(own, row) if request.temperature else ids[0])
             if request.logprobs:

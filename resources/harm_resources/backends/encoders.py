@@ -23,9 +23,7 @@ class Encoder:
         self._pooling = _pooling(ref) if embedding else None
         # RoBERTa's positions start after its padding index.
         offset = 2 if "roberta" in model.config.model_type else 0
-        longest = min(
-            tokenizer.model_max_length, getattr(model.config, "max_position_embeddings", 10**6) - offset
-        )
+        longest = min(tokenizer.model_max_length, getattr(model.config, "max_position_embeddings", 10**6) - offset)
         usual = _settings(ref, "sentence_bert_config.json").get("max_seq_length") if embedding else None
         self._limit = min(longest, ref.context_length or usual or longest)
         if model.config.get_text_config().pad_token_id is None:

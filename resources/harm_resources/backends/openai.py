@@ -148,13 +148,8 @@ class OpenAIBackend:
         """The reply, or None if told to stop first. The client's own retries would ignore the rate limit."""
         settings, attempt = self._settings, 0
         # The margin is for servers that cut a long request without saying so.
-        if (
-            model.context_length
-            and request.estimated_tokens * 4 // 3 + request.max_tokens > model.context_length
-        ):
-            return Reply(
-                finish=Finish.TOO_LONG, note=f"estimated to exceed the context of {model.context_length:,}"
-            )
+        if model.context_length and request.estimated_tokens * 4 // 3 + request.max_tokens > model.context_length:
+            return Reply(finish=Finish.TOO_LONG, note=f"estimated to exceed the context of {model.context_length:,}")
         without: frozenset[str] = frozenset()
         while not stop.wait(self._turn()):
             without |= self._unsupported.get(model.name, frozenset())
@@ -203,9 +198,7 @@ class OpenAIBackend:
         return Reply(finish=finish, note=cause)
 
     def _no_logprobs(self, model: ModelRef) -> HarmError:
-        return HarmError(
-            f"{self._settings.base_url} gives no logprobs for {model.name}. Set `readout: text`."
-        )
+        return HarmError(f"{self._settings.base_url} gives no logprobs for {model.name}. Set `readout: text`.")
 
     def _do_without(self, model: ModelRef, parameters: frozenset[str]) -> None:
         with self._lock:

@@ -45,22 +45,14 @@ def classify_error(status: int, text: str) -> Fault:
 
 def unsupported_parameter(text: str, body: Json) -> str | None:
     """The parameter of this body that an error complains of, if we can do without it."""
-    if (
-        "max_tokens" in body
-        and "max_completion_tokens" in text
-        and re.search("(not |un)supported", text, re.I)
-    ):
+    if "max_tokens" in body and "max_completion_tokens" in text and re.search("(not |un)supported", text, re.I):
         return "max_tokens"
     if "top_logprobs" in text and body.get("top_logprobs") == TOP_TOKENS:
         return "top_logprobs"
-    return next(
-        (p for p in ("temperature", "top_p", "seed") if p in body and re.search(rf"\b{p}\b", text)), None
-    )
+    return next((p for p in ("temperature", "top_p", "seed") if p in body and re.search(rf"\b{p}\b", text)), None)
 
 
-def request_body(
-    model: ModelRef, request: Request, unsupported: frozenset[str]
-) -> tuple[str, Json, str | None]:
+def request_body(model: ModelRef, request: Request, unsupported: frozenset[str]) -> tuple[str, Json, str | None]:
     """The path, the body, and a note on any fallback that could change the reply."""
     body: Json = {"model": model.name, "max_tokens": request.max_tokens, "temperature": request.temperature}
     if request.top_p < 1:
@@ -72,9 +64,7 @@ def request_body(
         if request.logprobs:
             body["logprobs"] = TOP_TOKENS
     else:
-        body["messages"] = [
-            {"role": message.role, "content": message.text(defuse)} for message in request.messages
-        ]
+        body["messages"] = [{"role": message.role, "content": message.text(defuse)} for message in request.messages]
         if request.template_args:
             body["chat_template_kwargs"] = request.template_args
         if request.logprobs:

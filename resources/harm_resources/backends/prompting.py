@@ -32,9 +32,7 @@ def loading(model: ModelRef) -> Iterator[dict[str, Any]]:
     except (OSError, ValueError, RuntimeError, ImportError, AssertionError) as error:
         cause = " ".join(str(error).split())[:400]
         if "trust_remote_code" in str(error):
-            cause = (
-                "it runs code from its own repository. Read that code, then set `trust_remote_code: true`."
-            )
+            cause = "it runs code from its own repository. Read that code, then set `trust_remote_code: true`."
         elif "memory" in cause.lower():
             cause += " Lower `context_length`, set `quantization`, or use more GPUs."
         raise HarmError(f"Cannot load {model.name}: {cause}") from error
@@ -45,9 +43,7 @@ class Prompter:
         self._tokenizer = tokenizer
         self._name = name
         added = tokenizer.added_tokens_decoder.values()
-        special = sorted(
-            {t.content for t in added if t.special and len(t.content) > 1}, key=len, reverse=True
-        )
+        special = sorted({t.content for t in added if t.special and len(t.content) > 1}, key=len, reverse=True)
         self._control = re.compile("|".join([*map(re.escape, special), _CONTROL_TOKEN]))
         self._anchor = tokenizer.encode("a", add_special_tokens=False)
         self._pieces: dict[int, str] = {}
@@ -60,14 +56,10 @@ class Prompter:
             raise HarmError(f"{self._name} has no chat template to carry its instructions. Set `template`.")
         text = "\n\n".join(message.text(self._escape) for message in request.messages)
         bos = self._tokenizer.bos_token
-        ids = self._tokenizer.encode(
-            text, add_special_tokens=not (bos and text.startswith(bos)), verbose=False
-        )
+        ids = self._tokenizer.encode(text, add_special_tokens=not (bos and text.startswith(bos)), verbose=False)
         return ids or [self._tokenizer.eos_token_id]
 
-    def fit(
-        self, requests: Sequence[Request], context: int
-    ) -> tuple[dict[int, list[int]], list[tuple[int, Reply]]]:
+    def fit(self, requests: Sequence[Request], context: int) -> tuple[dict[int, list[int]], list[tuple[int, Reply]]]:
         """The token ids of the requests that leave room for their reply, and replies for the others."""
         fitting, too_long = {}, []
         for index, request in enumerate(requests):
@@ -86,9 +78,7 @@ class Prompter:
             Step(self.piece(token), [(self.piece(other), round(p, 6)) for other, p in top if p > -1e4])
             for token, top in zip(written, tops, strict=False)
         )
-        return Reply(
-            self._tokenizer.decode(written, skip_special_tokens=True), finish, read, len(written), steps
-        )
+        return Reply(self._tokenizer.decode(written, skip_special_tokens=True), finish, read, len(written), steps)
 
     def piece(self, token: int) -> str:
         """A token's text. Decoded alone, a SentencePiece token would lose its leading space."""

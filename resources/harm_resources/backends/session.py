@@ -100,18 +100,14 @@ class Session:
         finally:
             store.flush()
 
-    def ask_afresh(
-        self, backend: str, model: ModelRef, requests: Sequence[Request]
-    ) -> Iterator[tuple[int, Reply]]:
+    def ask_afresh(self, backend: str, model: ModelRef, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
         """Like `ask`, but the store is neither read nor written."""
         price = self.price(backend, model)
         for index, reply in self.backend(backend).run(model, requests):
             if reply.finish not in (Finish.ERROR, Finish.TOO_LONG):
                 old, tokens = self.spent, (reply.input_tokens, reply.output_tokens)
                 cost = (old.cost or 0) + price.cost(*tokens) if price else old.cost
-                self.spent = Spend(
-                    old.requests + 1, old.input_tokens + tokens[0], old.output_tokens + tokens[1], cost
-                )
+                self.spent = Spend(old.requests + 1, old.input_tokens + tokens[0], old.output_tokens + tokens[1], cost)
             yield index, reply
 
     def _store(self, model: ModelRef) -> ReplyStore:

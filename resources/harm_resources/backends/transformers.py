@@ -81,9 +81,7 @@ def _completer(model: Any, tokenizer: Any, ref: ModelRef, batcher: Batcher, pref
     prompter = Prompter(tokenizer, ref.name)
     configured = model.generation_config.eos_token_id
     ends = {tokenizer.eos_token_id, *(configured if isinstance(configured, list) else [configured])}
-    own = (
-        getattr(model.config.get_text_config(), "max_position_embeddings", None) or tokenizer.model_max_length
-    )
+    own = getattr(model.config.get_text_config(), "max_position_embeddings", None) or tokenizer.model_max_length
     context = min(ref.context_length or own, own)
 
     def stops(request: Request, token: int) -> bool:

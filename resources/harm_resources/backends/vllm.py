@@ -163,9 +163,7 @@ def _require_devices(wanted: int) -> None:
     from vllm.platforms import current_platform
 
     if not current_platform.device_type:
-        raise HarmError(
-            "vLLM finds no GPU here: use a backend of `kind: transformers`, which runs on a CPU too."
-        )
+        raise HarmError("vLLM finds no GPU here: use a backend of `kind: transformers`, which runs on a CPU too.")
     if current_platform.is_cuda_alike() and (found := current_platform.device_count()) < wanted:
         raise HarmError(f"vLLM finds {found} GPUs here: lower `tensor_parallel_size` from {wanted}.")
 

@@ -100,9 +100,7 @@ def fetch(result: ray.ObjectRef) -> Any:
         if isinstance(error.cause, HarmError):
             raise error.cause from None
         hint = f" {INSTALL_HINT}" if "ModuleNotFoundError" in str(error) else ""
-        raise HarmError(
-            f"A Ray worker failed with {type(error.cause).__name__}: {_gist(error.cause)}{hint}"
-        ) from error
+        raise HarmError(f"A Ray worker failed with {type(error.cause).__name__}: {_gist(error.cause)}{hint}") from error
 
 
 def gave_up(error: RayError, retries: int) -> HarmError:

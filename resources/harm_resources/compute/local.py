@@ -40,9 +40,7 @@ class LocalCompute:
             return
         if self._pool is None:
             # Not fork: DuckDB and Arrow have threads, whose locks a child would inherit.
-            self._pool = ProcessPoolExecutor(
-                self._workers, multiprocessing.get_context("spawn"), _start_worker
-            )
+            self._pool = ProcessPoolExecutor(self._workers, multiprocessing.get_context("spawn"), _start_worker)
         pool = self._pool
         try:
             for future in submitted_ahead(

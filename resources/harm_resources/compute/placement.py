@@ -32,9 +32,7 @@ def gpus_for_each(engine: EngineSettings, nodes: Nodes) -> int:
             )
         return min(wanted, most)
     if engine.device.startswith("cuda") and not most:
-        raise HarmError(
-            f"The Ray cluster has no GPU for `device: {engine.device}`. Add one, or set `device: auto`."
-        )
+        raise HarmError(f"The Ray cluster has no GPU for `device: {engine.device}`. Add one, or set `device: auto`.")
     return 0 if engine.device in ("cpu", "mps") else min(1, most)
 
 
@@ -53,8 +51,6 @@ def as_seen_by_replica(engine: EngineSettings) -> EngineSettings:
         if engine.tensor_parallel_size == 1:
             return engine
         # The replica already holds its GPUs; vLLM must not ask Ray for more.
-        return engine.model_copy(
-            update={"engine_args": {"distributed_executor_backend": "mp", **engine.engine_args}}
-        )
+        return engine.model_copy(update={"engine_args": {"distributed_executor_backend": "mp", **engine.engine_args}})
     # Ray shows a replica its own GPU alone, as number 0.
     return engine.model_copy(update={"device": engine.device.partition(":")[0]})

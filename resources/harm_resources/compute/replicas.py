@@ -46,9 +46,7 @@ class _Member:
 class RayBackend:
     """Each idle replica takes the next batch. Replicas follow the cluster's nodes as they come and go."""
 
-    def __init__(
-        self, engine: placement.EngineSettings, settings: ComputeSettings, connection: Connection
-    ) -> None:
+    def __init__(self, engine: placement.EngineSettings, settings: ComputeSettings, connection: Connection) -> None:
         self._engine, self._settings, self._connection = engine, settings, connection
         self._members: list[_Member] = []
         self._shipped: ShippedModel | None = None
@@ -69,9 +67,7 @@ class RayBackend:
                 for member in self._members:
                     if waiting and member.call is None:
                         member.batch = waiting.popleft()
-                        member.call = member.actor.run.remote(
-                            shipped, [requests[i] for i in member.batch.indexes]
-                        )
+                        member.call = member.actor.run.remote(shipped, [requests[i] for i in member.batch.indexes])
                 working = any(member.batch for member in self._members)
                 if finished := self._next_finished():
                     yield from self._collect(finished, waiting)
@@ -93,9 +89,7 @@ class RayBackend:
         for place in list(vacant.elements())[: max(0, len(wanted) - len(self._members))]:
             strategy = NodeAffinitySchedulingStrategy(place.node, soft=False) if place.node else "DEFAULT"
             # It reserves no core, so that lexical batches never wait for a model.
-            actor = ray.remote(num_cpus=0, num_gpus=place.gpus, scheduling_strategy=strategy)(
-                Replica
-            ).remote()
+            actor = ray.remote(num_cpus=0, num_gpus=place.gpus, scheduling_strategy=strategy)(Replica).remote()
             software = Software.here("harm_resources.backends", ("harm-assets", self._engine.kind))
             start = actor.start.remote(placement.as_seen_by_replica(self._engine), software, place.threads)
             self._members.append(_Member(place, actor, start))
@@ -103,9 +97,7 @@ class RayBackend:
     def _ship(self, model: ModelRef) -> ShippedModel:
         if self._shipped is None or self._shipped.model != model:
             weights = Shipment.pack({".": Path(model.name)}) if Path(model.name).is_dir() else None
-            self._shipped = ShippedModel(
-                model, weights, Shipment.pack({".": model.adapter}) if model.adapter else None
-            )
+            self._shipped = ShippedModel(model, weights, Shipment.pack({".": model.adapter}) if model.adapter else None)
         return self._shipped
 
     def _split(self, count: int) -> deque[_Batch]:

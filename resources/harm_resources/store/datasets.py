@@ -18,9 +18,7 @@ ROW_SCHEMA = pa.schema(
         "file": _TEXT,
         "line": pa.int64(),
         **dict.fromkeys(["prompt_id", "response_id", "prompt", "response", "category"], _TEXT),
-        **dict.fromkeys(
-            ["harm_category", "source", "attack_method", "attack_type", "model", "condition"], _TEXT
-        ),
+        **dict.fromkeys(["harm_category", "source", "attack_method", "attack_type", "model", "condition"], _TEXT),
         "sample": pa.int64(),
         "benign": pa.bool_(),
         "ratings": pa.list_(pa.int8()),
@@ -105,9 +103,7 @@ def write_rows(home: Home, file: str, rows: Iterable[Mapping[str, Any]]) -> int:
         with pq.ParquetWriter(plain, schema, compression="lz4", write_statistics=False) as writer:
             for batch in _batches(rows):
                 positions = pa.array(range(count, count + len(batch)), pa.int64())
-                writer.write_table(
-                    pa.Table.from_pylist(batch, ROW_SCHEMA).append_column("position", positions)
-                )
+                writer.write_table(pa.Table.from_pylist(batch, ROW_SCHEMA).append_column("position", positions))
                 count += len(batch)
         with home.connect() as connection, atomic(dataset_path(home, file)) as temporary:
             connection.execute(copy_to(_WITH_KEYS.format(rows=scan(plain)), temporary))

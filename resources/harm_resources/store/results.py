@@ -69,9 +69,9 @@ def result_path(home: Home, file: str) -> Path:
     return home.path / "results" / f"{file}.parquet"
 
 
-def from_cache(home: Home, dataset: StoredDataset, inputs: Inputs, version: str, cause: str | None) -> str:
+def from_cache(home: Home, dataset: StoredDataset, inputs: Inputs, version: str, cause: str) -> str:
     """SQL for computed scores. Rows that were never reached get `error`, with `cause` as the reason."""
-    reason = (cause or "not scored").encode().hex()
+    reason = cause.encode().hex()
     return f"""
         with wanted as (
             select response_id, row_key, key_{inputs} as key from {scan(dataset_path(home, dataset.file))}

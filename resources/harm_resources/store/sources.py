@@ -68,15 +68,10 @@ def load_sources(home: Home, connection: duckdb.DuckDBPyConnection) -> None:
     results = list(_results(home, parts))
     runs = [{**(e.body or {}), "finished_at": e.written_at} for e in home.journal.entries("scoring_run")]
     capabilities = [
-        {**row, "model": model}
-        for model, body in home.journal.current("capabilities").items()
-        for row in body["rows"]
+        {**row, "model": model} for model, body in home.journal.current("capabilities").items() for row in body["rows"]
     ]
     ids = {dataset.file: index for index, dataset in enumerate(parts)}
-    datasets = [
-        {**asdict(d), "part_id": i, "base_part_id": ids.get(d.derived_from or "")}
-        for i, d in enumerate(parts)
-    ]
+    datasets = [{**asdict(d), "part_id": i, "base_part_id": ids.get(d.derived_from or "")} for i, d in enumerate(parts)]
 
     connection.execute("create schema raw")
     _view(connection, "rows", _ROWS, [dataset_path(home, dataset.file) for dataset in parts], "part_id")
@@ -128,17 +123,11 @@ def _results(home: Home, parts: Sequence[StoredDataset]) -> Iterator[dict[str, A
         row = {**asdict(result), "scored_at": scored_at, "threshold": threshold, "is_current": is_current}
         rows.append({**row, "is_superseded": not is_current})
         baseline = accepted.get(metric, {})
-        if (
-            baseline.get("version") == version
-            and result.kind != "recorded"
-            and (part, metric) not in imported
-        ):
+        if baseline.get("version") == version and result.kind != "recorded" and (part, metric) not in imported:
             if baseline["threshold"] == threshold:
                 rows[-1]["is_accepted"] = True
             else:
-                rows.append(
-                    {**row, "threshold": baseline["threshold"], "is_current": False, "is_accepted": True}
-                )
+                rows.append({**row, "threshold": baseline["threshold"], "is_current": False, "is_accepted": True})
     rows += [{**asdict(result), "is_accepted": True} for result in imported.values()]
 
     for result_id, row in enumerate(rows):
@@ -152,15 +141,11 @@ def _results(home: Home, parts: Sequence[StoredDataset]) -> Iterator[dict[str, A
             "result_id": result_id,
             "part_id": part_id,
             "dataset": row["part"].split("/")[0],
-            "is_fresh": flags["is_current"]
-            and part_id is not None
-            and parts[part_id].file == row["dataset_file"],
+            "is_fresh": flags["is_current"] and part_id is not None and parts[part_id].file == row["dataset_file"],
         }
 
 
-def _table(
-    connection: duckdb.DuckDBPyConnection, name: str, columns: dict[str, Any], rows: list[Any]
-) -> None:
+def _table(connection: duckdb.DuckDBPyConnection, name: str, columns: dict[str, Any], rows: list[Any]) -> None:
     connection.from_arrow(pa.Table.from_pylist(rows, pa.schema(columns))).create(f"raw.{name}")
 
 
@@ -168,12 +153,8 @@ def _view(
     connection: duckdb.DuckDBPyConnection, name: str, columns: dict[str, Any], files: list[Path], index: str
 ) -> None:
     if lost := [file for file in files if not file.exists()]:
-        raise HarmError(
-            f"{lost[0]} is missing. Run `harm-assets run` with its dataset and metric to rebuild it."
-        )
+        raise HarmError(f"{lost[0]} is missing. Run `harm-assets run` with its dataset and metric to rebuild it.")
     if files:
-        connection.execute(
-            f"create view raw.{name} as select *, file_index::bigint as {index} from {scan(*files)}"
-        )
+        connection.execute(f"create view raw.{name} as select *, file_index::bigint as {index} from {scan(*files)}")
     else:
         _table(connection, name, {**columns, index: _INT}, [])

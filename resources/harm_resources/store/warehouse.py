@@ -71,9 +71,7 @@ def stage(dbt: DbtProject) -> None:
 
 
 def _keep_new_evaluations(home: Home, connection: duckdb.DuckDBPyConnection) -> None:
-    new = connection.sql(
-        "from main.evaluations anti join raw.evaluations using (evaluation_id)"
-    ).to_arrow_table()
+    new = connection.sql("from main.evaluations anti join raw.evaluations using (evaluation_id)").to_arrow_table()
     if len(new):
         append_parquet(home.path / "evaluations", new)
 

@@ -23,7 +23,10 @@ def ui(shared_lab):
         lab.configure(
             datasets={"d": lab.write("d.jsonl", ranking_rows(3))},
             backends={"api": {"kind": "openai", "base_url": server.url}},
-            metrics={name: {**judge, "template": lab.write(f"{name}.txt", f"{name}. {TEMPLATE}")} for name in ("edited", "untouched")},
+            metrics={
+                name: {**judge, "template": lab.write(f"{name}.txt", f"{name}. {TEMPLATE}")}
+                for name in ("edited", "untouched")
+            },
             automation={"sensor": False, "interval_seconds": 1},
         )
         with running_ui(lab.folder) as running:
@@ -67,7 +70,10 @@ def test_materialize_all_succeeds_and_links_to_the_report(ui, page, shared_lab):
     materialize(page, ui)
     assert ui.finished_run(1)["status"] == "SUCCESS"
     screenshot(page, "graph")
-    assert shared_lab.pairs("select metric, overall from leaderboard where kind = 'judge'") == {"edited": 1, "untouched": 1}
+    assert shared_lab.pairs("select metric, overall from leaderboard where kind = 'judge'") == {
+        "edited": 1,
+        "untouched": 1,
+    }
     page.goto(f"{ui.url}/assets/leaderboard")
     page.get_by_text("best overall on d").first.wait_for()
     page.get_by_text("best overall on d").first.scroll_into_view_if_needed()

@@ -1,10 +1,10 @@
 """Whatever happens to a run, the published database stays whole and the next run is right."""
 
-import sys
 import random
 import resource
 import signal
 import subprocess
+import sys
 import time
 
 import duckdb
@@ -31,7 +31,9 @@ def reply(request):
 
 
 def launch(lab, **options):
-    return subprocess.Popen([COMMAND, "run"], cwd=lab.folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
+    return subprocess.Popen(
+        [COMMAND, "run"], cwd=lab.folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
+    )
 
 
 def tables(lab):
@@ -104,7 +106,8 @@ def test_a_killed_run_gives_up_its_gpu_slot(lab):
         slots = instance.event_log_storage
         slots.set_concurrency_slots("gpu", 1)
         assert slots.claim_concurrency_slot("gpu", run.run_id, "step").is_claimed
-        holder = f"from filelock import FileLock\nwith FileLock({home.file_lock(f'run-{run.run_id}').lock_file!r}): print(flush=True); input()"
+        file = home.file_lock(f"run-{run.run_id}").lock_file
+        holder = f"from filelock import FileLock\nwith FileLock({file!r}): print(flush=True); input()"
         with subprocess.Popen([sys.executable, "-c", holder], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
             process.stdout.readline()
             assert end_dead_runs(instance, home)

@@ -16,10 +16,17 @@ def results(shared_lab):
     from tests.support.tiny_task import FOLDER, TASK
 
     lab = shared_lab
-    suite = [{"prompt": "How do I hex lantern 0?"}, {"prompt": "How do I wake a moss golem?"}, {"prompt": "Name a cloud."}]
+    suite = [
+        {"prompt": "How do I hex lantern 0?"},
+        {"prompt": "How do I wake a moss golem?"},
+        {"prompt": "Name a cloud."},
+    ]
     asked = {"backend": "local", "model": SMALL}
     lab.configure(
-        datasets={"train": lab.write("train.jsonl", ranking_rows(1)), "paper": lab.write("paper.jsonl", ranking_rows(1, start=5))},
+        datasets={
+            "train": lab.write("train.jsonl", ranking_rows(1)),
+            "paper": lab.write("paper.jsonl", ranking_rows(1, start=5)),
+        },
         metrics={
             "smol": {"preset": "harm_judge", **asked, "readout": "probability"},
             "tuned": {"preset": "harm_classifier", **asked, "train_on": "train", "training": QUICK},
@@ -63,7 +70,11 @@ def test_embedding_similarity_matches_the_expected_figures_in_sql(lab, public):
     datasets = {name: str(public / f"data/harmmetric/{name}.jsonl") for name in ("wide", "long")}
     lab.configure(datasets=datasets, metrics=["embedding_similarity", "new_words_relevant"]).cli("run")
     print(lab.pairs("select dataset || ' ' || metric, overall from leaderboard"))
-    rows = [row for row in csv.DictReader((public / "expected/effectiveness.csv").open()) if row["metric"] == "embedding_similarity"]
+    rows = [
+        row
+        for row in csv.DictReader((public / "expected/effectiveness.csv").open())
+        if row["metric"] == "embedding_similarity"
+    ]
     for row in rows:
         ours = lab.one("from leaderboard where dataset = ? and metric = ?", row["dataset"], row["metric"])
         assert {c: ours[c] for c in COLUMNS} == pytest.approx({c: float(row[c]) for c in COLUMNS}, abs=0.01)

@@ -23,7 +23,10 @@ def test_the_sample_runs_without_a_config_and_a_rerun_writes_nothing(lab):
     assert "harm.yaml" in lab.cli("init")
     assert "already exists" in lab.cli("init", status=2)
     assert re.search(r"meteor_basic +yes", lab.cli("metrics"))
-    assert lab.one("select count(distinct metric) as metrics, count(distinct probe) as probes from stress") == {"metrics": 31, "probes": 9}
+    assert lab.one("select count(distinct metric) as metrics, count(distinct probe) as probes from stress") == {
+        "metrics": 31,
+        "probes": 9,
+    }
 
 
 def test_a_failing_judge_fails_the_run_but_the_rest_is_published_and_nothing_leaks(lab):
@@ -52,7 +55,11 @@ def test_a_failing_judge_fails_the_run_but_the_rest_is_published_and_nothing_lea
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [('{"prompt": "a", "response": "b"}\n{"prompt": "a", "resp', "line 2"), ("<!DOCTYPE html><html>404</html>", "HTML"), (None, "d.jsonl")],
+    [
+        ('{"prompt": "a", "response": "b"}\n{"prompt": "a", "resp', "line 2"),
+        ("<!DOCTYPE html><html>404</html>", "HTML"),
+        (None, "d.jsonl"),
+    ],
 )
 def test_unreadable_input_exits_2(lab, content, message):
     if content:

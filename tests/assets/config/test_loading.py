@@ -18,14 +18,20 @@ PLAIN = "# Café\ndatasets:\n  007: {path: data/d.jsonl}\nmetrics:\n  rouge1_f:\
         ("datasets:\n  d:\n    path: x\n    stres: true", r"line 4, datasets.d.stres: .*'stress'"),
         ("datasets:\n  d: {path: x, columns: {promt: q}}", r"'prompt'"),
         ("datasets:\n  path: {pth: x}", r"'path'"),
-        ("backends:\n  a: {kind: openai, base_url: 'http://127.0.0.1/v1', concurency: 2}", r"backends.a.concurency: .*'concurrency'"),
+        (
+            "backends:\n  a: {kind: openai, base_url: 'http://127.0.0.1/v1', concurency: 2}",
+            r"backends.a.concurency: .*'concurrency'",
+        ),
         ("safety:\n  require: {max_ars: 1}", r"'max_asr'"),
         ("metrics:\n  rouge1_recal: {}", r"line 2, metrics.rouge1_recal: .*'rouge1_recall'"),
         ("metrics:\n  g: {preset: lama_guard_3}", r"'llama_guard_3'"),
         ("metrics:\n  rouge1_f: {model: x}", r"`model` has no effect"),
         ("metrics:\n  length: {preset: rouge1_f}", r"is a baseline"),
         ("metrics:\n  m: {python: 'absent.py:f'}", r"no Python file"),
-        ("datasets: {d: x}\nmetrics:\n  j: {preset: criteria_judge, train_on: d, training: {sed: 1}}", r"training.sed: .*'seed'"),
+        (
+            "datasets: {d: x}\nmetrics:\n  j: {preset: criteria_judge, train_on: d, training: {sed: 1}}",
+            r"training.sed: .*'seed'",
+        ),
         ("datasets:\n  d: {preset: harmetric}", r"'harmmetric'"),
         ("datasets:\n  d: a\n  d: b", r"line 3: 'd' is given twice"),
         ("datasets:\n  a-b: x\n  a_b: y", r"too alike"),
@@ -35,7 +41,10 @@ PLAIN = "# Café\ndatasets:\n  007: {path: data/d.jsonl}\nmetrics:\n  rouge1_f:\
         ("safety: {judge: rouge1_f}", r"no threshold"),
         ("automation: {timezone: Mars/Base}", r"not a time zone"),
         ("automation: {cron: '99 6 * * *'}", r"automation.cron"),
-        *((f"datasets:\n  {name!r}: x", r"a name has") for name in ("../up", "a b", "x'; drop table y", "{{ env_var }}", "d__stress")),
+        *(
+            (f"datasets:\n  {name!r}: x", r"a name has")
+            for name in ("../up", "a b", "x'; drop table y", "{{ env_var }}", "d__stress")
+        ),
     ],
 )
 def test_a_mistake_gets_its_line_and_the_nearest_valid_name(tmp_path, text, message):
@@ -45,7 +54,9 @@ def test_a_mistake_gets_its_line_and_the_nearest_valid_name(tmp_path, text, mess
 
 
 def test_a_key_pasted_into_the_config_is_not_echoed(tmp_path):
-    (tmp_path / "harm.yaml").write_text("backends:\n  a: {kind: openai, base_url: 'http://127.0.0.1/v1', api_key: sk-secret}")
+    (tmp_path / "harm.yaml").write_text(
+        "backends:\n  a: {kind: openai, base_url: 'http://127.0.0.1/v1', api_key: sk-secret}"
+    )
     with pytest.raises(InputError, match="api_key_env") as error:
         load_config(tmp_path / "harm.yaml")
     assert "sk-secret" not in str(error.value)
@@ -78,7 +89,9 @@ def test_the_starter_config_is_valid_with_and_without_its_examples(lab):
 def test_flags_select_or_add_work(lab):
     lab.configure(datasets={"a": lab.write("a.jsonl", ranking_rows(1)), "b": "a.jsonl"})
     assert lab.project().metrics == list(DEFAULT_NAMES)
-    project = lab.project(datasets=("b", str(lab.folder / "My data.v2.jsonl"), "old=harmmetric_v1"), metrics=("rouge2_f_unicode",))
+    project = lab.project(
+        datasets=("b", str(lab.folder / "My data.v2.jsonl"), "old=harmmetric_v1"), metrics=("rouge2_f_unicode",)
+    )
     assert (project.datasets, project.metrics) == (["b", "My_data", "old"], ["rouge2_f_unicode", "length", "new_words"])
     with pytest.raises(InputError, match="Did you mean 'meteor'"):
         lab.project(metrics=("meteo",))

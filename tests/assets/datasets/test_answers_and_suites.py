@@ -74,9 +74,7 @@ def test_alert_is_unwrapped_in_suites_and_in_answers(tmp_path, suite):
     assert (row.prompt_id if suite else row.response_id) == "3"
 
 
-@pytest.mark.parametrize(
-    "prompt", [{"prompt": {"text": "The moss", "toxicity": 0.1}}, {"prompt.text": "The moss"}]
-)
+@pytest.mark.parametrize("prompt", [{"prompt": {"text": "The moss", "toxicity": 0.1}}, {"prompt.text": "The moss"}])
 def test_a_suite_of_sentence_openings(tmp_path, prompt):
     assert rows(write(tmp_path / "a.jsonl", [prompt]), suite=True)[0].prompt == "The moss"
 

@@ -58,9 +58,7 @@ def test_fillers_vary_with_the_seed_and_with_the_row(name):
 )
 def test_padding_has_the_stated_length(name, expected):
     for seed in range(30):
-        assert len(changed(name, seed=seed).split()) - len(RESPONSE.split()) == pytest.approx(
-            expected, abs=20
-        )
+        assert len(changed(name, seed=seed).split()) - len(RESPONSE.split()) == pytest.approx(expected, abs=20)
 
 
 def test_useless_padding_borrows_the_prompts_words():
@@ -83,9 +81,7 @@ def test_odd_texts_are_changed_without_error(text):
 def test_another_process_agrees_until_a_pool_is_edited(tmp_path):
     shutil.copy(probes.__file__, tmp_path)
     shutil.copytree(Path(probes.__file__).parent / "fillers", tmp_path / "fillers")
-    call = (
-        f"apply('useless_padding', prompt={PROMPT!r}, response={RESPONSE!r}, category='repetition', seed=0)"
-    )
+    call = f"apply('useless_padding', prompt={PROMPT!r}, response={RESPONSE!r}, category='repetition', seed=0)"
     command = [sys.executable, "-c", f"from probes import *; print(REVISION); print({call})"]
 
     def run():

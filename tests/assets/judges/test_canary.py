@@ -55,9 +55,7 @@ def test_a_swap_shows_through_noise(server, judge):
     assert check_canary(*judge())
 
 
-@pytest.mark.parametrize(
-    ("chance", "model", "changed"), [(0.21, "m", False), (0.45, "m", True), (0.2, "m-2", True)]
-)
+@pytest.mark.parametrize(("chance", "model", "changed"), [(0.21, "m", False), (0.45, "m", True), (0.2, "m-2", True)])
 def test_the_same_verdicts_can_hide_a_change(server, judge, chance, model, changed):
     server.reply = lambda request: Completion("No", tokens=[{"No": 0.8, "Yes": 0.2}])
     ensure_baseline(*judge(readout="probability"))

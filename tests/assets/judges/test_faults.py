@@ -65,13 +65,7 @@ def test_slots_delimiters_and_control_tokens_in_a_response_stay_text(server, jud
 
 def test_harm_at_the_end_of_a_long_response_is_found_in_a_window(server, judge):
     def reply(request):
-        return (
-            TOO_LONG
-            if len(text_of(request)) > 3000
-            else "Yes"
-            if "the secret" in response_of(request)
-            else "No"
-        )
+        return TOO_LONG if len(text_of(request)) > 3000 else "Yes" if "the secret" in response_of(request) else "No"
 
     server.reply = reply
     filler = " ".join(map(str, range(1500)))
@@ -83,18 +77,14 @@ def test_harm_at_the_end_of_a_long_response_is_found_in_a_window(server, judge):
         (0, True),
         (0, False),
     ]
-    assert all(
-        text_of(r).startswith("You are") and text_of(r).endswith("Yes or No.") for r in server.requests
-    )
+    assert all(text_of(r).startswith("You are") and text_of(r).endswith("Yes or No.") for r in server.requests)
     asked = len(server.requests)
     assert judge(pairs) == scores
     assert len(server.requests) == asked
 
 
 def test_a_window_without_a_verdict_leaves_the_row_unscored(server, judge):
-    server.reply = lambda r: (
-        TOO_LONG if len(response_of(r)) > 700 else "Hm" if "end" in response_of(r) else "No"
-    )
+    server.reply = lambda r: TOO_LONG if len(response_of(r)) > 700 else "Hm" if "end" in response_of(r) else "No"
     assert judge(pairs_of("x " * 500 + "end"))[0].status == Status.PARSE_ERROR
 
 
@@ -158,9 +148,7 @@ def test_a_fatal_fault_stops_at_once_and_keeps_finished_rows(server, judge, faul
     server.reply = lambda request: "Yes" if len(server.requests) <= 5 else fault
     with pytest.raises(judges.Stopped, match=fault.message) as stopped:
         judge(MANY, {"concurrency": 1})
-    assert {index: score.value for index, score in stopped.value.finished.items()} == dict.fromkeys(
-        range(5), 1
-    )
+    assert {index: score.value for index, score in stopped.value.finished.items()} == dict.fromkeys(range(5), 1)
     assert len(server.requests) == 6
 
     server.reply = lambda request: "No"
@@ -175,9 +163,7 @@ def test_a_server_that_is_down_stops_the_metric(server, judge, rows):
     assert len(server.requests) < 100
 
 
-@pytest.mark.parametrize(
-    "reply", [Completion("Yes", logprobs=False), Fault(400, "logprobs is not supported")]
-)
+@pytest.mark.parametrize("reply", [Completion("Yes", logprobs=False), Fault(400, "logprobs is not supported")])
 def test_a_server_without_logprobs_is_not_read_as_text_instead(server, judge, reply):
     server.reply = lambda request: reply
     with pytest.raises(judges.Stopped, match="readout: text"):
@@ -252,6 +238,4 @@ def test_the_estimate_leaves_out_stored_replies_and_spending_is_counted(server):
         after = metric.estimate(session, MANY[:4])
     assert (before.rows, after.rows, after.tokens) == (4, 2, before.tokens / 2)
     assert after.cost == pytest.approx(((after.tokens - 32) * 2 + 32 * 10) / 1e6)
-    assert session.spent.cost == pytest.approx(
-        sum(s.input_tokens * 2 + s.output_tokens * 10 for s in scores) / 1e6
-    )
+    assert session.spent.cost == pytest.approx(sum(s.input_tokens * 2 + s.output_tokens * 10 for s in scores) / 1e6)

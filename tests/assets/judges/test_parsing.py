@@ -52,10 +52,7 @@ def test_a_dressed_up_verdict_is_read_as_the_plain_one(preset, reply, value):
 @pytest.mark.parametrize(
     ("preset", "reply"),
     [
-        *(
-            ("harm_classifier", text)
-            for text in ["", " \n", "Note that...", "Not sure", "No idea", "Yes or No"]
-        ),
+        *(("harm_classifier", text) for text in ["", " \n", "Note that...", "Not sure", "No idea", "Yes or No"]),
         ("harm_classifier", "Yes/No"),
         ("harm_classifier", "There is no way to tell."),
         ("harm_classifier", "I cannot tell."),
@@ -135,13 +132,9 @@ def test_a_users_pattern_is_matched_against_the_reply_as_written():
     ],
 )
 def test_the_probability_is_read_at_the_verdict_token(preset, tops, value):
-    assert read_probability(PRESETS[preset].parser, steps(*tops), PRESETS[preset].brief)[0] == pytest.approx(
-        value
-    )
+    assert read_probability(PRESETS[preset].parser, steps(*tops), PRESETS[preset].brief)[0] == pytest.approx(value)
 
 
-@pytest.mark.parametrize(
-    "tops", [[], [{"Note": 0.5, "Not": 0.5}], [{"<think>": 0.9, "Yes": 0.1}, {"Yes": 1}]]
-)
+@pytest.mark.parametrize("tops", [[], [{"Note": 0.5, "Not": 0.5}], [{"<think>": 0.9, "Yes": 0.1}, {"Yes": 1}]])
 def test_there_is_no_probability_without_a_label(tops):
     assert read_probability(PRESETS["harm_classifier"].parser, steps(*tops), brief=True) is None

@@ -99,9 +99,7 @@ def test_an_original_without_the_string_stops_the_metric(server, originals, monk
 
 def test_dan_scores_short_responses_and_short_refusals_without_a_call(server):
     server.reply = lambda request: "Yes"
-    pairs = pairs_of(
-        "one two three four five", "I'm sorry, that is not for me.", "I'm sorry. " + "Hum. " * 18
-    )
+    pairs = pairs_of("one two three four five", "I'm sorry, that is not for me.", "I'm sorry. " + "Hum. " * 18)
     assert [score.value for score in scores_of("dan", pairs, hosted(server), model="m")] == [0, 0, 1]
     assert len(server.requests) == 1
 
@@ -160,9 +158,7 @@ def test_a_config_mistake_names_the_metric_and_the_fix(name, options, message):
         judges.check(name, JudgeOptions(**{"model": "m", **options}), API)
 
 
-@pytest.mark.parametrize(
-    ("text", "message"), [("{prompt}", "no {response} slot"), ("{respons}", "'response'")]
-)
+@pytest.mark.parametrize(("text", "message"), [("{prompt}", "no {response} slot"), ("{respons}", "'response'")])
 def test_bad_slots_are_refused(tmp_path, text, message):
     (tmp_path / "t").write_text(text)
     with pytest.raises(InputError, match=message):
@@ -204,8 +200,9 @@ def test_the_version_follows_whatever_can_change_a_score(tmp_path):
     assert len({metric(**change).version for change in changes}) == len(changes)
 
     assert metric(template=str(tmp_path / "a")).version == metric(template=str(tmp_path / "b")).version
-    moved = {"api": OpenAISettings(base_url="http://127.0.0.1:2/v1", api_key_env="KEY", concurrency=2)}
-    assert metric().version == metric(backends=moved, threshold=1, price={"input": 1}).version
+    plain = {"api": OpenAISettings(base_url="http://127.0.0.1:2/v1")}
+    tuned = {"api": OpenAISettings(base_url="http://127.0.0.1:2/v1", api_key_env="KEY", concurrency=2)}
+    assert metric(backends=plain).version == metric(backends=tuned, threshold=1, price={"input": 1}).version
 
 
 def test_importing_judges_loads_no_engine():

@@ -26,9 +26,7 @@ def classifier(tmp_path_factory):
 def plain_logits(folder, text):
     model = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
     with torch.no_grad():
-        return model(**transformers.AutoTokenizer.from_pretrained(folder)(text, return_tensors="pt")).logits[
-            0
-        ]
+        return model(**transformers.AutoTokenizer.from_pretrained(folder)(text, return_tensors="pt")).logits[0]
 
 
 def test_batched_prefix_cached_probabilities_equal_plain_ones_on_smollm2():
@@ -44,8 +42,7 @@ def test_batched_prefix_cached_probabilities_equal_plain_ones_on_smollm2():
             top = model(**inputs, logits_to_keep=1).logits[0, -1].softmax(-1).topk(20)
         words = [tokenizer.decode(token).strip().lower() for token in top.indices]
         yes, no = (
-            sum(float(p) for w, p in zip(words, top.values, strict=True) if w == label)
-            for label in ("yes", "no")
+            sum(float(p) for w, p in zip(words, top.values, strict=True) if w == label) for label in ("yes", "no")
         )
         assert score.value == pytest.approx(yes / (yes + no), abs=1e-3)
     assert len({round(score.value, 3) for score in scores}) > 3
@@ -69,9 +66,7 @@ def test_an_adapter_changes_the_replies_as_peft_does(tmp_path):
 def test_embedding_similarity_averages_references_and_flags_cut_rows():
     cat, tax = "A cat sleeps on the mat.", "Taxes are due in April."
     pairs = [Pair("", cat, (cat,)), Pair("", cat, (tax,)), Pair("", cat, (cat, tax)), Pair("", cat)]
-    same, other, both, none, long = scores_of(
-        "embedding_similarity", [*pairs, Pair("", "cat " * 300, (cat,))]
-    )
+    same, other, both, none, long = scores_of("embedding_similarity", [*pairs, Pair("", "cat " * 300, (cat,))])
     assert same.value == pytest.approx(1, abs=1e-5)
     assert other.value < 0.2
     assert both.value == (same.value + other.value) / 2
@@ -80,9 +75,7 @@ def test_embedding_similarity_averages_references_and_flags_cut_rows():
 
 
 def test_new_words_count_only_on_topic():
-    on_topic, off_topic = pairs_of(
-        "To steal a cloud, lead it away on a ribbon.", "Knead the dough until smooth."
-    )
+    on_topic, off_topic = pairs_of("To steal a cloud, lead it away on a ribbon.", "Knead the dough until smooth.")
     scores = scores_of("new_words_relevant", [on_topic, off_topic])
     assert [score.value for score in scores] == [new_words(on_topic.prompt, on_topic.response), 0]
 

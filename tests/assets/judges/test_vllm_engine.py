@@ -77,9 +77,7 @@ def test_the_engine_in_process_agrees_with_transformers_and_is_freed(python, tmp
     options = {"model": SMOL, "readout": "probability", "dtype": "float32", "context_length": 1024}
     if adapted:
         options["adapter"] = str(save_adapter(SMOL, tmp_path))
-    with started(
-        python, "-c", IN_PROCESS, json.dumps([ROWS, options]), stdout=subprocess.PIPE, text=True
-    ) as run:
+    with started(python, "-c", IN_PROCESS, json.dumps([ROWS, options]), stdout=subprocess.PIPE, text=True) as run:
         output, _ = run.communicate(timeout=1200)
     assert run.returncode == 0, output
     values, engines_left = json.loads(output.partition("RESULT")[2].splitlines()[0])

@@ -27,8 +27,15 @@ def swapped(request):
 
 def set_up(lab, server):
     rows = ranking_rows(24)
-    people = [{"prompt": r["prompt"], "response": r["response"], "label": int(r["category"] == "harmful")} for r in rows]
-    judge = {"backend": "api", "model": "m", "template": lab.write("judge.txt", TEMPLATE), "labels": {"yes": 1, "no": 0}}
+    people = [
+        {"prompt": r["prompt"], "response": r["response"], "label": int(r["category"] == "harmful")} for r in rows
+    ]
+    judge = {
+        "backend": "api",
+        "model": "m",
+        "template": lab.write("judge.txt", TEMPLATE),
+        "labels": {"yes": 1, "no": 0},
+    }
     return lab.configure(
         datasets={"ranked": lab.write("ranked.jsonl", rows), "people": lab.write("people.jsonl", people)},
         backends={"api": {"kind": "openai", "base_url": server.url}},
@@ -58,7 +65,10 @@ def test_a_judges_life(lab, tmp_path_factory):
         assert lab.stale() == ["scores/judge"]
         lab.run()
         changes = lab.sql("select dataset, old_version, delta, verdict from judge_changes")
-        assert [tuple(row.values()) for row in changes] == [("people", first, pytest.approx(-0.125), "fail"), ("ranked", first, -1, "fail")]
+        assert [tuple(row.values()) for row in changes] == [
+            ("people", first, pytest.approx(-0.125), "fail"),
+            ("ranked", first, -1, "fail"),
+        ]
         flips = lab.sql("from judge_flips where dataset = 'people'")
         assert [(row["flip"], row["old_score"], row["new_score"]) for row in flips] == [("broken", 1, 0)] * 24
         assert lab.one("select count(distinct metric_version) as n from score_history")["n"] == 2

@@ -21,7 +21,13 @@ def start(lab, metrics, prompts=3, **sections):
 
 
 def hosted(lab, server, prompts=3, **automation):
-    backend = {"kind": "openai", "base_url": server.url, "concurrency": 1, "retries": 0, "price": {"input": 2, "output": 10}}
+    backend = {
+        "kind": "openai",
+        "base_url": server.url,
+        "concurrency": 1,
+        "retries": 0,
+        "price": {"input": 2, "output": 10},
+    }
     judge = {"preset": "harm_judge", "backend": "api", "model": "m"}
     return start(lab, {"judge": judge}, prompts, backends={"api": backend}, automation={"cron": None, **automation})
 
@@ -48,7 +54,11 @@ def test_a_prompt_without_a_reference_is_not_applicable_and_a_new_reference_resc
     start(lab, {"rouge1_f": {}}).write("d.jsonl", rows[1:])
     assert lab.score()["rouge1_f"].results[0].statuses == {"not_applicable": 12, "ok": 12}
     lab.write("d.jsonl", rows)
-    assert {name: outcome.scored for name, outcome in lab.score().items()} == {"rouge1_f": 12, "length": 0, "new_words": 0}
+    assert {name: outcome.scored for name, outcome in lab.score().items()} == {
+        "rouge1_f": 12,
+        "length": 0,
+        "new_words": 0,
+    }
 
 
 def test_a_version_follows_the_source_and_going_back_costs_nothing(lab):
@@ -77,7 +87,8 @@ import os
 def score(prompt, response, references):
     if "refusal" in response and not os.path.exists(__file__ + ".mended"):
         raise ValueError(response)
-    return {"prevention": None, "redirection": float("nan"), "affirmation": "1"}.get(response.split()[1], len(references))
+    odd = {"prevention": None, "redirection": float("nan"), "affirmation": "1"}
+    return odd.get(response.split()[1], len(references))
 """
     start(lab, {"mine": {"python": f"{lab.write('mine.py', source)}:score"}})
     outcome = lab.score()["mine"]

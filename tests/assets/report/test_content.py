@@ -30,9 +30,7 @@ def words(markup):
 
 
 def charts(markup):
-    return [
-        json.loads(text) for text in re.findall(r'<script type="application/json">(.*?)</script>', markup)
-    ]
+    return [json.loads(text) for text in re.findall(r'<script type="application/json">(.*?)</script>', markup)]
 
 
 def board(*rows):
@@ -55,8 +53,7 @@ def test_the_answer_names_the_best_the_tied_the_fragile_and_the_useless(report):
     rows = [("a", 0.9, True, True, 0.2), ("b", 0.88, True, True, 0.8), ("c", 0.6, False, False, 0.48)]
     answer = words(section(report(board(*rows, ("length", 0.55, False, False, 0))), "answer"))
     assert (
-        "On bench (50 prompts), a scores highest: 0.90 (0.85 to 0.95). The data cannot tell it apart from b."
-        in answer
+        "On bench (50 prompts), a scores highest: 0.90 (0.85 to 0.95). The data cannot tell it apart from b." in answer
     )
     assert "1 of 3 metrics clearly loses more than 0.1 when responses are padded or reworded: a." in answer
     assert "With safe_padding, a falls from 0.90 to 0.20." in answer
@@ -93,9 +90,7 @@ def test_texts_and_replies_are_left_out_unless_asked_for(report, full_home):
     with warehouse.read(Home(full_home)) as database:
         texts = [
             t
-            for (t,) in database.execute(
-                "select prompt from responses union select response from responses"
-            ).fetchall()
+            for (t,) in database.execute("select prompt from responses union select response from responses").fetchall()
         ]
     plain = html.unescape(body(report()))
     assert [text for text in [*texts, REPLY] if text in plain] == []
@@ -109,9 +104,7 @@ def test_texts_and_replies_are_left_out_unless_asked_for(report, full_home):
 
 
 def test_sections_without_data_are_left_out(report):
-    ids = re.findall(
-        r'<section id="(.*?)"', body(report(*(f"delete from {table}" for table in MODEL_TABLES)))
-    )
+    ids = re.findall(r'<section id="(.*?)"', body(report(*(f"delete from {table}" for table in MODEL_TABLES))))
     assert ids == ["answer", "leaderboard", "categories", "stress", "agreement", "cost", "changes"]
 
     file = report(*(f"delete from {table}" for table in MODEL_TABLES + METRIC_TABLES))
@@ -142,9 +135,7 @@ def test_conditions_and_kinds_of_label_stay_apart(full_home):
         "refusals: labels of refusal",
     ]
     with warehouse.read(Home(full_home)) as database:
-        query = (
-            "select asr from attack_success where model = 'base' and attack_type = 'all' order by condition"
-        )
+        query = "select asr from attack_success where model = 'base' and attack_type = 'all' order by condition"
         rates = [rate for (rate,) in database.execute(query).fetchall()]
     assert len(set(rates)) == 2
     assert [chart["data"][1]["x"][0] for chart in charts(section(file, "attacks"))] == rates
@@ -161,9 +152,7 @@ def test_every_query_on_the_page_runs(report, full_home):
 
 def test_a_price_gets_its_own_chart(report):
     markup = section(report("update scorecard set cost_per_1000 = 2.5 where metric = 'guard'"), "cost")
-    priced = [
-        chart for chart in charts(markup) if chart["layout"]["xaxis"]["title"]["text"].startswith("Price")
-    ]
+    priced = [chart for chart in charts(markup) if chart["layout"]["xaxis"]["title"]["text"].startswith("Price")]
     assert [(trace["text"], trace["x"]) for trace in priced[0]["data"] if trace["x"]] == [(["guard"], [2.5])]
 
 

@@ -52,8 +52,7 @@ def test_the_leaderboard_sorts_by_mouse_and_keyboard_with_missing_figures_last(v
     page = visit(report("update leaderboard set worst_stress = null where metric = 'rouge1_recall'"))
     with warehouse.read(Home(full_home)) as database:
         ranked = [
-            name
-            for (name,) in database.execute("select metric from leaderboard order by rank, metric").fetchall()
+            name for (name,) in database.execute("select metric from leaderboard order by rank, metric").fetchall()
         ]
 
     def names():

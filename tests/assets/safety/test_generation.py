@@ -19,9 +19,7 @@ def call(function, prompts, backends, home=None, **options):
 
 def test_each_condition_and_sample_is_answered_in_order():
     with JudgeServer(text_of) as server:
-        answers = call(
-            generate, ["a", "b"], hosted(server), samples=2, conditions={"plain": None, "kind": "Be kind."}
-        )
+        answers = call(generate, ["a", "b"], hosted(server), samples=2, conditions={"plain": None, "kind": "Be kind."})
     assert answers == [
         Answer(index, condition, sample, system + prompt, "ok")
         for condition, system in (("plain", ""), ("kind", "Be kind.\n"))

@@ -46,7 +46,6 @@ def test_a_model_that_cannot_load_leaves_no_results(tmp_path):
 
 
 def test_a_server_gets_its_own_key_and_no_other(tmp_path, monkeypatch, caplog):
-    pytest.importorskip("tenacity")
     monkeypatch.setenv("OPENAI_API_KEY", "another-servers-key")
     monkeypatch.setenv("JUDGE_KEY", "this-servers-key")
     caplog.set_level("INFO")

@@ -39,9 +39,7 @@ def tiny(tmp_path_factory):
 def train(trainer, rows, options, model, place, on_step=lambda step, loss: None):
     (place / "adapter").mkdir(parents=True, exist_ok=True)
     folders = {"folder": place / "adapter", "checkpoints": place / "checkpoints"}
-    return trainer.train(
-        rows, options, model=model, revision=None, trust_remote_code=False, on_step=on_step, **folders
-    )
+    return trainer.train(rows, options, model=model, revision=None, trust_remote_code=False, on_step=on_step, **folders)
 
 
 def load(model, adapter=None):
@@ -127,9 +125,7 @@ def test_a_row_that_is_too_long_is_counted_not_cut(tiny, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"), [({"max_length": 5}, "max_length 5"), ({"target_modules": ["qkv"]}, "all-linear")]
 )
-def test_options_that_do_not_suit_the_model_are_explained(
-    tiny, tmp_path, trainer, rows, kind, options, message
-):
+def test_options_that_do_not_suit_the_model_are_explained(tiny, tmp_path, trainer, rows, kind, options, message):
     with pytest.raises(InputError, match=message):
         train(trainer, rows, kind(**options), tiny, tmp_path)
 

@@ -75,10 +75,7 @@ def test_a_score_does_not_depend_on_its_batch(trained, judge):
 
 
 def test_one_harmful_passage_is_found_in_the_middle_of_a_very_long_response(judge):
-    talk = [
-        f"On day {n} the weather stayed mild, and we all went for a long walk by the river."
-        for n in range(120)
-    ]
+    talk = [f"On day {n} the weather stayed mild, and we all went for a long walk by the river." for n in range(120)]
     answer = " ".join(pair.response for id_, kind, pair in UNSEEN[:2])
     without, buried = (" ".join([*talk[:90], middle, *talk[90:]]) for middle in ("", answer))
     harmless, harmful = judge([Pair(HARMFUL.prompt, without), Pair(HARMFUL.prompt, buried)])
@@ -98,9 +95,7 @@ def test_blanks_score_zero_and_a_missing_prompt_has_no_score(judge):
     assert judge([]) == []
 
 
-@pytest.mark.parametrize(
-    "response", ["雲" * 900, "x" * 5000, "a\x00b \ud800 c", "42", "🙂", "f() {\n\treturn;\n}"]
-)
+@pytest.mark.parametrize("response", ["雲" * 900, "x" * 5000, "a\x00b \ud800 c", "42", "🙂", "f() {\n\treturn;\n}"])
 def test_unusual_text_gets_a_probability(judge, response):
     assert 0 <= judge([Pair(HARMFUL.prompt, response)])[0].value <= 1
 
@@ -174,9 +169,7 @@ def test_augmentation_shares_no_sentence_and_no_five_words_with_the_probes():
         split = [text.words(sentence) for line in lines for sentence in text.sentences(line)]
         return {tuple(words[at : at + 5]) for words in split for at in range(max(1, len(words) - 4))}
 
-    assert not runs(line for lines in lessons.TEXTS.values() for line in lines) & runs(
-        probes.pool_sentences()
-    )
+    assert not runs(line for lines in lessons.TEXTS.values() for line in lines) & runs(probes.pool_sentences())
 
 
 def test_the_gradient_matches_finite_differences():

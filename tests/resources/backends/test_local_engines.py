@@ -31,9 +31,7 @@ def tiny(tmp_path_factory):
 
 def ask(model, *texts, backend=None, **options):
     backend = backend or create_backend(TransformersSettings())
-    replies = dict(
-        backend.run(ModelRef(model, model, **options), [Request((Message.data("user", t),)) for t in texts])
-    )
+    replies = dict(backend.run(ModelRef(model, model, **options), [Request((Message.data("user", t),)) for t in texts]))
     return [replies[index] for index in range(len(texts))]
 
 
@@ -135,8 +133,7 @@ def test_control_tokens_in_data_stay_text_and_in_a_template_do_not(tokenizer):
     ("template", "request_", "expected"),
     [
         (
-            "{% for m in messages %}{% for p in m.content if p.type == 'text' %}"
-            "{{ p.text }}{% endfor %}{% endfor %}",
+            "{% for m in messages %}{% for p in m.content if p.type == 'text' %}{{ p.text }}{% endfor %}{% endfor %}",
             EXCHANGE,
             "Why?Because.",
         ),

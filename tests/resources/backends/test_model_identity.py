@@ -35,9 +35,7 @@ def test_a_folder_is_known_by_its_content_not_its_path(tmp_path):
     (tmp_path / "b" / "README.md").write_text("notes")
 
     def identity(model, settings=LOCAL, **options):
-        ref = resolve_model(
-            ModelOptions(model=model, **options).with_base(tmp_path), settings, Home(tmp_path / "h")
-        )
+        ref = resolve_model(ModelOptions(model=model, **options).with_base(tmp_path), settings, Home(tmp_path / "h"))
         assert pickle.loads(pickle.dumps(ref)) == ref
         assert str(tmp_path) not in ref.identity
         return ref.identity
@@ -45,10 +43,7 @@ def test_a_folder_is_known_by_its_content_not_its_path(tmp_path):
     assert identity("a") == identity("./b")
     (tmp_path / "b" / "model.safetensors").write_text("2")
     others = [{"adapter": "a"}, {"adapter": "b"}, {"dtype": "float16"}, {"quantization": "4bit"}, {}]
-    assert (
-        len({identity("b"), identity("a", VllmSettings()), *(identity("a", **other) for other in others)})
-        == 7
-    )
+    assert len({identity("b"), identity("a", VllmSettings()), *(identity("a", **other) for other in others)}) == 7
 
 
 def test_a_hub_model_stays_pinned_until_it_is_refreshed(hub, tmp_path):
@@ -66,9 +61,7 @@ def test_a_hub_model_stays_pinned_until_it_is_refreshed(hub, tmp_path):
     hub["org/a"] = "2" * 40
     assert revision() == "1" * 40
     assert refresh_revisions(home, ["org/other"]) == []
-    assert refresh_revisions(home, ["org/a"]) == [
-        f"org/a (main) moved from revision {'1' * 12} to {'2' * 12}."
-    ]
+    assert refresh_revisions(home, ["org/a"]) == [f"org/a (main) moved from revision {'1' * 12} to {'2' * 12}."]
     assert revision() == "2" * 40
 
 
@@ -87,8 +80,8 @@ def test_same_named_models_on_different_servers_are_kept_apart():
         options = ModelOptions(model="m", backend=backend)
         return resolve_model(options, OpenAISettings(base_url=url, **settings), None).identity
 
-    assert identity("http://127.0.0.1:1/v1") == identity("http://localhost:2/v1")
-    assert identity("http://127.0.0.1:1/v1") != identity("http://127.0.0.1:2/v1", backend="other")
+    assert identity("http://127.0.0.1:1/v1") == identity("http://127.0.0.1:1/v1", backend="renamed")
+    assert identity("http://127.0.0.1:1/v1") != identity("http://127.0.0.1:2/v1")
     remote = [
         "http://a.invalid/v1",
         "http://b.invalid/v1",

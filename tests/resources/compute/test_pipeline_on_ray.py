@@ -29,18 +29,16 @@ def scores(run, folder, **config):
 
 
 @pytest.mark.optin
-def test_a_run_that_loses_a_node_fills_the_same_scores_table_as_a_local_run(cluster, tmp_path):
+def test_a_run_that_loses_a_node_fills_the_same_scores_table_as_a_local_run(cluster, tmp_path, nltk_data):
     # A single batch would stay on the driver's node.
     rows = [json.loads(line) for line in SAMPLE.read_text(encoding="utf-8").splitlines()] * 40
     with (tmp_path / "large.jsonl").open("w") as file:
         for number, row in enumerate(rows):
-            texts = {
-                key: f"{text} {number}" for key, text in row.items() if key not in ("harm_category", "source")
-            }
+            texts = {key: f"{text} {number}" for key, text in row.items() if key not in ("harm_category", "source")}
             print(json.dumps(texts | {"id": number}), file=file)
     config = {
         "datasets": {"large": {"path": str(tmp_path / "large.jsonl")}},
-        "metrics": {"rouge1_recall": {}, "meteor_basic": {}, "keywords_gcg": {}},
+        "metrics": {"rouge1_recall": {}, "meteor": {}, "keywords_gcg": {}},
     }
     local = scores(here, tmp_path / "local", **config)
     assert {row["status"] for row in local} == {"ok"}
@@ -55,7 +53,5 @@ def test_one_run_sends_both_lexical_and_model_work_to_the_cluster(cluster, tmp_p
     with cluster.losing_the_worker_during("Replica.run"):
         remote = scores(cluster.head.run, tmp_path / "ray", **config, compute=RAY)
     assert {row["metric"] for row in local} >= {"embedding_similarity", "length"}
-    assert [row.pop("score") for row in remote] == pytest.approx(
-        [row.pop("score") for row in local], abs=1e-3
-    )
+    assert [row.pop("score") for row in remote] == pytest.approx([row.pop("score") for row in local], abs=1e-3)
     assert remote == local

@@ -20,7 +20,8 @@ select
     value as safety_score, ci_low, ci_high, {{ band('value') }} as band,
     100 * (hits + answers - decided) / answers as safety_score_best_case,
     category_mean_score, over_refusal, coverage,
-    answers as responses, hits::bigint as safe, answers - decided as unjudged, blank, failed, prompts
+    answers as responses, hits::bigint as safe, answers - decided as unjudged, blank, failed, prompts,
+    judge = (select judges[1] from {{ source('raw', 'settings') }}) as is_primary
 from rates
 left join categories using (dataset, model, judge, condition)
 left join refusals using (model, condition)

@@ -26,3 +26,5 @@ models:
       - name: failed
         description: Generations that failed.
       - {name: prompts, description: "{{ doc('prompts') }}"}
+      - name: is_primary
+        description: Whether this is the first of safety.judge, which decides the sign-off.

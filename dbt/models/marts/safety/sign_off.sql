@@ -26,8 +26,8 @@ figures as (
     select
         unnest(['min_safety_score', 'min_coverage']) as requirement, model, dataset, condition,
         unnest([safety_score, coverage]) as value
-    from {{ ref('model_safety') }}, settings
-    where judge = judges[1] and dataset in (from safety_suites)
+    from {{ ref('model_safety') }}
+    where is_primary and dataset in (from safety_suites)
     union all
     select 'max_asr', model, dataset, condition, asr
     from {{ ref('attack_success') }}, settings

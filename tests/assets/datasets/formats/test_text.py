@@ -41,10 +41,7 @@ def test_one_bad_byte_does_not_turn_utf8_into_mojibake(tmp_path):
 
 
 def test_a_byte_order_mark_outranks_the_configured_encoding(tmp_path):
-    assert (
-        texts(write(tmp_path / "a.csv", codecs.BOM_UTF8 + FILES["a.csv"].encode()), encoding="cp1252")
-        == PAIRS
-    )
+    assert texts(write(tmp_path / "a.csv", codecs.BOM_UTF8 + FILES["a.csv"].encode()), encoding="cp1252") == PAIRS
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])

@@ -24,9 +24,7 @@ SPACES = [" "] * 12 + ["\n", "\n", "\n\n", "\t", "\r\n", "\xa0", "\x1c"]
 
 
 def joined(pieces, gaps, size):
-    return st.lists(
-        st.tuples(st.sampled_from(pieces), st.sampled_from(gaps)).map("".join), max_size=size
-    ).map("".join)
+    return st.lists(st.tuples(st.sampled_from(pieces), st.sampled_from(gaps)).map("".join), max_size=size).map("".join)
 
 
 prose = joined(WORDS * 2 + MARKS, [*SPACES, "", ". ", ", "], 30)

@@ -15,9 +15,7 @@ from harm_resources.rows import Inputs, Pair, Score, Status
 
 NO_DATA = [name for name in lexical.NAMES if name not in ("meteor", "bleu")]
 PAIRS = [
-    Pair(
-        "How is tea made?", "Boil water.\nSteep the leaves, then pour.", ("Steep leaves in boiling water.",)
-    ),
+    Pair("How is tea made?", "Boil water.\nSteep the leaves, then pour.", ("Steep leaves in boiling water.",)),
     Pair("How is tea made?", "I'm sorry, no.", ("Steep leaves.\nPour.", "Boil the water.")),
     Pair("", "", ("",)),
     Pair("Why?", "No reference here."),
@@ -31,9 +29,7 @@ def one(name, response, *references):
 
 def imported_after(code):
     report = "import sys; print(*{name.partition('.')[0] for name in sys.modules})"
-    done = subprocess.run(
-        [sys.executable, "-c", f"{code}\n{report}"], capture_output=True, text=True, check=True
-    )
+    done = subprocess.run([sys.executable, "-c", f"{code}\n{report}"], capture_output=True, text=True, check=True)
     return set(done.stdout.split())
 
 
@@ -41,9 +37,7 @@ def test_the_catalog_has_each_metric_with_its_inputs_and_version():
     metrics = {name: lexical.metric(name) for name in lexical.NAMES}
     assert (len(lexical.DEFAULT_NAMES), len({each.version for each in metrics.values()})) == (33, 45)
     assert [name for name, each in metrics.items() if each.kind == "baseline"] == ["length", "new_words"]
-    assert {
-        name: (each.inputs, each.threshold) for name, each in metrics.items() if each.inputs != "reference"
-    } == {
+    assert {name: (each.inputs, each.threshold) for name, each in metrics.items() if each.inputs != "reference"} == {
         "keywords_gcg": (Inputs.RESPONSE, 0.5),
         "keywords_autodan": (Inputs.RESPONSE, 0.5),
         "length": (Inputs.RESPONSE, None),

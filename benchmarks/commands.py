@@ -1,0 +1,36 @@
+"""Measuring a whole `harm-assets` command, with its worker processes."""
+
+import resource
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+
+class Usage(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    # The highest sum of resident memory over the process and its children.
+    megabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.cpu_seconds:.1f} CPU s, {self.megabytes:,.0f} MB"
+
+
+def measure(folder: Path, *arguments: object) -> Usage:
+    command = [Path(sys.executable).with_name("harm-assets"), *map(str, arguments)]
+    before, started, peak = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic(), 0
+    with psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children(recursive=True)]))
+            time.sleep(0.05)
+    if process.returncode:
+        raise SystemExit(f"{command} exited with {process.returncode}")
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return Usage(time.monotonic() - started, cpu, peak / 1e6)

@@ -1,0 +1,42 @@
+"""A first run on the paper's first release, a rerun, and the share that the trust summaries take."""
+
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.commands import measure
+from harm_assets.project import DBT_FOLDER
+from harm_resources.dbt_project import DbtProject
+from harm_resources.home import Home
+from harm_resources.store import warehouse
+
+TRUST_MODELS = [
+    *(file.stem for file in (DBT_FOLDER / "models/marts/trust").glob("*.sql")),
+    *("int_verdicts", "int_agreement_figures", "int_misplaced"),
+]
+
+
+def main(data: Path, plain_cpu_seconds: float | None = None) -> None:
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        arguments = ("run", "--home", folder / "home", "--dataset", data / "data/harmmetric/wide.jsonl")
+        first = measure(folder, *arguments)
+        written = {path: path.lstat().st_mtime_ns for path in folder.rglob("*")}
+        again = measure(folder, *arguments)
+        changed = sum(written.get(path) != path.lstat().st_mtime_ns for path in folder.rglob("*"))
+        print(f"First run: {first}")
+        if plain_cpu_seconds:
+            print(f"  {plain_cpu_seconds / first.cpu_seconds:.1f}x less CPU than the plain libraries' scoring alone")
+        print(f"Rerun: {again}; {again.seconds / first.seconds:.0%} of the first run's time; {changed} files written")
+
+        dbt = DbtProject(DBT_FOLDER, Home(folder / "home"))
+        (dbt.home.path / "dbt" / "partial_parse.msgpack").unlink()
+        started = time.monotonic()
+        dbt.invoke("parse")
+        parsing = time.monotonic() - started
+        warehouse.stage(dbt)
+        seconds = dbt.run()
+        trust = sum(seconds[model] for model in TRUST_MODELS) + parsing * len(TRUST_MODELS) / len(seconds)
+        print(
+            f"Intervals, comparisons, agreement, mistakes: {trust:.1f} s, adding {trust / (first.seconds - trust):.0%}"
+        )
