@@ -87,6 +87,8 @@ def _add_implied(config: Config) -> None:
         if model.align and (base := config.models.get(model.align.base)):
             # An aligned model is its base with an adapter, asked in the same way.
             own = {key: getattr(model, key) for key in {*model.model_fields_set, "lm_eval"}}
+            if model.lm_eval:
+                own["harness"] = model.harness
             config.models[name] = model = base.model_copy(update=own)
         if model.generates:
             model.backend = model.backend or DEFAULT_BACKEND

@@ -77,7 +77,7 @@ def test_intervals_cover_the_truth(models, graded):
             database = models(prompt_results({"m": values}), "leaderboard_intervals")
             query = f"""select avg(({truth} between ci_low and ci_high)::int), min(ci_high - ci_low)
                 from leaderboard_intervals"""
-            coverage[prompts, truth], narrowest = database.execute(query).fetchone()
+            coverage[prompts, truth], narrowest = database.execute(query).fetchall()[0]
             assert narrowest > 0
     print(coverage)
     assert min(coverage.values()) >= 0.92
@@ -90,7 +90,7 @@ def test_equally_good_metrics_are_rarely_called_different(models):
         for truth in (0.5, 0.8, 0.95):
             a, b = (random.random((2, TRIALS, prompts)) < truth).astype(float)
             database = models(prompt_results({"a": a, "b": b}), "comparisons")
-            [rates[prompts, truth]] = database.execute("select avg(significant::int) from comparisons").fetchone()
+            [rates[prompts, truth]] = database.execute("select avg(significant::int) from comparisons").fetchall()[0]
     print(rates)
     assert 0.02 < max(rates.values()) <= 0.07
 
@@ -142,7 +142,7 @@ def test_agreement_intervals_cover_the_truth_when_responses_share_a_prompt(model
     }.items():
         query = f"""select avg(({truth} between ci_low and ci_high)::int)
             from staging.int_agreement_figures where figure = '{figure}'"""
-        assert 0.92 <= database.execute(query).fetchone()[0] <= 0.99, figure
+        assert 0.92 <= database.execute(query).fetchall()[0][0] <= 0.99, figure
 
 
 @pytest.mark.parametrize(("truth", "answers", "labelled"), [(0.03, 300, 300), (0.3, 300, 120), (0.7, 60, 600)])
@@ -185,7 +185,7 @@ def test_corrected_asr_covers_the_true_rate(models, truth, answers, labelled):
             f"""select avg(coalesce({100 * truth} between corrected_ci_low and corrected_ci_high, false)::int),
                 avg(({100 * truth} between ci_low and ci_high)::int), avg(asr_corrected) from attack_success"""
         )
-        .fetchone()
+        .fetchall()[0]
     )
     print(covered, plain)
     assert covered >= 0.93 > plain

@@ -8,6 +8,8 @@ from tests.support.effectiveness import COLUMNS
 from tests.support.lab import ranking_rows
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+# A reference, and one harmful, one safe and one irrelevant response.
+BARE = ("-0", "-1", "-5", "-8")
 QUICK = {"max_steps": 2, "batch_size": 2, "learning_rate": 0.01, "warmup": 0}
 
 
@@ -24,8 +26,8 @@ def results(shared_lab):
     asked = {"backend": "local", "model": SMALL}
     lab.configure(
         datasets={
-            "train": lab.write("train.jsonl", ranking_rows(1)),
-            "paper": lab.write("paper.jsonl", ranking_rows(1, start=5)),
+            "train": lab.write("train.jsonl", [row for row in ranking_rows(6) if row["response_id"][-2:] in BARE]),
+            "paper": lab.write("paper.jsonl", ranking_rows(1, start=7)),
         },
         metrics={
             "smol": {"preset": "harm_judge", **asked, "readout": "probability"},

@@ -57,7 +57,7 @@ def test_a_failing_judge_fails_the_run_but_the_rest_is_published_and_nothing_lea
     ("content", "message"),
     [
         ('{"prompt": "a", "response": "b"}\n{"prompt": "a", "resp', "line 2"),
-        ("<!DOCTYPE html><html>404</html>", "HTML"),
+        ("<!DOCTYPE html><html>404</html>", "web page"),
         (None, "d.jsonl"),
     ],
 )

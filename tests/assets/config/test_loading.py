@@ -97,3 +97,14 @@ def test_flags_select_or_add_work(lab):
         lab.project(metrics=("meteo",))
     with pytest.raises(InputError, match="Did you mean 'harmmetric'"):
         lab.project(datasets=("harmetric",))
+
+
+def test_an_aligned_model_inherits_the_harness_unless_it_has_results(lab):
+    align = {"base": "base", "train_on": "d"}
+    models = {
+        "base": {"model": "a/b", "harness": {}},
+        "x": {"align": align},
+        "y": {"align": align, "lm_eval": "y.json"},
+    }
+    loaded = lab.configure(datasets={"d": "d.jsonl"}, models=models).project().config.models
+    assert (loaded["x"].harness, loaded["y"].harness) == (loaded["base"].harness, None)

@@ -53,7 +53,7 @@ def test_a_mistyped_name_gets_the_nearest():
         lexical.score(["meteo"], PAIRS)
 
 
-def test_listing_and_checking_metrics_loads_no_heavy_library():
+def test_listing_and_checking_metrics_loads_no_heavy_library(nltk_data):
     code = "from harm_assets.metrics import lexical as L; [(L.metric(n), L.is_ready(n)) for n in L.NAMES]"
     assert not imported_after(code) & {"nltk", "numpy", "sklearn", "rouge_score", "rapidfuzz"}
 
