@@ -25,6 +25,8 @@ from harm_resources.terminal import printable
 
 _TABLE_ROWS = 1000
 _READING = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
+# PIVOT expands to a temporary type and a query; the read-only connection refuses any other CREATE.
+_PIVOTING = (duckdb.StatementType.MULTI, duckdb.StatementType.CREATE)
 # A spreadsheet runs a cell that starts like this, even after spaces.
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 
@@ -46,8 +48,7 @@ def sql(
     with warehouse.read(find_home(home)) as database:
         try:
             statements = database.extract_statements(query)
-            # PIVOT expands to a temporary type and a query; the read-only connection refuses any other CREATE.
-            allowed = (*_READING, duckdb.StatementType.CREATE) if re.search(r"(?i)\bpivot\b", query) else _READING
+            allowed = _READING + _PIVOTING if re.search(r"(?i)\bpivot\b", query) else _READING
             if not statements or any(statement.type not in allowed for statement in statements):
                 raise InputError("`sql` only reads. Give a query; to save its result, use --format csv or json.")
             cursor = database.execute(query)

@@ -215,6 +215,7 @@ def test_sql_formats_and_compare(results):
         == "a,b,c\n'=1+1,-2,\\x1b[2J\n"
     )
     assert "\x1b" not in results.cli("sql", "select chr(27) || '[2J [bold]'")
+    assert results.cli("sql", "pivot (select 'a' as k, 1 as v) on k using first(v)", "--format", "csv") == "a\n1\n"
     assert "only reads" in results.cli("sql", "copy leaderboard to 'out.csv'", status=2)
     assert "leaderboard" in results.cli("sql", "from leaderbord", status=2)
     shown = results.cli("compare", "oracle", "length", "--dataset", "plain")
