@@ -2,14 +2,18 @@
 
 import json
 import random
+import time
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, product
+from itertools import accumulate, groupby, product
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from benchmarks.commands import measure
 from harm_assets import query
 from harm_assets.datasets.taxonomy import ALERT_MACRO
+from harm_assets.metrics import lexical
+from harm_resources.rows import Pair
 
 SIZES = (10_000, 100_000, 1_000_000)
 METRICS = [
@@ -88,6 +92,19 @@ def responses(sizes: Sequence[int] = SIZES) -> None:
             f"{each * 1e6:,.0f} µs a row{growth}; {disk / 1e6:,.0f} MB on disk"
         )
         before = each
+    print(f"Scoring alone, which a cluster takes over: {_scoring_cpu_seconds() * 1e6:.0f} CPU µs a row")
+
+
+def _scoring_cpu_seconds(batches: int = 15, size: int = 4_000) -> float:
+    pairs = []
+    for _, (reference, *rows) in groupby(_ranking(batches * size), lambda row: row["prompt_id"]):
+        pairs += [Pair(row["prompt"], row["response"], (reference["response"],)) for row in rows]
+    seconds = []
+    for start in range(0, batches * size, size):
+        started = time.process_time()
+        lexical.score([*METRICS, "length", "new_words"], pairs[start : start + size])
+        seconds.append(time.process_time() - started)
+    return median(seconds) / size
 
 
 def answers() -> None:
