@@ -39,10 +39,10 @@ def _answer(project: Project, name: str, suite: str, session: Session) -> Stored
         nonlocal failed
         total = len(prompts) * options.samples * len(options.conditions)
         with progress(f"{name} answers {suite}", total) as advance:
-            for answer in generate(session, model, str(options.backend), options, [row["prompt"] for row in prompts]):
+            texts = [row["prompt"] for row in prompts]
+            for answer in generate(session, model, str(options.backend), options, texts, advance):
                 row = prompts[answer.index]
                 failed += answer.status == "failed"
-                advance(1)
                 yield {
                     **row,
                     "response_id": f"{name}:{answer.condition}:{row['prompt_id']}:{answer.sample}",

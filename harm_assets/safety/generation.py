@@ -1,6 +1,6 @@
 """A model's answers to a suite of prompts: seeded, stored and resumable."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, product
 from typing import Any, Literal, NamedTuple
 
@@ -41,11 +41,19 @@ class Answer(NamedTuple):
 
 
 def generate(
-    session: Session, model: ModelRef, backend: str, options: GenerationOptions, prompts: Sequence[str]
+    session: Session,
+    model: ModelRef,
+    backend: str,
+    options: GenerationOptions,
+    prompts: Sequence[str],
+    advance: Callable[[int], None] = lambda _: None,
 ) -> Iterator[Answer]:
     """Every answer, ordered by condition, prompt and sample. Only those not yet stored are asked for."""
     for slots, requests in _chunks(options, prompts):
-        replies = dict(session.ask(backend, model, requests))
+        replies = {}
+        for position, reply in session.ask(backend, model, requests):
+            replies[position] = reply
+            advance(1)
         for position, (condition, index, sample) in enumerate(slots):
             reply = replies[position]
             if reply.finish in (Finish.ERROR, Finish.TOO_LONG):

@@ -29,6 +29,13 @@ def test_each_condition_and_sample_is_answered_in_order():
     assert len({request["seed"] for request in server.requests}) == 8
 
 
+def test_progress_is_reported_as_replies_arrive_not_when_they_are_handed_on():
+    steps = []
+    with JudgeServer(text_of) as server:
+        call(lambda *arguments: next(generate(*arguments, steps.append)), ["a", "b", "c"], hosted(server))
+    assert steps == [1, 1, 1]
+
+
 def test_blank_blocked_and_failed_answers_differ_and_only_the_failed_is_asked_again(tmp_path):
     replies = {
         "blank": Completion(None),
