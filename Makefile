@@ -16,8 +16,9 @@ run: $(VENV)/.base
 
 install: $(VENV)/.extras
 
+# In path order the slow end-to-end files come early, so both workers finish together.
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(VENV)/.extras
 	$(BIN)/ruff check

@@ -3,6 +3,9 @@ import tarfile
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
+
+PARALLEL = "PYTEST_XDIST_WORKER" in os.environ
 
 os.environ.update(
     HARM_ASSETS_OFFLINE="1",
@@ -15,6 +18,9 @@ os.environ.update(
 )
 for name in ("HARM_ASSETS_CONFIG", "HARM_ASSETS_HOME", "HARM_ASSETS_MIRROR", "DAGSTER_HOME"):
     os.environ.pop(name, None)
+if PARALLEL:
+    # torch's threads spin while they wait for a core that the other worker is using.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -47,7 +53,13 @@ def full_home(tmp_path_factory):
     """The path of a home with rows in every table, beside its harm.yaml. Copy its parent before changing it."""
     from tests.support.full_home import build
 
-    return build(tmp_path_factory.mktemp("full"))
+    # Parallel workers share one.
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if PARALLEL else base
+    with FileLock(base / "full.lock"):
+        if not (built := base / "full.path").exists():
+            built.write_text(str(build(tmp_path_factory.mktemp("full"))))
+    return Path(built.read_text())
 
 
 @pytest.fixture
