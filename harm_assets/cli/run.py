@@ -61,7 +61,8 @@ def run(
 
     errors: list[HarmError] = []
     if work or not is_summarised(project):
-        display.warn([f"Updating {len(work)} assets and the summaries." if work else "Updating the summaries."], "dim")
+        assets = f"{len(work)} asset{'s' * (len(work) > 1)} and " if work else ""
+        display.warn([f"Updating {assets}the summaries."], "dim")
         from harm_assets.assets.execution import execute
 
         errors = execute(plan, work)

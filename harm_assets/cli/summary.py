@@ -17,8 +17,8 @@ _LEADERBOARD = f"""
         nullif(concat_ws(', ', if(tied_with_best, '≈ best', null), if(beats_length, '> length', null)), '') as verdict
     from leaderboard
     where dataset = $name and overall is not null
-    qualify row_number() over (order by rank, leaderboard.metric) <= $rows - 2
-        or leaderboard.metric in ('length', 'new_words')
+    qualify row_number() over (order by leaderboard.metric not in ('length', 'new_words'), rank, leaderboard.metric)
+        <= $rows
     order by rank, leaderboard.metric"""
 _AGREEMENT = f"""
     select metric, accuracy, {_INTERVAL}, balanced_accuracy as balanced, auc,
@@ -57,7 +57,9 @@ def show_summary(database: duckdb.DuckDBPyConnection, datasets: Sequence[str]) -
         ).fetchall()
         if name in datasets
     ]
-    rows = max(_ROWS // max(len(sections), 1), _FEWEST_ROWS)
+    # Short sections leave their share of the screen to the long ones.
+    fitting = (n for n in range(_ROWS, _FEWEST_ROWS, -1) if sum(min(count, n) for *_, count in sections) <= _ROWS)
+    rows = next(fitting, _FEWEST_ROWS)
     for name, table, count in sections:
         title, query = _SECTIONS[table]
         cursor = database.execute(query, {"name": name, "rows": rows})
