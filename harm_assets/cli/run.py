@@ -1,6 +1,7 @@
 """`harm-assets run`."""
 
 import os
+import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -65,7 +66,11 @@ def run(
         display.warn([f"Updating {assets}the summaries."], "dim")
         from harm_assets.assets.execution import execute
 
-        errors = execute(plan, work)
+        try:
+            errors = execute(plan, work)
+        except KeyboardInterrupt:
+            display.warn(["Interrupted. Finished work is saved; run again to do the rest."])
+            raise typer.Exit(128 + signal.SIGINT) from None
     raise typer.Exit(_conclude(project, work, errors, fail_on_regression))
 
 

@@ -1,6 +1,7 @@
 """Whatever happens to a run, the published database stays whole and the next run is right."""
 
 import random
+import re
 import resource
 import signal
 import subprocess
@@ -77,6 +78,18 @@ def test_runs_killed_at_random_moments_lose_nothing(lab, tmp_path_factory, kills
         undisturbed = set_up(Lab(tmp_path_factory.mktemp("calm")), server, 20 + 2 * kills)
         undisturbed.run()
         assert tables(lab) == tables(undisturbed)
+
+
+def test_ctrl_c_says_so_and_keeps_the_replies(lab):
+    with JudgeServer(reply, latency=0.1) as server:
+        set_up(lab, server, 20)
+        with launch(lab, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as run:
+            while len(server.requests) < 20 and run.poll() is None:
+                time.sleep(0.01)
+            run.send_signal(signal.SIGINT)
+            output = run.communicate()[0]
+    assert (run.returncode, "Interrupted." in output, "Error" in output) == (130, True, False), output
+    assert int(re.search(r"scores/judge +d +(\d+)", lab.cli("run", "--dry-run"))[1]) <= 240 - 15
 
 
 def test_a_full_disk_and_a_deleted_database_cost_no_scores(lab):
