@@ -161,7 +161,7 @@ class Cluster:
 
 
 @contextmanager
-def ray_cluster(hidden=(), gpus=0):
+def ray_cluster(hidden=(), gpus=0, head_cpus=1):
     """Two nodes of one core each. `gpus` is what each node declares; Ray does not check that they exist."""
     if not all(shutil.which(tool) for tool in ("unshare", "nsenter", "ip")):
         pytest.skip("isolating a Ray cluster needs Linux with util-linux and iproute2")
@@ -177,7 +177,7 @@ def ray_cluster(hidden=(), gpus=0):
             HEAD_IP,
             "--head",
             "--include-dashboard=false",
-            "--num-cpus=1",
+            f"--num-cpus={head_cpus}",
             f"--num-gpus={gpus}",
             f"--system-config={json.dumps(_QUICK_DEATH)}",
         )

@@ -19,6 +19,7 @@ INSTALL_HINT = "Install harm-assets, with the same extras, on every node of the 
 POLL_SECONDS = 1.0
 _CONNECT_SECONDS = 10
 _CLIENT_PORT = 10001
+_JOIN_TRIES = 4
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +42,7 @@ class Connection:
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         on_terminate = signal.getsignal(signal.SIGTERM)
         try:
-            # Workers' output stays on their nodes: an engine may print the texts that it is given.
-            ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+            _join(address)
         except (RayError, OSError, RuntimeError, ValueError, ImportError) as error:
             raise HarmError(
                 f"Cannot join the Ray cluster at {address}: {_gist(error)} Check `compute.address`, the "
@@ -109,6 +109,20 @@ def gave_up(error: RayError, retries: int) -> HarmError:
         "of memory: lower `compute.workers` or `compute.replicas`, or raise `compute.retries` if nodes "
         "come and go."
     )
+
+
+def _join(address: str) -> None:
+    """Ray Client's server forks while gRPC is busy, and now and then the child dies, so that is tried again."""
+    for tries_left in reversed(range(_JOIN_TRIES)):
+        try:
+            # Workers' output stays on their nodes: an engine may print the texts that it is given.
+            ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+            return
+        except ConnectionAbortedError:
+            if not tries_left:
+                raise
+            log.warning("Ray Client's server did not start. Trying again.")
+            ray.shutdown()
 
 
 def _knock(address: str) -> None:

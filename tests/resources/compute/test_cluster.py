@@ -2,9 +2,12 @@
 
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+import psutil
 import pytest
 
 import harm_assets
@@ -119,7 +122,27 @@ def test_the_cluster_is_also_reached_without_an_address_and_through_ray_client(c
 
 
 @pytest.mark.optin
+def test_joining_is_tried_again_when_ray_clients_server_dies_at_its_start(cluster):
+    head = psutil.Process(cluster.head.pid)
+    earlier = set(head.children(recursive=True))
+    with ThreadPoolExecutor(1) as pool:
+        run = pool.submit(
+            cluster.call, lexical_scores, {"kind": "ray", "address": f"ray://{HEAD_IP}:10001"}, ["length"]
+        )
+        killed = False
+        while not killed and not run.done():
+            for process in set(head.children(recursive=True)) - earlier:
+                with suppress(psutil.Error):
+                    if "--mode=specific-server" in " ".join(process.cmdline()):
+                        process.kill()
+                        killed = True
+    assert killed
+    assert run.result() == lexical_scores({}, ["length"])
+
+
+@pytest.mark.optin
 def test_a_node_without_the_package_is_reported():
-    with ray_cluster(hidden=[Path(harm_resources.__file__).parents[1]]) as cluster:
+    # With a core of its own, the head might take every batch.
+    with ray_cluster(hidden=[Path(harm_resources.__file__).parents[1]], head_cpus=0) as cluster:
         (message,) = cluster.call(joining, [ADDRESS])
     assert "Install harm-assets" in message
