@@ -142,7 +142,7 @@ class Cluster:
         with ThreadPoolExecutor(1) as watcher:
             stopped = watcher.submit(watch)
             try:
-                yield
+                yield stopped.done
             finally:
                 over.set()
                 if stopped.result():

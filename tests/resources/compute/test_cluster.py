@@ -59,8 +59,12 @@ def test_scores_equal_local_ones_on_a_worker_without_nltk_data(cluster, nltk_dat
 
 def test_scores_equal_local_ones_when_a_node_is_lost(cluster):
     names = ["rouge1_f", "rougel_recall", "meteor_basic", "length"]
-    with cluster.losing_the_worker_during("_run_batch"):
-        assert cluster.call(lexical_scores, RAY, names) == lexical_scores({}, names)
+    with cluster.losing_the_worker_during("_run_batch") as lost:
+        # Now and then Ray gives every batch to the head.
+        for _ in range(5):
+            assert cluster.call(lexical_scores, RAY, names) == lexical_scores({}, names)
+            if lost():
+                break
 
 
 def faults():
