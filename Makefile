@@ -9,15 +9,17 @@ LOCKED := pyproject.toml requirements.lock
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode \
 	--constraint requirements.lock $(addprefix --find-links ,$(PIP_FIND_LINKS))
 
-.PHONY: run install test lint bench lock
+.PHONY: run install test lint pytest bench lock
 
 run: $(VENV)/.base
 	@$(BIN)/harm-assets run
 
 install: $(VENV)/.extras
 
+test: lint pytest
+
 # In path order the slow end-to-end files come early, so both workers finish together.
-test: lint
+pytest: $(VENV)/.extras
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(VENV)/.extras
