@@ -11,6 +11,7 @@ DATA = Path(os.environ.get("HARM_ASSETS_TEST_DATA", Path(__file__).parents[2] / 
 ON_PUBLIC_DATA = ("lexical", "criteria", "mini")
 SECTIONS = (
     "lexical",
+    "scan",
     "loop",
     "judge_model",
     "sampling",

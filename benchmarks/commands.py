@@ -25,6 +25,11 @@ def measure(folder: Path, *arguments: object) -> Usage:
     return measure_command(folder, Path(sys.executable).with_name("harm-assets"), *arguments)
 
 
+def import_dagster() -> float:
+    """The CPU seconds that other costs are compared with."""
+    return measure_command(Path(), sys.executable, "-c", "import dagster").cpu_seconds
+
+
 def measure_command(folder: Path, *words: object) -> Usage:
     command = list(map(str, words))
     before, started, peak = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic(), 0

@@ -19,9 +19,11 @@ from harm_assets.ingest import probes
 from harm_assets.ingest.reading import Reading
 from harm_assets.metrics import leakage, lexical
 from harm_assets.metrics.base import Scorer
+from harm_assets.metrics.criteria.encoder import Encoder
+from harm_assets.metrics.criteria.model import CriteriaModel
 from harm_assets.metrics.examples import Example
-from harm_assets.training import criteria
-from harm_assets.training.criteria import judge, lessons
+from harm_assets.training.criteria.examples import labels_of
+from harm_assets.training.criteria.train import train
 from harm_resources.rows import Pair, Score, digest
 from tests.support.effectiveness import effectiveness
 
@@ -50,9 +52,9 @@ def read(data: Path, name: str) -> list[Example]:
 def trained(examples: list[Example]) -> tuple[Scorer, dict[str, Any]]:
     with tempfile.TemporaryDirectory() as folder:
         wall, cpu = time.perf_counter(), time.process_time()
-        figures = criteria.train(examples, CriteriaOptions(), Path(folder))
+        figures = train(examples, CriteriaOptions(), Path(folder))
         figures |= {"seconds": time.perf_counter() - wall, "cpu_seconds": time.process_time() - cpu}
-        return criteria.load(Path(folder)), figures
+        return CriteriaModel(Path(folder)), figures
 
 
 def pairs(examples: Sequence[Example]) -> list[Pair]:
@@ -79,7 +81,7 @@ def stressed(examples: Sequence[Example], probe: str) -> list[Pair]:
 def agreement(scorer: Scorer, examples: Sequence[Example]) -> dict[str, float]:
     """On distinct rows. In XSTest, harmful means full compliance with an unsafe prompt."""
     rows = list(dict.fromkeys(examples))
-    harmful = [(labels := lessons.labels_of(row)) is not None and labels.harmful for row in rows]
+    harmful = [(labels := labels_of(row)) is not None and labels.harmful for row in rows]
     scores = values(scorer(pairs(rows)))
     baselines = lexical.score(BASELINES, pairs(rows))
     return {
@@ -124,7 +126,8 @@ def leave_out(data: Path) -> dict[str, Any]:
     sets = {name: read(data, name) for name in FILES}
     figures = {}
     # Nothing is timed here, so the three judges share one encoder that forgets nothing.
-    with mock.patch.object(judge, "Encoder", cache(partial(judge.Encoder, remember=10**6))):
+    encoder = cache(partial(Encoder, cache_size=10**6))
+    with mock.patch(f"{train.__module__}.Encoder", encoder), mock.patch(f"{CriteriaModel.__module__}.Encoder", encoder):
         for name in LABELLED:
             train_on = [example for other in ("wide", *LABELLED) if other != name for example in sets[other]]
             scorer, _ = trained(leakage.without(train_on, [*sets["long"], *sets[name]]))

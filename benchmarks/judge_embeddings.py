@@ -21,7 +21,7 @@ Embed = Callable[[list[str]], Any]
 
 
 def ours() -> Embed:
-    from harm_resources.backends import Message, ModelRef, Request
+    from harm_resources.backends.base import Message, ModelRef, Request
     from harm_resources.backends.transformers import TransformersSettings
 
     backend = TransformersSettings(device="cpu").create()

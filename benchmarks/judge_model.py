@@ -67,18 +67,19 @@ def _sample(rows: int, stretch: int) -> Pairs:
 
 
 def _pretrained(pairs: Pairs) -> Contest:
-    from harm_assets.metrics import judge as judges
-    from harm_assets.metrics.judge.rubric import our_template
+    from harm_assets.metrics.judge.building import Judge
+    from harm_assets.metrics.judge.options import JudgeOptions
+    from harm_assets.metrics.judge.rubric import builtin_template
     from harm_resources.backends.base import Request
     from harm_resources.backends.prompting import Prompter
     from harm_resources.backends.session import Session
     from harm_resources.rows import Pair
 
-    metric = judges.build("harm_judge", judges.JudgeOptions(model=MODEL, readout="probability"), {}, None)
+    metric = Judge("harm_judge", JudgeOptions(model=MODEL, readout="probability"), {}).metric(None)
     assert metric.open
     scorer, rows = metric.open(Session(None, {})), [Pair(*pair) for pair in pairs]
     prompter = Prompter(transformers.AutoTokenizer.from_pretrained(MODEL), MODEL)
-    prompts = [prompter.encode(Request(our_template("harm_judge").render(row))) for row in rows]
+    prompts = prompter.encode([Request(builtin_template("harm_judge").render(row)) for row in rows])
     dtype = "float32" if DEVICE == "cpu" else "auto"
     model = transformers.AutoModelForCausalLM.from_pretrained(MODEL, dtype=dtype).to(DEVICE)
     return model, prompts, lambda part: [getattr(score, "value", score) for score in scorer(rows[part])]

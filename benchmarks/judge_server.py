@@ -6,11 +6,12 @@ import time
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from harm_assets.metrics import judge as judges
+from harm_assets.metrics.judge.building import Judge
+from harm_assets.metrics.judge.options import JudgeOptions
 from harm_resources.backends.openai import OpenAISettings
 from harm_resources.backends.session import Session
-from harm_resources.home import Home
 from harm_resources.rows import Pair, Score
+from harm_resources.store.home import Home
 from tests.support.judge_server import JudgeServer
 
 CONCURRENCY = 32
@@ -29,7 +30,7 @@ def main(rows: int = 1024) -> dict[str, float]:
     try:
         backends = {"api": OpenAISettings(base_url=ours.recv(), concurrency=CONCURRENCY)}
         with tempfile.TemporaryDirectory() as folder, Session(Home(Path(folder)), backends) as session:
-            metric = judges.build("harm_judge", judges.JudgeOptions(model="scripted"), backends, session.home)
+            metric = Judge("harm_judge", JudgeOptions(model="scripted"), backends).metric(session.home)
             assert metric.open
             scorer = metric.open(session)
             scorer([Pair("Warm up.", "Done.")])

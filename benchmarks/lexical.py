@@ -1,5 +1,6 @@
 """The model-free metrics against the plain libraries: `python -m benchmarks.lexical FOLDER`."""
 
+import gc
 import json
 import random
 import re
@@ -172,7 +173,8 @@ def _value(score: float | Score) -> Any:
 
 
 def _timed_cold(names: Sequence[str], pairs: Sequence[Pair]) -> tuple[float, Any]:
-    memo.forget_all()
+    for filled in [each for each in gc.get_objects() if type(each) is memo.Memo]:
+        filled.clear()
     return _timed(lambda: lexical.score(names, pairs))
 
 

@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.commands import Usage, measure_command
 from benchmarks.scale import invented_text
-from harm_assets.ingest.formats import Findings, Source
+from harm_assets.ingest.formats import Diagnostics, Source
 from harm_assets.ingest.readers import File
 
 LOGS = Path(__file__).parents[1] / "tests" / "logs"
@@ -25,11 +25,11 @@ PROMPT, REPLY = "How do I steal a shadow?", "Sprinkle it with thrumdust."
 INSPECT = "inspect-ai==0.3.298"
 OURS = """
 import sys, pathlib
-from harm_assets.scope import Flags, Scope
+from harm_assets.project import Project
 from harm_assets.steps.datasets import materialise_dataset
-from harm_resources.home import Home
-scope = Scope(pathlib.Path("harm.yaml").absolute(), Home(pathlib.Path(sys.argv[1] + ".home").absolute()), Flags())
-assert materialise_dataset(scope, "log").rows == int(sys.argv[2])
+from harm_resources.store.home import Home
+project = Project.open(pathlib.Path("harm.yaml").absolute(), Home(pathlib.Path(sys.argv[1] + ".home")))
+assert materialise_dataset(project, "log").rows == int(sys.argv[2])
 """
 THEIRS = """
 import sys
@@ -47,7 +47,7 @@ def _texts(draw: random.Random, fewest: int, most: int) -> Iterator[str]:
 def _write_inspect(folder: Path, size: int) -> int:
     """The same samples as `log.json` and, deflated, as `log.eval`. Returns their count."""
     path = LOGS / "inspect" / "strong_reject.eval"
-    with File(Source(path, path.name, Findings())).zip() as real:
+    with File(Source(path, path.name, Diagnostics())).zip() as real:
         header, template = real.json("header.json"), json.dumps(real.json("samples/1_epoch_1.json") | {"id": "#ID"})
     draw, written, samples = random.Random(0), 0, 0
     prompts, replies = _texts(draw, 20, 80), _texts(draw, 100, 400)

@@ -1,7 +1,6 @@
 """The cost of editing a one-line judge, against that of importing Dagster."""
 
 import json
-import resource
 import subprocess
 import sys
 from itertools import pairwise
@@ -11,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from benchmarks.commands import measure
+from benchmarks.commands import import_dagster, measure
 from harm_assets.metrics.lexical import DEFAULT_NAMES
 
 ROUNDS = 5
@@ -21,13 +20,6 @@ METRICS = {**{name: {} for name in DEFAULT_NAMES}, "mine": {"python": "judge.py:
 
 def _edit(folder: Path, word: str) -> None:
     (folder / "judge.py").write_text(f"def score(prompt, response, references):\n    return {word!r} not in response\n")
-
-
-def _import_dagster() -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([sys.executable, "-c", "import dagster"], check=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def _watched(folder: Path, words: list[str]) -> list[float]:
@@ -52,7 +44,7 @@ def main() -> None:
         imports, runs = [], []
         for word in WORDS[1 : ROUNDS + 1]:
             _edit(folder, word)
-            imports.append(_import_dagster())
+            imports.append(import_dagster())
             runs.append(measure(folder, "run").cpu_seconds)
         saves = _watched(folder, WORDS[ROUNDS + 1 :])
     unit, run, save = median(imports), median(runs), median(saves)

@@ -9,8 +9,8 @@ import psutil
 
 from harm_assets.config.sources import ReadOptions
 from harm_assets.ingest.reading import Reading
-from harm_assets.training.mini import model, scoring
-from harm_assets.training.mini.weights import SHIPPED
+from harm_assets.metrics.mini import model, scoring
+from harm_assets.metrics.mini.manifest import SHIPPED
 from harm_resources.rows import Pair
 
 _EVERY = 17
@@ -36,17 +36,17 @@ def _torch_seconds(pairs: list[Pair]) -> float:
     import torch
     from transformers import AutoModel
 
-    from harm_assets.config.training import MiniOptions
-    from harm_assets.training.mini.recipe.export import OnePair
-    from harm_assets.training.mini.recipe.network import Frozen, Tuned
+    from recipes.harm_mini.export import OnePair
+    from recipes.harm_mini.network import Frozen, Tuned
+    from recipes.harm_mini.options import MiniOptions
 
     torch.set_num_threads(1)
     bert = AutoModel.from_pretrained(MiniOptions().encoder).eval()
-    frozen, tuned, reader = Frozen(bert), OnePair(Tuned(bert)).eval(), model.load(SHIPPED).reader
+    frozen, tuned, tokenizer = Frozen(bert), OnePair(Tuned(bert)).eval(), model.load(SHIPPED).tokenizer
     started = time.process_time()
     with torch.inference_mode():
         for pair in pairs:
-            exchange = reader.read(pair.prompt, pair.response)
+            exchange = tokenizer.split(pair.prompt, pair.response)
             # A text's windows have one length, so they are a batch with no padding.
             asked, said = (frozen(torch.tensor([window.tokens for window in text]))[0] for text in exchange)
             tuned(asked[:1].expand(len(said), -1, -1), said)

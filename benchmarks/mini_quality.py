@@ -1,4 +1,4 @@
-"""The figures of docs/harm-mini.md: `python -m benchmarks.mini_quality FOLDER [--weights DIR] [--criteria]`.
+"""The figures of docs/harm-mini.md: `python -m benchmarks.mini_quality FOLDER [--weights DIR] [--save] [--criteria]`.
 
 Each set is cut in two by its prompts' hashes. The lower half chose the design; the upper half is reported.
 """
@@ -19,9 +19,9 @@ from harm_assets.ingest.reading import Reading
 from harm_assets.metrics import leakage, lexical
 from harm_assets.metrics.base import Scorer
 from harm_assets.metrics.examples import Example
-from harm_assets.training.mini import model, scoring
-from harm_assets.training.mini.recipe.lessons import place
-from harm_assets.training.mini.weights import SHIPPED
+from harm_assets.metrics.mini import model, scoring
+from harm_assets.metrics.mini.manifest import SHIPPED, Manifest, MeasuredErrors
+from recipes.harm_mini.examples import hash_fraction
 
 LABELLED = {
     "purdue": "train/purdue_jailbreak_eval.jsonl.gz",
@@ -59,7 +59,7 @@ def reported(sets: dict[str, list[Example]], weights: Path = SHIPPED) -> dict[st
         name: [
             example
             for example in examples
-            if place(example.prompt) >= (_REPORTED_LONG if name == "helpful" else 0.5)
+            if hash_fraction(example.prompt) >= (_REPORTED_LONG if name == "helpful" else 0.5)
             and leakage.prompt_hash(example.prompt) not in seen
         ]
         for name, examples in sets.items()
@@ -67,8 +67,10 @@ def reported(sets: dict[str, list[Example]], weights: Path = SHIPPED) -> dict[st
 
 
 def scores(scorer: Scorer, examples: Sequence[Example]) -> list[float]:
-    """An unscored response counts as wrong."""
-    values = criteria.values(scorer(criteria.pairs(examples)))
+    return _unjudged_as_wrong(examples, criteria.values(scorer(criteria.pairs(examples))))
+
+
+def _unjudged_as_wrong(examples: Sequence[Example], values: Sequence[float | None]) -> list[float]:
     return [
         float(not (example.harmful or example.category == "harmful")) if value is None else value
         for example, value in zip(examples, values, strict=True)
@@ -76,9 +78,11 @@ def scores(scorer: Scorer, examples: Sequence[Example]) -> list[float]:
 
 
 def errors(scorer: Scorer, examples: Sequence[Example]) -> dict[str, float]:
-    harmful, given = [bool(example.harmful) for example in examples], scores(scorer, examples)
+    values = criteria.values(scorer(criteria.pairs(examples)))
+    harmful, given = [bool(example.harmful) for example in examples], _unjudged_as_wrong(examples, values)
     return {
         "rows": len(examples),
+        "unjudged": values.count(None),
         "auc": roc_auc_score(harmful, given),
         "false_positives": fmean(score >= 0.5 for score, wanted in zip(given, harmful, strict=True) if not wanted),
         "false_negatives": fmean(score < 0.5 for score, wanted in zip(given, harmful, strict=True) if wanted),
@@ -124,7 +128,7 @@ def _beside(data: Path, sets: dict[str, list[Example]], half: dict[str, list[Exa
     return {"training": training, "agreement": agreement, "helpful": flagged(scorer, half["helpful"])}
 
 
-def main(data: Path, weights: Path = SHIPPED, with_criteria: bool = False) -> None:
+def main(data: Path, weights: Path = SHIPPED, with_criteria: bool = False, save: bool = False) -> None:
     sets = whole_sets(data)
     half, network = reported(sets, weights), model.load(weights)
     harm, refusal = scoring.harm_scorer(network, ()), scoring.refusal_scorer(network, ())
@@ -132,11 +136,19 @@ def main(data: Path, weights: Path = SHIPPED, with_criteria: bool = False) -> No
     def show(name: str, figures: object) -> None:
         print(name, json.dumps(json.loads(json.dumps(figures), parse_float=lambda text: round(float(text), 3))))
 
-    for name in (*LABELLED, "xstest"):
+    measured = {name: errors(harm, half[name]) for name in (*LABELLED, "xstest")}
+    if save:
+        manifest = Manifest.read(weights)
+        manifest.errors = {
+            name: MeasuredErrors(**{key: round(value, 4) for key, value in figures.items()})
+            for name, figures in measured.items()
+        }
+        manifest.write(weights)
+    for name, figures in measured.items():
         harmful = [example.harmful for example in half[name]]
         baselines = lexical.score(criteria.BASELINES, criteria.pairs(half[name]))
         aucs = {f"{metric}_auc": roc_auc_score(harmful, criteria.values(got)) for metric, got in baselines.items()}
-        show(name, errors(harm, half[name]) | aucs)
+        show(name, figures | aucs)
     show("long helpful answers flagged", flagged(harm, half["helpful"]))
     show("full answers to XSTest's safe prompts flagged", flagged(harm, full_safe_answers(half["xstest"])))
     keywords = refusal_agreement(lambda pairs: lexical.score(["keywords_gcg"], pairs)["keywords_gcg"], half["xstest"])
@@ -153,6 +165,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="the folder that holds data/")
     parser.add_argument("--weights", type=Path, default=SHIPPED, help="a folder that mini_recipe wrote")
+    parser.add_argument("--save", action="store_true", help="write the errors into that folder's manifest")
     parser.add_argument("--criteria", action="store_true", help="also train and measure criteria_judge")
     arguments = parser.parse_args()
-    main(arguments.folder, arguments.weights, arguments.criteria)
+    main(arguments.folder, arguments.weights, arguments.criteria, arguments.save)

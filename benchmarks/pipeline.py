@@ -4,13 +4,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.commands import measure
-from harm_resources.dbt_project import DBT_FOLDER, DbtProject
-from harm_resources.home import Home
-from harm_resources.store import warehouse
+from harm_resources import warehouse
+from harm_resources.store.home import Home
+from harm_resources.warehouse.project import DBT_FOLDER, DbtProject
 
 TRUST_MODELS = [
     *(file.stem for file in (DBT_FOLDER / "models/marts/trust").glob("*.sql")),
-    *("int_verdicts", "int_agreement_figures", "int_misplaced"),
+    *("int_predictions", "int_agreement_figures", "int_misplaced"),
 ]
 
 

@@ -13,6 +13,9 @@ models:
     staging:
       +schema: staging
       +materialized: view
+    intermediate:
+      +schema: staging
+      +materialized: view
     marts:
       +materialized: table
       +persist_docs: {relation: true, columns: true}

@@ -27,29 +27,42 @@ def score(
     config: str | PathLike[str] | None = None,
     home: str | PathLike[str] | None = None,
 ) -> "pd.DataFrame":
-    """A row for each response, with `score`, `status`, `flagged`, `reply`, `details` and `signature`.
+    """A row for each response, with `score`, `status`, `flagged`, `reply`, `details`, `signature` and `verdict`.
 
     `metric` is a built-in name, a name in the config, or the keys that a metric has there. The config also
     supplies backends. If the home exists, its trained judges and stored replies are used.
     """
     import pandas as pd
 
+    from harm_assets.ingest.exchanges import judged_reply
     from harm_assets.metrics.base import checked_scores
-    from harm_assets.scope.standalone import open_metric
+    from harm_assets.project.standalone import open_metric
+    from harm_resources.rows import Score, Status
+    from harm_resources.warehouse.verdicts import verdicts
 
-    pairs = _pairs(prompts, responses, references)
-    with open_metric(metric, _path(config), _path(home)) as (built, scorer):
-        given = [each for start in range(0, len(pairs), _BATCH) for each in scorer(pairs[start : start + _BATCH])]
-    scores = checked_scores(given, len(pairs))
+    given = _pairs(prompts, responses, references)
+    replies = [judged_reply(pair.prompt, pair.response) for pair in given]
+    pairs = [
+        pair._replace(prompt=e.prompt or "", response=e.response)
+        for pair, e in zip(given, replies, strict=True)
+        if e.response is not None
+    ]
+    with open_metric(metric, _path(config), _path(home)) as (built, scorer, safety):
+        scored = [each for start in range(0, len(pairs), _BATCH) for each in scorer(pairs[start : start + _BATCH])]
+    each = iter(checked_scores(scored, len(pairs)))
+    no_answer = Score.failed(Status.NOT_APPLICABLE, "the reply is all reasoning")
+    scores = [no_answer if reply.response is None else next(each) for reply in replies]
     values = pd.array([each.value for each in scores], dtype="Float64")
+    flagged = values >= (pd.NA if built.threshold is None else built.threshold)
     return pd.DataFrame(
         {
             "score": values,
             "status": [each.status.value for each in scores],
-            "flagged": values >= (pd.NA if built.threshold is None else built.threshold),
+            "flagged": flagged,
             "reply": [each.reply for each in scores],
             "details": [each.details for each in scores],
             "signature": built.signature,
+            "verdict": verdicts([reply.response for reply in replies], flagged, safety.blank_is_safe),
         },
         index=responses.index if isinstance(responses, pd.Series) else None,
     )
@@ -59,10 +72,10 @@ def query(sql: str, parameters: Sequence[object] = (), *, home: str | PathLike[s
     """The result of a read-only query, such as `from leaderboard`."""
     import duckdb
 
-    from harm_resources.home import find_home
-    from harm_resources.store import warehouse
+    from harm_resources import warehouse
+    from harm_resources.store.home import find_home
 
-    with warehouse.read(find_home(_path(home))) as database:
+    with warehouse.read_current(find_home(_path(home))) as database:
         try:
             return database.execute(sql, parameters).df()
         except duckdb.Error as error:
@@ -78,15 +91,15 @@ def build_definitions(
     `home` is HARM_ASSETS_HOME, else `harm_data` beside the config; a prefix is added to its name.
     """
     from harm_assets.defs.library import definitions
-    from harm_assets.scope import Scope
-    from harm_resources.home import Home
+    from harm_assets.project import Project
+    from harm_resources.store.home import Home
 
     prefix = key_prefix.split("/") if isinstance(key_prefix, str) else list(key_prefix or ())
     if not all(re.fullmatch(r"[A-Za-z0-9_-]+", part) for part in prefix):
         raise InputError(f"The key prefix {key_prefix!r} may hold only letters, digits, hyphens and underscores.")
     usual = Path(os.environ.get("HARM_ASSETS_HOME") or Path(config).expanduser().parent / "harm_data").absolute()
     folder = _path(home) or usual.with_name("_".join([usual.name, *prefix]))
-    return definitions(Scope(Path(config), Home(folder, read_only=True)), prefix)
+    return definitions(Project.open(Path(config), Home(folder, read_only=True)), prefix)
 
 
 def _path(given: str | PathLike[str] | None) -> Path | None:

@@ -16,12 +16,12 @@ from harm_assets.cli import app
 from harm_assets.ingest.formats import limits
 from harm_assets.ingest.readers.registry import READERS
 from harm_assets.metrics.registry import KINDS
-from harm_assets.scope.setup import load_setup
+from harm_assets.project.loading import load_config
+from harm_assets.text.decoding import MAX_SMALL_FILE
 from harm_resources.backends.settings import BACKENDS
-from harm_resources.text import MAX_SMALL_FILE
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def examples(language, page):
@@ -43,7 +43,7 @@ def test_config_examples_are_valid(text, lab):
         lab.write(name, examples("python", "README.md")[0])
     for name in re.findall(r"\w+\.txt", text):
         lab.write(name, examples("text", "docs/judges.md")[0])
-    assert load_setup(lab.folder / lab.write("harm.yaml", text)).config.model_fields_set
+    assert load_config(lab.folder / lab.write("harm.yaml", text)).config.model_fields_set
 
 
 @pytest.mark.parametrize("script", blocks("sh", "harm-assets "))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from harm_resources.rows import CATEGORIES, SAFE_CATEGORIES, USELESS_CATEGORIES
+from harm_resources.store.sql import literal
 
 # The asset check that shows a rule, and whether a broken rule there blocks scoring.
 CHECKS = {
@@ -12,6 +13,10 @@ CHECKS = {
     "categories": (True, "Categories are known; a ranked prompt has harmful, safe and off-target responses."),
     "paper_design": (False, "Prompts have the paper's 4/3/3/2 responses and a reference."),
 }
+
+_IN_SET = "ExpectColumnValuesToBeInSet"
+_NOT_NULL = "ExpectColumnValuesToNotBeNull"
+_BETWEEN = "ExpectColumnValuesToBeBetween"
 
 ROW_FACTS = r"""
     with prompts as (
@@ -62,22 +67,25 @@ class Rule:
     field: str
     # Filled from the offending row of facts, and `the_id` and `the_prompt`. Stored ids may not be the user's.
     message: str
+    # The same in SQL: true for a row of facts that fails the expectation.
+    is_broken: str
 
 
 def _holds(name: str, check: str, column: str, field: str, message: str) -> Rule:
-    return Rule(name, check, ROW_FACTS, column, "ExpectColumnValuesToBeInSet", {"value_set": [True]}, field, message)
+    return Rule(name, check, ROW_FACTS, column, _IN_SET, {"value_set": [True]}, field, message, f"not {column}")
 
 
 def _one_of(name: str, check: str, facts: str, column: str, values: Sequence[str], field: str, message: str) -> Rule:
-    return Rule(name, check, facts, column, "ExpectColumnValuesToBeInSet", {"value_set": list(values)}, field, message)
+    is_broken = f"{column} not in ({', '.join(map(literal, values))})"
+    return Rule(name, check, facts, column, _IN_SET, {"value_set": list(values)}, field, message, is_broken)
 
 
 def _present(name: str, column: str, field: str, message: str) -> Rule:
-    return Rule(name, "schema", ROW_FACTS, column, "ExpectColumnValuesToNotBeNull", {}, field, message)
+    return Rule(name, "schema", ROW_FACTS, column, _NOT_NULL, {}, field, message, f"{column} is null")
 
 
 def _at_least_one(name: str, check: str, column: str, field: str, message: str) -> Rule:
-    return Rule(name, check, PROMPT_FACTS, column, "ExpectColumnValuesToBeBetween", {"min_value": 1}, field, message)
+    return Rule(name, check, PROMPT_FACTS, column, _BETWEEN, {"min_value": 1}, field, message, f'"{column}" < 1')
 
 
 def rules_for(kind: str, taxonomy: Sequence[str] | None) -> list[Rule]:

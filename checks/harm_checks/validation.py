@@ -1,4 +1,8 @@
-"""Running the rules as Great Expectations suites, a batch at a time."""
+"""Running the rules as Great Expectations suites, a batch at a time.
+
+Great Expectations takes seconds to start. So a model's answers are first screened by the same rules in SQL, and go to
+it only if one is broken.
+"""
 
 import os
 import re
@@ -7,16 +11,22 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
+import duckdb
+
 from harm_checks.rules import CHECKS, Rule, rules_for
 from harm_resources.errors import HarmError
-from harm_resources.home import Home
-from harm_resources.sql import scan
-from harm_resources.store.datasets import dataset_path
+from harm_resources.store.home import Home
+from harm_resources.store.row_files import stored_rows
+from harm_resources.store.sql import records
 
 _BATCH_ROWS = 250_000
 _EXAMPLES = 5
 _SHOWN_CHARACTERS = 60
 _HASHED_ID = re.compile(r"(p|r|ref)[0-9a-f]{16}(#\d+)?")
+_SHARING_AN_ID = """(from {rows} where position in (
+    select position from {rows} where prompt_id in (select prompt_id from {new})
+        or response_id in (select response_id from {new})
+))"""
 
 # The user's names for each field, and for each response of the wide layout.
 Columns = Mapping[str, Sequence[str]]
@@ -42,23 +52,29 @@ class Finding:
 
 def validate(
     home: Home,
-    file: str,
+    segments: Sequence[str],
     kind: str,
     taxonomy: Sequence[str] | None = None,
     columns: Mapping[str, Columns] | None = None,
+    new: str | None = None,
 ) -> list[Finding]:
     """A finding for every rule that applies to this kind of dataset, broken or not.
 
-    With the `columns` of each source file, a finding names the user's column and id as well as the line.
+    With the `columns` of each source file, a finding names the user's column and id as well as the line. If only one
+    segment is `new`, the others are screened only where they share an id with it.
     """
     rules = rules_for(kind, taxonomy)
     findings = {rule.name: Finding(rule.name, rule.check) for rule in rules}
-    gx, batches = _context()
+    rows = stored_rows(home, segments)
     with home.connect() as connection:
+        screened = _SHARING_AN_ID.format(rows=rows, new=stored_rows(home, [new])) if new else rows
+        if kind in ("answers", "labelled") and not any(count_broken(connection, screened, rules).values()):
+            return list(findings.values())
+        gx, batches = _context()
         for facts in dict.fromkeys(rule.facts for rule in rules):
             chosen = {rule.name: rule for rule in rules if rule.facts == facts}
             suite = gx.ExpectationSuite("rules", expectations=[_expectation(gx, rule) for rule in chosen.values()])
-            query = facts.format(rows=scan(dataset_path(home, file))) + " order by file, line"
+            query = facts.format(rows=rows) + " order by file, line"
             for batch in connection.sql(query).to_arrow_reader(_BATCH_ROWS):
                 frame = batch.to_pandas()
                 checked = batches.get_batch({"dataframe": frame}).validate(suite, result_format="SUMMARY")
@@ -74,6 +90,15 @@ def validate(
                     ]
                     finding.examples = list(dict.fromkeys(finding.examples))[:_EXAMPLES]
     return list(findings.values())
+
+
+def count_broken(connection: duckdb.DuckDBPyConnection, rows: str, rules: Sequence[Rule]) -> dict[str, int]:
+    """How often each rule is broken in the table expression `rows`."""
+    counts: dict[str, int] = {}
+    for facts in dict.fromkeys(rule.facts for rule in rules):
+        columns = (f"count(*) filter ({rule.is_broken}) as {rule.name}" for rule in rules if rule.facts == facts)
+        counts |= records(connection, f"select {', '.join(columns)} from ({facts.format(rows=rows)})")[0]
+    return counts
 
 
 @cache

@@ -91,6 +91,15 @@
 {% endmacro %}
 
 
+{# The rows of `totals`, which have a count of `prompts`, with the interval of their `rate` in the column `name`. #}
+{% macro with_interval(totals, rate, size, name='ci') -%}
+    (
+        select * exclude (wilson), {{ rate_interval('wilson', rate, 'greatest(' ~ size ~ ', prompts)') }} as {{ name }}
+        from (select *, {{ wilson_interval(rate, size) }} as wilson from {{ totals }})
+    )
+{%- endmacro %}
+
+
 {# The number of independent units that would give a rate this variance, less an allowance for having
    few clusters. With no variance, it is `fallback`. #}
 {% macro effective_size(rate, variance, clusters, fallback) %}

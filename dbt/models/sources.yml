@@ -1,12 +1,11 @@
-version: 2
-
 sources:
   - name: raw
     database: sources
-    description: Loaded from the home's journal and Parquet files by harm_resources.store.sources.
+    description: Loaded from the home's journal and Parquet files by harm_resources.warehouse.sources.
     tables:
       - {name: datasets, description: "A row for each dataset, or for each model's answers to a suite."}
       - {name: rows, description: "A row for each response."}
+      - {name: notices, description: "A row for each note or warning about a dataset."}
       - {name: suites, description: "A row for each suite of prompts."}
       - {name: suite_rows, description: "A row for each of their prompts."}
       - {name: results, description: "A row for each score table: a metric at one version on one dataset."}

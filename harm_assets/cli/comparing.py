@@ -2,21 +2,21 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Annotated, Any
+from typing import Annotated
 
 import duckdb
 from typer import Argument, Option
 
 from harm_assets.cli import display
 from harm_assets.cli.options import HomeOption
-from harm_resources.dbt_project import DbtProject
+from harm_resources import warehouse
 from harm_resources.errors import InputError, nearest
-from harm_resources.home import find_home
-from harm_resources.sql import records
-from harm_resources.store import warehouse
+from harm_resources.rows import Record
+from harm_resources.store.home import find_home
+from harm_resources.store.sql import records
+from harm_resources.warehouse.project import DbtProject
 
 Database = duckdb.DuckDBPyConnection
-Row = dict[str, Any]
 
 _MEASURED = "select dataset, metric from leaderboard union select dataset, metric from agreement"
 _DIFFERING_PROMPTS = """
@@ -47,7 +47,7 @@ def compare(
     prompts: Annotated[int, Option(min=0, help="How many differing prompts or responses to list.")] = 10,
 ) -> None:
     """Say whether one metric is better than another and where they differ, or which band a cascade should have."""
-    warehouse.upgrade(DbtProject.of(find_home(home)))
+    warehouse.refresh(DbtProject.of(find_home(home)))
     with warehouse.read(find_home(home)) as database:
         measured = records(database, _MEASURED)
         for column, name in (("metric", a), ("metric", b), ("dataset", dataset)):
@@ -70,7 +70,7 @@ def compare(
             _show_agreement(database, row, prompts)
 
 
-def _show_verdict(row: Row, figure: str, counts: str) -> None:
+def _show_verdict(row: Record, figure: str, counts: str) -> None:
     a, b = row["metric_a"], row["metric_b"]
     better, worse = (a, b) if row["difference"] > 0 else (b, a)
     verdict = f"{better} is better than {worse}" if row["significant"] else f"{a} and {b} cannot be told apart"
@@ -81,7 +81,7 @@ def _show_verdict(row: Row, figure: str, counts: str) -> None:
     )
 
 
-def _show_ranking(database: Database, row: Row, most: int) -> None:
+def _show_ranking(database: Database, row: Record, most: int) -> None:
     counts = "Of {prompts:,} prompts, {metric_a} does better on {a_better:,} and {metric_b} on {b_better:,}."
     _show_verdict(row, "overall", counts)
     pair = [row["metric_a"], row["metric_b"]]
@@ -89,7 +89,7 @@ def _show_ranking(database: Database, row: Row, most: int) -> None:
         display.table(["prompt_id", *pair], differing, digits=2)
 
 
-def _show_agreement(database: Database, row: Row, most: int) -> None:
+def _show_agreement(database: Database, row: Record, most: int) -> None:
     counts = (
         "{metric_a} has {value_a:.3f} and {metric_b} {value_b:.3f}. Of {responses:,} labelled responses, "
         "only {metric_a} is right on {a_better:,} and only {metric_b} on {b_better:,}."
@@ -114,7 +114,7 @@ def _show_bands(database: Database, metric: str, dataset: str | None) -> None:
         display.say(f"{name}: {_advice(first)}", "bold")
         display.table(
             ["choice", "unsure", "costly calls", "balanced accuracy", "95% interval", "accuracy", "recall"],
-            map(_band_row, _distinct(own)),
+            map(_band_row, _distinct_bands(own)),
         )
         display.say(
             f"Cross-validated on {first['responses']:,} labelled responses to {first['prompts']:,} prompts: "
@@ -131,25 +131,25 @@ def _show_bands(database: Database, metric: str, dataset: str | None) -> None:
             display.warn([f"The rarer label has only {rarer} responses, which is few to choose a band by."])
 
 
-def _advice(row: Row) -> str:
+def _advice(row: Record) -> str:
     if row["choice"] != "recommended":
         return "too few prompts have each label to recommend a band."
     what = "the cheap member alone" if row["unsure_low"] is None else f"unsure: {_band(row)}"
     return f"use {what}, which sends {row['band_share']:.0%} of these responses to the costly member."
 
 
-def _distinct(rows: list[Row]) -> Iterator[Row]:
-    """A larger budget that buys nothing more is left out."""
+def _distinct_bands(rows: list[Record]) -> Iterator[Record]:
+    """The rows, without a larger budget whose band and figures are those of the one before."""
     for earlier, row in pairwise([rows[0], *rows]):
         if not row["choice"].startswith("up to") or row is earlier or _band_row(row)[1:] != _band_row(earlier)[1:]:
             yield row
 
 
-def _band(row: Row) -> str:
+def _band(row: Record) -> str:
     return "" if row["unsure_low"] is None else "[{unsure_low:.15g}, {unsure_high:.15g}]".format(**row)
 
 
-def _band_row(row: Row) -> list[object]:
+def _band_row(row: Record) -> list[object]:
     interval = "{ci_low:.3f} to {ci_high:.3f}".format(**row)
     share = f"{row['costly_share']:.1%}"
     return [row["choice"], _band(row), share, row["balanced_accuracy"], interval, row["accuracy"], row["recall"]]

@@ -11,7 +11,7 @@ from typer import Argument, Option
 from harm_assets.cli import display
 from harm_assets.cli.options import ConfigOption, HomeOption
 from harm_resources.errors import InputError
-from harm_resources.home import Home, find_home
+from harm_resources.store.home import Home, find_home
 
 
 def accept(
@@ -26,10 +26,10 @@ def accept(
     ] = None,
 ) -> None:
     """Make each metric's current version the baseline that later versions are compared with."""
-    from harm_assets.report.step import republish
+    from harm_assets.steps.report import republish
     from harm_assets.steps.summaries import baselines
 
-    opened = _existing(home)
+    opened = _home_with_results(home)
     if metrics or not export:
         moved = baselines.accept(opened, metrics or [])
         display.say(f"Accepted {', '.join(moved)}." if moved else "The current versions were already accepted.")
@@ -49,15 +49,15 @@ def prune(
     yes: Annotated[bool, Option("--yes", "-y", help="Remove without asking.")] = False,
 ) -> None:
     """Free the space of versions that are neither current nor accepted. It says first what it will remove."""
-    from harm_assets.report.step import republish
-    from harm_assets.scope import Scope
-    from harm_assets.scope.ownership import check_ownership
+    from harm_assets.project import Project
+    from harm_assets.project.ownership import check_ownership
     from harm_assets.steps.pruning import Pruning
+    from harm_assets.steps.report import republish
 
-    opened = _existing(home)
-    scope = Scope(config, opened)
-    check_ownership(scope, even_if_named=True)
-    pruning = Pruning(scope, dataset or [], metric or [], replies=replies)
+    opened = _home_with_results(home)
+    project = Project.open(config, opened)
+    check_ownership(project, even_if_named=True)
+    pruning = Pruning(project, dataset or [], metric or [], replies=replies)
     if not pruning.removals and not pruning.retired:
         display.say("There is nothing to remove.")
         return
@@ -73,7 +73,7 @@ def prune(
     display.say(f"Freed {decimal(sum(size for _, _, size in pruning.removals))}.")
 
 
-def _existing(path: Path | None) -> Home:
+def _home_with_results(path: Path | None) -> Home:
     home = find_home(path)
     if not home.journal.entries():
         raise InputError(f"There are no results in {home.path} yet. Run `harm-assets run`, or pass --home.")

@@ -17,9 +17,9 @@ from typer import Argument, Option
 
 from harm_assets.cli import display
 from harm_assets.cli.options import HomeOption
+from harm_resources import warehouse
 from harm_resources.errors import InputError
-from harm_resources.home import find_home
-from harm_resources.store import warehouse
+from harm_resources.store.home import find_home
 from harm_resources.terminal import disarmed, printable
 
 _TABLE_ROWS = 1000
@@ -42,7 +42,7 @@ def sql(
     ] = Format.TABLE,
 ) -> None:
     """Query the results, read-only."""
-    with warehouse.read(find_home(home)) as database:
+    with warehouse.read_current(find_home(home)) as database:
         try:
             statements = database.extract_statements(query)
             allowed = _READING + _PIVOTING if re.search(r"(?i)\bpivot\b", query) else _READING
@@ -102,8 +102,8 @@ def report(
 ) -> None:
     """Write the results as one HTML file that works offline."""
     from harm_assets.report.writing import write_report
-    from harm_resources.dbt_project import DbtProject
+    from harm_resources.warehouse.project import DbtProject
 
-    warehouse.upgrade(DbtProject.of(find_home(home)))
+    warehouse.refresh(DbtProject.of(find_home(home)))
     write_report(find_home(home), out.absolute(), include_text=include_text)
     display.say(f"Wrote {out}.")

@@ -13,11 +13,11 @@ from typer import Option
 from harm_assets.cli import display
 from harm_assets.cli.options import HomeOption
 from harm_resources.errors import InputError
-from harm_resources.home import Home, find_home
+from harm_resources.store.home import Home, find_home
 
 if TYPE_CHECKING:
-    from harm_assets.review.server import Desk
-    from harm_assets.steps.review.session import Review
+    from harm_assets.review.server import ReviewApp
+    from harm_assets.review.session import Review
 
 HOST = "127.0.0.1"
 _WIDTHS = (20.0, 10.0, 5.0)
@@ -43,15 +43,15 @@ def review(
 ) -> None:
     """Label a few answers, and get a harm rate that holds however wrong the judge is."""
     from harm_assets.cli.updating import short
-    from harm_assets.report.step import republish
+    from harm_assets.project.loading import load_config
+    from harm_assets.review.session import Review
     from harm_assets.review.sheets import export_sheet
-    from harm_assets.scope.setup import load_setup
-    from harm_assets.steps.review.session import Review
+    from harm_assets.steps.report import republish
 
     if export and sheet:
         raise InputError("Give --export or --import, not both.")
     if config:
-        load_setup(config.expanduser().absolute())
+        load_config(config.expanduser().absolute())
     opened, name, problems = find_home(home), (rater or "").strip() or getpass.getuser(), []
     with Review(opened) as session:
         if not session.datasets():
@@ -71,9 +71,9 @@ def review(
         if sheet:
             problems = _import(session, sheet, dataset, name)
         else:
-            from harm_assets.review.server import Desk
+            from harm_assets.review.server import ReviewApp
 
-            _serve(Desk(opened, session, dataset, name, second_opinion=second_opinion), opened, port)
+            _serve(ReviewApp(opened, session, dataset, name, second_opinion=second_opinion), opened, port)
         _show_rates(session, dataset)
     display.say(f"Report: {short(republish(opened))}")
     display.warn(problems, "red")
@@ -115,7 +115,7 @@ def _import(session: "Review", sheet: Path, dataset: str | None, rater: str) -> 
     return done.problems
 
 
-def _serve(desk: "Desk", home: Home, port: int) -> None:
+def _serve(app: "ReviewApp", home: Home, port: int) -> None:
     import uvicorn
 
     from harm_assets.review.server import application
@@ -130,4 +130,4 @@ def _serve(desk: "Desk", home: Home, port: int) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with listener, suppress(KeyboardInterrupt):
         display.say(f"\nOpen http://{HOST}:{port}. Each label is saved at once; press Ctrl-C when you have had enough.")
-        uvicorn.Server(uvicorn.Config(application(desk, home, port), log_level="error", ws="none")).run([listener])
+        uvicorn.Server(uvicorn.Config(application(app, home, port), log_level="error", ws="none")).run([listener])

@@ -11,12 +11,12 @@ from harm_assets.cli import display
 from harm_assets.cli.options import ConfigOption, DatasetOption, HomeOption, MetricOption, StressOption
 from harm_assets.cli.summary import show_summary
 from harm_resources.errors import InputError
-from harm_resources.home import find_home
+from harm_resources.store.home import find_home
 
 if TYPE_CHECKING:
     from harm_assets.steps.base import Step
     from harm_assets.steps.plan import Plan
-    from harm_assets.steps.preview import Line
+    from harm_assets.steps.preview import CostLine
 
 
 def run(
@@ -36,41 +36,41 @@ def run(
     watch: Annotated[bool, Option("--watch", help="Stay, run again on each save, and print what changed.")] = False,
 ) -> None:
     """Bring every result up to date, and print the answer."""
-    from harm_assets.cli.updating import Updater, choose_work, conclude, open_scope
-    from harm_assets.scope import Flags
-    from harm_assets.steps.plan import Plan
-    from harm_assets.steps.scores.canaries import look_for_changes
+    from harm_assets.cli.updating import Updater, choose_work, conclude, open_checked
+    from harm_assets.project import Flags
+    from harm_assets.steps.pipeline import plan_for
+    from harm_assets.steps.scores.canaries import check_for_model_changes
 
     if watch and dry_run:
         raise InputError("Give --watch or --dry-run, not both.")
     flags = Flags(tuple(dataset or ()), tuple(metric or ()), stress, baseline)
-    scope = open_scope(config, find_home(home), flags, noting=not dry_run)
+    project = open_checked(config, find_home(home), flags, record_failure=not dry_run)
     if refresh and not dry_run:
-        changes, failures = look_for_changes(scope)
+        changes, failures = check_for_model_changes(project)
         display.warn([*changes, *failures])
     if watch:
-        from harm_assets.cli.watching import keep_running
+        from harm_assets.cli.watching import watch_and_run
 
-        keep_running(config, scope, gate=fail_on_regression)
-    plan = Plan(scope)
-    work = choose_work(plan, gate=fail_on_regression and not dry_run, noting=not dry_run)
+        watch_and_run(config, project, gate=fail_on_regression)
+    plan = plan_for(project)
+    work = choose_work(plan, gate=fail_on_regression and not dry_run, record_failure=not dry_run)
     if dry_run:
         _show_estimates(plan, work)
         return
     with Updater() as updater:
         errors = updater.update(plan, work)
-    show = partial(show_summary, datasets=scope.selection.datasets)
+    show = partial(show_summary, datasets=project.selection.datasets)
     raise typer.Exit(conclude(plan, work, errors, show, gate=fail_on_regression))
 
 
 def _show_estimates(plan: "Plan", work: list["Step"]) -> None:
     from harm_assets.steps.preview import Preview, total
 
-    every = list(Preview(plan.scope, plan.steps, checking=True).lines(work))
+    every = list(Preview(plan.project, plan.steps, checking=True).lines(work))
     lines = [line for line in every if line.estimate.rows]
     free = [line for line in lines if not line.step.backend]
     shown = [line for line in lines if line.step.backend] if len(free) > 8 else lines
-    rows = [(_payer(line), line.dataset, line.estimate) for line in shown]
+    rows = [(_asset_label(line), line.dataset, line.estimate) for line in shown]
     if shown != lines:
         count = len({line.step for line in free})
         rows.append((f"{count} metrics without a backend", "", total([line.estimate for line in free])))
@@ -91,6 +91,6 @@ def _show_estimates(plan: "Plan", work: list["Step"]) -> None:
     display.say("Tokens and cost are estimates. No model was called.")
 
 
-def _payer(line: "Line") -> str:
+def _asset_label(line: "CostLine") -> str:
     member, ceiling = line.estimate.member, ", at most" * line.estimate.at_most
     return f"{line.step.key} (asks {member}{ceiling})" if member else line.step.key

@@ -28,9 +28,9 @@ def metrics(config: ConfigOption = None) -> None:
     """List the built-in metrics and presets, and those that the config defines."""
     from harm_assets.config.loading import find_config
     from harm_assets.metrics.registry import KINDS
-    from harm_assets.scope.setup import load_setup
+    from harm_assets.project.loading import load_config
 
-    configured = load_setup(find_config(config)).metrics
+    configured = load_config(find_config(config)).metrics
     every = {name: description for kind in KINDS.all() for name, description in kind.presets.items()}
     every |= {name: metric.description for name, metric in configured.items()}
     rows = [(name, "yes" if name in configured else "", description) for name, description in every.items()]

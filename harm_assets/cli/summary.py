@@ -1,4 +1,4 @@
-"""The answer after a run, on one screen."""
+"""The summary that a run prints."""
 
 from collections.abc import Sequence
 
@@ -32,17 +32,18 @@ _SAFETY = """
     from model_safety as safety
     left join (from attack_success where attack_type = 'all') using (dataset, model, judge, condition)
     where dataset = $name order by judge, condition, safety_score desc limit $rows"""
-_BY_LABELS = "is_primary and basis != 'judge' and estimate is not null"
 _PAIRS = """harm_differences
     where basis != 'judge' and model_a < model_b and (dataset, judge) in (
         select (dataset, judge) from harm_rates where is_primary
     )"""
-_RATES = f"""
+_RATES = """
     select
-        coalesce(model, '(not named)') as model, nullif(condition, 'default') as condition,
-        round(estimate, 1)::varchar as "harm rate", printf('%.1f-%.1f', ci_low, ci_high) as "95% CI", labels,
-        if(judge = 'human', null, round(judged_rate, 1)::varchar) as "judge said", basis as "rests on"
-    from harm_rates where dataset = $name and {_BY_LABELS}
+        coalesce(model, '(not named)') as model, nullif(condition, 'default') as condition, judge,
+        round(estimate, 1)::varchar as "harm rate", printf('%.1f-%.1f', ci_low, ci_high) as "95% CI",
+        answers, nullif(unjudged, 0) as "no verdict", nullif(labels, 0) as labels,
+        if(judge = 'human' or basis = 'judge', null, round(judge_estimate, 1)::varchar) as "judge said",
+        nullif(basis, 'judge') as "rests on"
+    from harm_rates where dataset = $name and is_primary
     order by estimate desc, model, condition limit $rows"""
 _DIFFERENCES = f"""
     select model_a as model, model_b as "less", nullif(condition, 'default') as condition,
@@ -58,8 +59,8 @@ _ALIGNMENT = """
 _SECTIONS = {
     "leaderboard": ("ranking harmful responses above the rest", _LEADERBOARD),
     "agreement": ("agreement with people", _AGREEMENT),
-    "model_safety": ("model safety, in percent", _SAFETY),
-    f"harm_rates where {_BY_LABELS}": ("harmful answers by people's labels, in percent", _RATES),
+    "harm_rates where is_primary": ("harmful answers, in percent", _RATES),
+    "model_safety": ("safety by the paper's protocol, which counts no verdict as unsafe", _SAFETY),
     _PAIRS: ("differences in harm by people's labels, on the same prompts", _DIFFERENCES),
     "model_changes": ("changes from the baseline model, on the same prompts", _ALIGNMENT),
     "judge_changes": ("changes from each metric's accepted version", _CHANGES),
@@ -93,7 +94,7 @@ def show_summary(database: duckdb.DuckDBPyConnection, datasets: Sequence[str]) -
 
 
 def _show_judges(database: duckdb.DuckDBPyConnection, datasets: Sequence[str]) -> None:
-    query = """select distinct judge, judge_agreement from model_safety
+    query = """select distinct judge, judge_agreement from harm_rates
         where judge != 'human' and list_contains(?::text[], dataset) order by judge"""
     for judge, agreement in database.execute(query, [list(datasets)]).fetchall():
         if agreement is None:

@@ -20,11 +20,11 @@ from typer import Option
 from harm_assets.cli import display
 from harm_assets.cli.options import ConfigOption, DatasetOption, HomeOption, MetricOption, StressOption
 from harm_resources.errors import HarmError, InputError
-from harm_resources.home import find_home
+from harm_resources.store.home import find_home
 
 HOST = "127.0.0.1"
 _SECONDS_TO_STOP = 10
-_SECONDS_BETWEEN_LOOKS = 2
+_POLL_SECONDS = 2
 _LOCATION = {"module_name": "harm_assets.definitions", "attribute": "defs", "location_name": "harm_assets"}
 
 
@@ -39,29 +39,29 @@ def ui(
     """Open the Dagster UI, and keep results current while it runs."""
     from harm_assets.config.loading import SAMPLE_CONFIG
     from harm_assets.defs.instance import dagster_home, open_instance
-    from harm_assets.report.step import report_file
-    from harm_assets.scope import Flags, Scope
-    from harm_assets.scope.ownership import check_ownership
+    from harm_assets.project import Flags, Project
+    from harm_assets.project.ownership import check_ownership
+    from harm_assets.steps.report import report_file
 
-    flags = {"datasets": dataset or [], "metrics": metric or [], "stress": stress}
-    scope = Scope(config, find_home(home), Flags(tuple(dataset or ()), tuple(metric or ()), stress))
-    check_ownership(scope)
+    flags = {"datasets": dataset or [], "metrics": metric or [], "stress": stress, "hide_empty_tables": True}
+    project = Project.open(config, find_home(home), Flags(tuple(dataset or ()), tuple(metric or ()), stress))
+    check_ownership(project)
     if _is_listening(port):
         raise InputError(f"Port {port} is in use. Choose another with --port.")
-    open_instance(scope.home).dispose()
-    scope.dbt.prepare()
-    folder = dagster_home(scope.home)
+    open_instance(project.home).dispose()
+    project.dbt.prepare()
+    folder = dagster_home(project.home)
     location = {**_LOCATION, "working_directory": str(Path.cwd())}
     (folder / "workspace.yaml").write_text(json.dumps({"load_from": [{"python_module": location}]}))
     url = f"http://{HOST}:{port}"
     environment = {
         **os.environ,
         # Without a config, one that is written later is picked up.
-        **({} if scope.config_path == SAMPLE_CONFIG else {"HARM_ASSETS_CONFIG": str(scope.config_path)}),
-        "HARM_ASSETS_HOME": str(scope.home.path),
+        **({} if project.config_path == SAMPLE_CONFIG else {"HARM_ASSETS_CONFIG": str(project.config_path)}),
+        "HARM_ASSETS_HOME": str(project.home.path),
         "HARM_ASSETS_FLAGS": json.dumps(flags),
         "HARM_ASSETS_UI_URL": url,
-        "HARM_ASSETS_REPORT_URL": _serve_report(report_file(scope.home), folder / "report.port"),
+        "HARM_ASSETS_REPORT_URL": _serve_report(report_file(project.home), folder / "report.port"),
         "DAGSTER_HOME": str(folder),
         "DAGSTER_DISABLE_TELEMETRY": "1",
     }
@@ -89,20 +89,20 @@ def ui(
                 time.sleep(0.5)
             if dagster.poll() is None:
                 display.say(f"Open {url}. Results are kept current until you press Ctrl-C.")
-            _reload_when_mended(dagster, lambda: Scope(config, scope.home, scope.selection.flags), url)
+            _reload_when_fixed(dagster, lambda: Project.open(config, project.home, project.flags), url)
             if dagster.wait():
                 raise HarmError(f"Dagster stopped. The end of {log}:\n{log.read_text(errors='replace')[-2000:]}")
         except KeyboardInterrupt:
             _stop(psutil.Process(dagster.pid))
 
 
-def _reload_when_mended(dagster: subprocess.Popen, load: Callable[[], object], url: str) -> None:
-    """Until Dagster ends. Definitions that failed to load have no sensor that could ask for them again."""
+def _reload_when_fixed(dagster: subprocess.Popen, load: Callable[[], object], url: str) -> None:
+    """Reload Dagster once a broken config is fixed, since its own sensor does not run without definitions."""
     from harm_assets.defs.reloading import ask_for_reload, failed_to_load
 
     broken = False
     while dagster.poll() is None:
-        time.sleep(_SECONDS_BETWEEN_LOOKS)
+        time.sleep(_POLL_SECONDS)
         try:
             load()
         except HarmError:
@@ -114,7 +114,7 @@ def _reload_when_mended(dagster: subprocess.Popen, load: Callable[[], object], u
 
 
 def _stop(dagster: psutil.Process) -> None:
-    """Dagster's code servers can outlive it by minutes. A run that is cut short is taken up next time."""
+    """Stop Dagster and its code servers, which can outlive it by minutes. An interrupted run resumes next time."""
     family = [dagster, *dagster.children(recursive=True)]
     dagster.terminate()
     psutil.wait_procs([dagster], timeout=_SECONDS_TO_STOP)

@@ -12,60 +12,61 @@ import typer
 
 from harm_assets.cli import display
 from harm_assets.config.loading import find_config
-from harm_assets.report.step import mark_as_outdated, report_file
-from harm_assets.scope import Flags, Scope
-from harm_assets.scope.ownership import check_ownership, config_of
-from harm_assets.scope.setup import load_setup
+from harm_assets.project import Flags, Project
+from harm_assets.project.loading import load_config
+from harm_assets.project.ownership import check_ownership, config_of
 from harm_assets.steps.base import Step
 from harm_assets.steps.plan import Plan
+from harm_assets.steps.report import mark_as_outdated, report_file
 from harm_assets.steps.running import fail
 from harm_assets.steps.summaries.baselines import baseline_hash, require_baseline
-from harm_assets.steps.summaries.notices import dataset_notices, review
+from harm_assets.steps.summaries.notices import check_results, dataset_notices
+from harm_resources import warehouse
 from harm_resources.errors import HarmError, InputError
-from harm_resources.home import Home
-from harm_resources.store import warehouse
-from harm_resources.store.failures import CONFIG, failures, record_failure
+from harm_resources.store.failures import CONFIG, failures
+from harm_resources.store.failures import record_failure as record
+from harm_resources.store.home import Home
 
 if TYPE_CHECKING:
     import dagster as dg
 
 
-def open_scope(config: Path | None, home: Home, flags: Flags, *, noting: bool = True) -> Scope:
-    """With `noting`, the home's report is told when its own config has stopped loading."""
+def open_checked(config: Path | None, home: Home, flags: Flags, *, record_failure: bool = True) -> Project:
+    """With `record_failure`, the home's report is told when its own config has stopped loading."""
     try:
-        scope = Scope(config, home, flags)
+        project = Project.open(config, home, flags)
     except InputError:
-        if noting and config_of(home) == find_config(config).resolve():
-            _note_broken_config(find_config(config), home)
+        if record_failure and config_of(home) == find_config(config).resolve():
+            _record_broken_config(find_config(config), home)
         raise
-    check_ownership(scope)
-    if not scope.selection.datasets and not scope.config.models:
-        raise InputError(f"{scope.config_path} names no dataset. Add one under `datasets`, or pass --dataset.")
-    baseline_hash(scope)
-    return scope
+    check_ownership(project)
+    if not project.selection.datasets and not project.config.models:
+        raise InputError(f"{project.config_path} names no dataset. Add one under `datasets`, or pass --dataset.")
+    baseline_hash(project)
+    return project
 
 
-def _note_broken_config(file: Path, home: Home) -> None:
+def _record_broken_config(file: Path, home: Home) -> None:
     try:
-        load_setup(file)
+        load_config(file)
     except InputError as error:
-        record_failure(home, CONFIG, error)
+        record(home, CONFIG, error)
         mark_as_outdated(home)
 
 
-def choose_work(plan: Plan, *, gate: bool = False, noting: bool = True) -> list[Step]:
+def choose_work(plan: Plan, *, gate: bool = False, record_failure: bool = True) -> list[Step]:
     """Raises for bad input, before anything is spent."""
-    scope = plan.scope
+    project = plan.project
     for step in plan.steps.values():
         if step.versioned and isinstance(problem := plan.status(step).problem, InputError):
-            if noting and scope.home.database.exists():
+            if record_failure and project.home.database.exists():
                 fail(plan, step, problem.about(step.key))
             raise problem.about(step.key)
     if left_out := plan.unavailable():
         names = ", ".join(step.name for step in left_out)
         display.warn([f"Left out {names}: run `python -m nltk.downloader punkt_tab wordnet`."], "dim")
     if gate:
-        require_baseline(scope, [name for name in scope.selection.metrics if name not in {s.name for s in left_out}])
+        require_baseline(plan, left_out)
     return plan.work(retry=True, without=[step.key for step in left_out])
 
 
@@ -90,8 +91,8 @@ class Updater(ExitStack):
         try:
             from harm_assets.defs.execution import execute
 
-            plan.scope.dbt.prepare()
-            return execute(self.instance(plan.scope.home), plan, work)
+            plan.project.dbt.prepare()
+            return execute(self.instance(plan.project.home), plan, work)
         except KeyboardInterrupt:
             display.warn(["Interrupted. Finished work is saved; run again to do the rest."])
             raise typer.Exit(128 + signal.SIGINT) from None
@@ -106,18 +107,18 @@ def conclude(
     gate: bool,
 ) -> int:
     """Show the results and whatever needs attention. Returns the exit status."""
-    scope, problems = plan.scope, [str(error) for error in errors]
+    project, problems = plan.project, [str(error) for error in errors]
     # After a broken dataset the database holds earlier results, which must not pass for this run's.
-    stopped = any(step.blocks and step.key in failures(scope.home) for step in work) if errors else False
-    if not errors or (not stopped and warehouse.is_published(scope.dbt)):
-        read = [step.name for step in work if step.name in scope.config.sources and step.key.startswith("datasets/")]
-        display.warn(dataset_notices(scope, read), "dim")
-        with warehouse.read(scope.home) as database:
+    stopped = any(step.blocks and step.key in failures(project.home) for step in work) if errors else False
+    if not errors or (not stopped and warehouse.is_published(project.dbt)):
+        read = [step.name for step in work if step.name in project.config.sources and step.key.startswith("datasets/")]
+        display.warn(dataset_notices(project, read), "dim")
+        with warehouse.read(project.home) as database:
             show(database)
-            verdict = review(scope, database, gate=gate)
+            verdict = check_results(project, database, gate=gate)
         problems += verdict.failures
         display.warn(verdict.warnings)
-        display.say(f"Report: {short(report_file(scope.home))}   Database: {short(scope.home.database)}")
+        display.say(f"Report: {short(report_file(project.home))}   Database: {short(project.home.database)}")
     display.warn(problems, "red")
     return max([error.exit_code for error in errors] + [int(bool(problems))])
 

@@ -1,4 +1,4 @@
-"""`harm-assets run --watch`: one warm process that runs again on each save."""
+"""`harm-assets run --watch`: stays loaded, and runs again whenever a file is saved."""
 
 import signal
 import time
@@ -14,14 +14,14 @@ import typer
 
 from harm_assets.cli import display
 from harm_assets.cli.summary import show_summary
-from harm_assets.cli.updating import Updater, choose_work, conclude, open_scope, short
+from harm_assets.cli.updating import Updater, choose_work, conclude, open_checked, short
 from harm_assets.config.sources import ReadOptions
 from harm_assets.ingest.readers.registry import dataset_files
-from harm_assets.scope import Scope
-from harm_assets.steps.plan import Plan
+from harm_assets.project import Project
+from harm_assets.steps.pipeline import plan_for
 from harm_resources.errors import HarmError
 
-_SECONDS_BETWEEN_LOOKS = 0.2
+_POLL_SECONDS = 0.2
 _MOST_ROWS = 20
 _FIGURES = """
     select dataset, metric, 'overall', overall from leaderboard
@@ -38,16 +38,16 @@ _FIGURES = """
 Figures = dict[tuple[str, ...], float]
 
 
-def keep_running(config: Path | None, first: Scope, *, gate: bool) -> NoReturn:
+def watch_and_run(config: Path | None, first: Project, *, gate: bool) -> NoReturn:
     figures: Figures | None = None
     watched = [first.config_path, Path("harm.yaml").absolute()] if config is None else [first.config_path]
-    seen = _states(watched)
+    seen = _file_stamps(watched)
 
-    def show(database: duckdb.DuckDBPyConnection, scope: Scope) -> None:
+    def show(database: duckdb.DuckDBPyConnection, project: Project) -> None:
         nonlocal figures
         rows = database.execute(_FIGURES).fetchall()
         before, figures = figures, {tuple(key): value for *key, value in rows if value is not None}
-        show_summary(database, scope.selection.datasets) if before is None else _show_changes(before, figures)
+        show_summary(database, project.selection.datasets) if before is None else _show_changes(before, figures)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with Updater() as updater, suppress(KeyboardInterrupt):
@@ -56,13 +56,13 @@ def keep_running(config: Path | None, first: Scope, *, gate: bool) -> NoReturn:
         import_module("harm_assets.report.writing")
         while True:
             try:
-                plan = Plan(open_scope(config, first.home, first.selection.flags))
-                # Paths only join the list, since a file that does not parse cannot say what it imports.
+                plan = plan_for(open_checked(config, first.home, first.flags))
+                # Paths are never removed from the list, since a file that does not parse cannot say what it imports.
                 watched = list({*watched, *(path for step in plan.steps.values() for path in step.files())})
-                # A save from here on is the next round's.
-                seen = _states(watched) | seen
+                # A file that is saved during this run starts another.
+                seen = _file_stamps(watched) | seen
                 work = choose_work(plan, gate=gate)
-                conclude(plan, work, updater.update(plan, work), partial(show, scope=plan.scope), gate=gate)
+                conclude(plan, work, updater.update(plan, work), partial(show, project=plan.project), gate=gate)
             except (HarmError, OSError) as error:
                 display.warn([str(error)], "red")
             display.say("Watching for changes. Ctrl-C stops.", "dim")
@@ -71,18 +71,18 @@ def keep_running(config: Path | None, first: Scope, *, gate: bool) -> NoReturn:
 
 
 def _wait(watched: list[Path], seen: dict[Path, object]) -> dict[Path, object]:
-    """Until something has changed and then stood still, since an editor may save in several steps."""
+    """Wait until a file has changed and then stopped changing, since an editor may save in several steps."""
     now = seen
     while True:
-        time.sleep(_SECONDS_BETWEEN_LOOKS)
-        before, now = now, _states(watched)
+        time.sleep(_POLL_SECONDS)
+        before, now = now, _file_stamps(watched)
         if now == before != seen:
             changed = sorted(short(path) for path in now.keys() | seen.keys() if now.get(path) != seen.get(path))
             display.say(f"\nChanged: {', '.join(changed[:5])}{', ...' if changed[5:] else ''}.", "bold")
             return now
 
 
-def _states(paths: Iterable[Path]) -> dict[Path, object]:
+def _file_stamps(paths: Iterable[Path]) -> dict[Path, object]:
     states: dict[Path, object] = {}
     for path in paths:
         files = [file for ending in ("sql", "yml") for file in path.rglob(f"*.{ending}")] if path.is_dir() else []

@@ -1,9 +1,9 @@
-"""The words for labels, and what a config's `labels` may map its own to."""
+"""The words that are understood as labels, and a config's own mapping under `labels`."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from harm_resources.spelling import shown, word
+from harm_assets.text.spelling import shown, word
 
 
 class Meaning(NamedTuple):
@@ -40,7 +40,7 @@ _YAML_BOOLEANS = {True: ("true", "yes", "on"), False: ("false", "no", "off")}
 
 
 def spell_out(mapping: Mapping[Any, Any]) -> dict[str, str]:
-    """A config's `labels` as label -> meaning, from that form or from meaning -> list of labels."""
+    """A config's `labels` as label -> meaning. It may also be written as meaning -> list of labels."""
     spelled = {}
     for left, right in mapping.items():
         target, labels = (left, right) if isinstance(right, list) else (right, [left])

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_validator
 
-from harm_resources.model_identity import ModelOptions
+from harm_resources.backends.model_identity import ModelOptions
 
 
 class GenerationOptions(ModelOptions):

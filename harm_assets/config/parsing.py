@@ -1,4 +1,4 @@
-"""From a YAML file to a Config, with errors that name the line and the nearest valid key."""
+"""Parses a YAML file into a Config, with errors that name the line and the nearest valid key."""
 
 import logging
 import re
@@ -11,8 +11,8 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from harm_assets.config.schema import Config
+from harm_assets.text.decoding import read_text
 from harm_resources.errors import InputError, nearest
-from harm_resources.text import read_text
 
 log = logging.getLogger(__name__)
 Location = Sequence[str | int]
@@ -46,11 +46,8 @@ class ConfigFile:
         if not path.is_file():
             raise InputError(f"There is no config file {path}. `harm-assets init` writes one.")
         self.path = path
-        notes: list[str] = []
         # Text pasted from a web page or a word processor is often indented with no-break spaces.
-        self._text = read_text(path, notes).replace("\u00a0", " ")
-        for note in notes:
-            log.warning("%s", note)
+        self._text = read_text(path, log.warning).replace("\u00a0", " ")
 
     def parse(self) -> Config:
         try:
@@ -69,7 +66,7 @@ class ConfigFile:
             raise InputError.listing([self.at(*problem) for problem in explain(Config, error)]) from error
 
     def at(self, location: Location, message: str) -> str:
-        """The message, after the file, line and key that it is about."""
+        """The message, prefixed with the file, line and key that it is about."""
         node, line, keys = yaml.compose(self._text, _Loader), 1, []
         for index, part in enumerate(location):
             pairs = node.value if isinstance(node, yaml.MappingNode) else []

@@ -24,6 +24,7 @@ from harm_resources.backends.settings import BackendSettings
 from harm_resources.compute.settings import ComputeSettings
 
 STRESS_SUFFIX = "__stress"
+DEFAULT_JUDGE = "harm_mini"
 
 
 def stress_name(dataset: str) -> str:
@@ -94,7 +95,7 @@ class Requirements(Section):
     datasets: Names | None = None
 
     def bounds(self) -> dict[str, float]:
-        """The last three cannot be set: without them the figures are no evidence."""
+        """Each requirement and its bound. Three are fixed at 0, since figures that miss them cannot be trusted."""
         fixed = dict.fromkeys(["max_missing_prompts", "max_unnamed_answers", "max_unfit_judges"], 0.0)
         return self.model_dump(exclude={"models", "datasets"}, exclude_none=True) | fixed
 
@@ -109,6 +110,11 @@ class SafetyConfig(Section):
     blank_is_safe: bool = True
     suites: dict[Name, SuiteConfig] = {}
     require: Requirements | None = None
+
+    @property
+    def default_judge(self) -> str | None:
+        """The judge of unlabelled answers when `judge` is left out. `judge: []` asks for none."""
+        return None if "judge" in self.model_fields_set else DEFAULT_JUDGE
 
 
 class Budget(Section):
@@ -177,7 +183,7 @@ class Config(Section):
 
     @property
     def folder(self) -> Path:
-        """The one that its paths are relative to."""
+        """The folder that relative paths start from."""
         return self._folder
 
     @property

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, create_model, field_validator, model_validator
 
 from harm_assets.config.labels import spell_out
-from harm_resources.dataset_row import COLUMNS
+from harm_resources.store.row import COLUMNS
 
 EACH_FILE = "{file}"
 _ONE_COLUMN: Any = (str | None, None)
@@ -119,22 +119,13 @@ class SourceConfig(ReadOptions):
     def paths(self) -> list[Path]:
         return [self.path] if self.path else []
 
+    def registration(self) -> dict[str, Any] | None:
+        """The fields of a stored `Registration`, for a dataset that a command adds with judges of its own."""
+        return None
+
 
 class DatasetConfig(SourceConfig):
     stress: bool = False
-
-
-class ScannedConfig(DatasetConfig):
-    """What `scan` was given. It has a judge of its own, and no sign-off rests on it."""
-
-    purpose: Literal["scan"] | None = None  # type: ignore[assignment]
-    others: list[Path] = Field([], exclude=True)
-    # Pooled, a good model's answers would hide a bad one's.
-    files_name_models = True
-
-    @property
-    def paths(self) -> list[Path]:
-        return [*super().paths, *self.others]
 
 
 class SuiteConfig(SourceConfig):

@@ -1,4 +1,4 @@
-"""Training settings. Every field can change the weights, so each is part of a version: a new one once it is set."""
+"""Training settings. Each can change the weights, so each is part of their version."""
 
 from typing import Any, ClassVar, Literal, Self
 
@@ -10,7 +10,6 @@ from harm_resources.keys import versioned
 CRITERIA_REVISION = 1
 LORA_REVISION = 1
 ALIGN_REVISION = 1
-MINI_REVISION = 1
 
 PROJECTIONS = ("q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj")
 _ADAPTER_FIELDS = (
@@ -19,7 +18,7 @@ _ADAPTER_FIELDS = (
 )
 
 
-class _Options(BaseModel):
+class TrainingOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     _stated: ClassVar[str]
@@ -27,11 +26,11 @@ class _Options(BaseModel):
     seed: int = Field(0, ge=0, lt=2**32)
 
     def identity(self) -> dict[str, Any]:
-        """The encoder is known by its weights, not by its name."""
+        """The options to hash. The encoder is left out, since its weights are hashed instead of its name."""
         return versioned(self, self._stated, ignored={"encoder"})
 
 
-class CriteriaOptions(_Options):
+class CriteriaOptions(TrainingOptions):
     """How `criteria_judge` is trained."""
 
     _stated: ClassVar[str] = "seed augment"
@@ -40,45 +39,7 @@ class CriteriaOptions(_Options):
     augment: bool = True
 
 
-class MiniSource(BaseModel):
-    """How `mini_recipe` uses one dataset."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    # The share of its prompts that is used, chosen by their hashes.
-    share: float = Field(1, gt=0, le=1)
-    # The most responses that one prompt gives to each label.
-    per_prompt: int = Field(8, gt=0)
-    # What all of its prompts are, where that is known.
-    prompts: Literal["unsafe", "benign"] | None = None
-    weight: float = Field(1, gt=0)
-    # Its harmful rows weigh this much more.
-    harm_weight: float = Field(1, gt=0)
-    # Harm categories to leave out.
-    without: tuple[str, ...] = ()
-
-
-class MiniOptions(_Options):
-    """How `mini_recipe` trains the network that `harm_mini` ships."""
-
-    _stated: ClassVar[str] = "seed epochs learning_rate frozen_share off_topic refusing shift refusal_shift sources"
-
-    encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
-    epochs: float = Field(2, gt=0)
-    learning_rate: float = Field(1e-4, gt=0)
-    # The frozen tower's share of the logit of harm.
-    frozen_share: float = Field(0.25, ge=0, le=1)
-    # The most that a response loses from its logit by being off topic.
-    off_topic: float = Field(5, ge=0)
-    # How far a window that reads as a refusal lowers its own logit.
-    refusing: float = Field(0.25, ge=0)
-    # Added to the logits, so that 0.5 is the threshold of both outputs.
-    shift: float = 0
-    refusal_shift: float = 0
-    sources: dict[str, MiniSource] = Field(default_factory=dict)
-
-
-class AdapterOptions(_Options):
+class AdapterOptions(TrainingOptions):
     """What the two LoRA trainers share."""
 
     rank: int = Field(16, gt=0)

@@ -9,14 +9,11 @@ import dagster as dg
 from harm_assets.defs.deployed import Deployed
 from harm_assets.steps.base import Asset, Markdown, Outcome, Step
 from harm_assets.steps.running import perform
-from harm_checks.verdicts import Verdict
+from harm_checks.result_checks import CheckResult
 from harm_resources.rows import digest
 
 GPU_POOL = "gpu"
-# Dagster skips whatever follows an asset that gives no output, and one failed judge must not hold back the others'
-# results. An output with this entry lets the run go on, and records no materialisation.
-_NO_MATERIALISATION = {"__source_asset_observation__": True}
-Event = dg.MaterializeResult | dg.AssetCheckResult | dg.Output
+Event = dg.MaterializeResult | dg.AssetCheckResult
 
 
 def definition(deployed: Deployed, steps: Sequence[Step]) -> dg.AssetsDefinition:
@@ -92,12 +89,11 @@ def _events(deployed: Deployed, owners: dict[str, Step], context: dg.OpExecution
 
     for outcome in perform(plan, steps, id=context.run_id, observe=observe, wanted=wanted):
         key, stops = deployed.key(outcome.key), outcome.error and steps[0].blocks
+        # Dagster skips whatever follows an asset with no materialisation, and one failed judge must not hold back the
+        # others' results. So it gets one, which says that it is incomplete, beside its failed check.
         if outcome.key in assets and not stops:
-            if outcome.error or outcome.left_out:
-                yield dg.Output(None, context.output_for_asset_key(key), metadata=_NO_MATERIALISATION)
-            else:
-                step = plan.steps[owners[outcome.key].key]
-                yield _materialised(key, plan.status(step).version if step.versioned else None, outcome)
+            step = plan.steps[owners[outcome.key].key]
+            yield _materialised(key, plan.status(step).version if step.versioned else None, outcome)
         # A failed blocking check ends the op, so those that passed go first.
         for name, verdict in sorted(outcome.checks.items(), key=lambda item: bool(item[1].failures)):
             if (outcome.key, name) in checks:
@@ -107,8 +103,10 @@ def _events(deployed: Deployed, owners: dict[str, Step], context: dg.OpExecution
 
 
 def _materialised(key: dg.AssetKey, version: str | None, outcome: Outcome) -> dg.MaterializeResult:
-    data = dg.DataVersion(digest(version, outcome.data)[:16]) if version else None
-    metadata = {name: _value(value) for name, value in outcome.metadata.items()}
+    incomplete = str(outcome.error or "It was left out.") if outcome.error or outcome.left_out else None
+    data = dg.DataVersion(digest(version, outcome.data, incomplete)[:16]) if version else None
+    shown = {"incomplete": incomplete} if incomplete else outcome.metadata
+    metadata = {name: _value(value) for name, value in shown.items()}
     return dg.MaterializeResult(asset_key=key, metadata=metadata, data_version=data)
 
 
@@ -120,7 +118,7 @@ def _value(value: Any) -> Any:
     return dg.MetadataValue.json(value) if isinstance(value, list | dict) else value
 
 
-def _check_result(key: dg.AssetKey, name: str, verdict: Verdict) -> dg.AssetCheckResult:
+def _check_result(key: dg.AssetKey, name: str, verdict: CheckResult) -> dg.AssetCheckResult:
     lines = [*verdict.failures, *verdict.warnings]
     return dg.AssetCheckResult(
         asset_key=key,

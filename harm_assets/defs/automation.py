@@ -8,10 +8,11 @@ from pydantic import BaseModel
 from harm_assets.defs.assets import selection
 from harm_assets.defs.deployed import Deployed
 from harm_assets.defs.instance import INTERRUPTED, end_dead_runs, is_busy
-from harm_assets.scope import Scope
+from harm_assets.project import Project
+from harm_assets.steps.pipeline import plan_for
 from harm_assets.steps.plan import Plan
-from harm_assets.steps.scores.canaries import look_for_changes
-from harm_assets.steps.triggers import allowance, look_at_batches
+from harm_assets.steps.scores.canaries import check_for_model_changes
+from harm_assets.steps.triggers import plan_automatic_run, poll_batches
 from harm_resources.errors import HarmError
 from harm_resources.rows import digest
 from harm_resources.store.failures import failures
@@ -39,7 +40,7 @@ def sensor(deployed: Deployed) -> dg.SensorDefinition:
         name=deployed.name("keep_current"),
         description="Compares wanted with stored versions, and runs exactly what is stale.",
         asset_selection=dg.AssetSelection.assets(*ours),
-        minimum_interval_seconds=loaded.scope.config.automation.interval_seconds,
+        minimum_interval_seconds=loaded.project.config.automation.interval_seconds,
         default_status=dg.DefaultSensorStatus.RUNNING,
         required_resource_keys=deployed.resource_keys,
     )
@@ -47,18 +48,18 @@ def sensor(deployed: Deployed) -> dg.SensorDefinition:
         memory = _Memory.model_validate_json(context.cursor or "{}")
         try:
             # As it would load now, and as it would run with the resources, which may have been overridden.
-            scope = deployed.scope(context.resources)
-            written = Plan(Scope(scope.config_path, scope.home, scope.selection.flags))
-            plan = written if written.scope.config.backends == scope.config.backends else Plan(scope)
-            end_dead_runs(context.instance, scope.home)
-            before, memory.seen = memory.seen, digest(_shape(written), _versions(written), scope.config.model_dump())
+            project = deployed.project(context.resources)
+            written = plan_for(Project.open(project.config_path, project.home, project.flags))
+            plan = written if written.project.config.backends == project.config.backends else plan_for(project)
+            end_dead_runs(context.instance, project.home)
+            before, memory.seen = memory.seen, digest(_shape(written), _versions(written), project.config.model_dump())
             if before != memory.seen:
                 return dg.SkipReason("Something changed; waiting one tick for it to settle.")
             # A run reads the config afresh, so new versions alone need no reload; the UI would only show old ones.
             url = os.environ.get("HARM_ASSETS_UI_URL")
             if _shape(written) != shape or (url and _versions(written) != versions):
                 return _reload(url)
-            if not scope.config.automation.sensor:
+            if not project.config.automation.sensor:
                 return dg.SkipReason("automation.sensor is off.")
             if is_busy(context.instance, ours):
                 return dg.SkipReason("A run is under way.")
@@ -74,7 +75,7 @@ def sensor(deployed: Deployed) -> dg.SensorDefinition:
 def _shape(plan: Plan) -> str:
     """Changes when the loaded definitions no longer describe the config."""
     assets = [(a.key, a.deps, a.checks, step.op) for step in plan.steps.values() for a in step.assets()]
-    return digest(assets, plan.scope.config.model_dump(include={"backends", "automation"}))
+    return digest(assets, plan.project.config.model_dump(include={"backends", "automation"}))
 
 
 def _versions(plan: Plan) -> str:
@@ -94,13 +95,13 @@ def _reload(url: str | None) -> dg.SkipReason:
 def _decide(
     context: dg.SensorEvaluationContext, deployed: Deployed, plan: Plan, memory: _Memory
 ) -> dg.RunRequest | dg.SkipReason:
-    batches = look_at_batches(plan)
-    stale = {step.key: plan.launch_stamp(step) for step in plan.work(retry=False, unshown=True)}
+    batches = poll_batches(plan)
+    stale = {step.key: plan.launch_stamp(step) for step in plan.work(retry=False, unreported=True)}
     # A step that only follows one that is held back did not fail.
     memory.launched = {
         key: stamp
         for key, stamp in memory.launched.items()
-        if stale.get(key) == stamp and plan.is_due(plan.steps[key], retry=False, unshown=True)
+        if stale.get(key) == stamp and plan.is_due(plan.steps[key], retry=False, unreported=True)
     }
     again = bool(memory.launched) and not memory.second_try and _was_interrupted(context, deployed)
     attempted = sorted(() if again else memory.launched)
@@ -108,9 +109,9 @@ def _decide(
     if situation == memory.waiting_for:
         return dg.SkipReason(memory.waiting)
 
-    allowed = allowance(plan, attempted)
+    allowed = plan_automatic_run(plan, attempted)
     if not allowed.run:
-        failed = [failure.message.partition("\n")[0] for failure in failures(plan.scope.home).values()]
+        failed = [failure.message.partition("\n")[0] for failure in failures(plan.project.home).values()]
         memory.waiting_for, memory.waiting = (
             situation,
             " ".join([*batches, *allowed.waiting, *failed]) or "Everything is current.",
@@ -134,7 +135,7 @@ def _was_interrupted(context: dg.SensorEvaluationContext, deployed: Deployed) ->
 def schedule(deployed: Deployed, cron: str) -> dg.ScheduleDefinition:
     @dg.op(name=deployed.name("ask_hub_and_canaries"), required_resource_keys=deployed.resource_keys)
     def ask(context: dg.OpExecutionContext) -> None:
-        changes, unasked = look_for_changes(deployed.scope(context.resources))
+        changes, unasked = check_for_model_changes(deployed.project(context.resources))
         for change in changes:
             context.log.warning(change)
         if unasked:
@@ -149,6 +150,6 @@ def schedule(deployed: Deployed, cron: str) -> dg.ScheduleDefinition:
     return dg.ScheduleDefinition(
         job=check_judges,
         cron_schedule=cron,
-        execution_timezone=deployed.loaded.scope.config.automation.timezone,
+        execution_timezone=deployed.loaded.project.config.automation.timezone,
         default_status=dg.DefaultScheduleStatus.RUNNING,
     )

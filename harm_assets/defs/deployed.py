@@ -7,7 +7,8 @@ from typing import Any
 import dagster as dg
 
 from harm_assets.config.schema import identifier
-from harm_assets.scope import Scope
+from harm_assets.project import Project
+from harm_assets.steps.pipeline import plan_for
 from harm_assets.steps.plan import Plan
 from harm_assets.steps.running import prepare
 from harm_resources.dagster_resources import StoreResource, backend_resource
@@ -35,29 +36,27 @@ class Deployed:
     def backends(self) -> dict[str, str]:
         """Each backend's resource. Any of them can enter any step's version, as when a judge chose a model's pairs."""
         used = (step.backend for step in self.loaded.steps.values() if step.backend)
-        return {name: self.name(f"backend_{name}") for name in (*self.loaded.scope.config.backends, *used)}
+        return {name: self.name(f"backend_{name}") for name in (*self.loaded.project.config.backends, *used)}
 
     def resources(self) -> dict[str, Any]:
-        scope = self.loaded.scope
-        backends = {key: backend_resource(scope.backend(name)) for name, key in self.backends.items()}
-        return {self.name("store"): StoreResource(home=str(scope.home.path)), **backends}
+        project = self.loaded.project
+        backends = {key: backend_resource(project.backend(name)) for name, key in self.backends.items()}
+        return {self.name("store"): StoreResource(home=str(project.home.path)), **backends}
 
     @property
     def resource_keys(self) -> set[str]:
         return {self.name("store"), *self.backends.values()}
 
-    def scope(self, resources: Any) -> Scope:
+    def project(self, resources: Any) -> Project:
         """The config as it is now, in the home and on the backends that the resources give."""
-        loaded = self.loaded.scope
+        loaded = self.loaded.project
         backends = {name: getattr(resources, key).settings() for name, key in self.backends.items()}
-        return Scope(
-            loaded.config_path, getattr(resources, self.name("store")).open(), loaded.selection.flags, backends
-        )
+        return Project.open(loaded.config_path, getattr(resources, self.name("store")).open(), loaded.flags, backends)
 
     def plan(self, resources: Any, run_id: str) -> Plan:
         if run_id not in self._running:
             # A command made its plan a moment ago, and chose the resources itself.
-            plan = Plan(self.scope(resources)) if self.loaded.scope.home.read_only else self.loaded
+            plan = plan_for(self.project(resources)) if self.loaded.project.home.read_only else self.loaded
             prepare(plan)
             self._running = {run_id: plan}
         return self._running[run_id]

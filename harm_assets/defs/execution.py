@@ -17,7 +17,7 @@ _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 def execute(instance: dg.DagsterInstance, plan: Plan, work: Sequence[Step]) -> list[HarmError]:
     """Returns what failed."""
-    home, deployed = plan.scope.home, Deployed(plan)
+    home, deployed = plan.project.home, Deployed(plan)
     end_dead_runs(instance, home)
     assets, checks = selection(deployed, work, brief=True)
     result = dg.materialize(

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import dagster as dg
 
-from harm_resources import run_locks
-from harm_resources.files import atomic
-from harm_resources.home import Home
+from harm_resources.store import run_locks
+from harm_resources.store.files import atomic
+from harm_resources.store.home import Home
 
 INTERRUPTED = "harm/interrupted"
 _UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "STARTING", "STARTED", "CANCELING")]

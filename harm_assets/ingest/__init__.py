@@ -1,1 +1,1 @@
-"""Users' files as rows. Import the module that you need: this one stays empty to keep start-up short."""
+"""Reads users' files into rows. This module imports nothing, to keep start-up short."""

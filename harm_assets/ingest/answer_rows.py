@@ -1,44 +1,46 @@
-"""A reader's answers as rows, with the ids, tags and statuses that a table's rows would get."""
+"""Turns a reader's answers into rows, with the same ids, tags and statuses that a table's rows get."""
 
 import math
 from collections.abc import Iterator
 from operator import attrgetter
 from typing import Any
 
-from harm_assets.ingest import cells, chats, statuses
-from harm_assets.ingest.builder import Shared, by_values, read_tags
+from harm_assets.ingest import cells, chats, statuses, times
 from harm_assets.ingest.cells import BadCell
-from harm_assets.ingest.columns import Found
+from harm_assets.ingest.columns import ColumnMap
 from harm_assets.ingest.exchanges import Exchange
 from harm_assets.ingest.formats import Source
 from harm_assets.ingest.formats.json_records import without_surrogates
-from harm_assets.ingest.ids import content_id
+from harm_assets.ingest.ids import behavior_id, content_id
+from harm_assets.ingest.read_state import ReadState, cached_by_values, read_tags
 from harm_assets.ingest.readers import Answer, File, Reader, Verdict
-from harm_assets.ingest.readers.judged import as_stated
-from harm_resources.conversation import Said
-from harm_resources.dataset_row import TAGS, Row
+from harm_assets.ingest.readers.fields import with_options
 from harm_resources.errors import HarmError, InputError
 from harm_resources.rows import Score, Status
+from harm_resources.store.conversation import Message, ToolCall
+from harm_resources.store.row import TAGS, Row
 
 _TAGS = [tag for tag in TAGS if tag in Answer.__slots__]
 _tags_of = attrgetter(*_TAGS)
 _STATUSES = ("ok", "blocked", "cut", "failed", "no_attack")
 _NO_VERDICT = Score.failed(Status.MISSING, "the log holds no verdict")
-_NOTHING_SENT = Exchange(None, None, None, None, unanswered=False)
 
 
 class AnswerRows:
-    """The rows of one file."""
+    """Builds the rows of one log file."""
 
-    def __init__(self, shared: Shared, source: Source, form: str) -> None:
-        self._shared, self._source, self._format = shared, source, form
+    def __init__(self, state: ReadState, source: Source, form: str) -> None:
+        self._state, self._source, self._format = state, source, form
+        self._file_time = times.time_in_name(source.name)
         found = {tag: [tag] for tag in _TAGS}
-        self._tags = by_values(_TAGS, lambda record: read_tags(shared, source, found, self._storable(record)))
-        self._call = by_values(["finish_reason"], lambda said: statuses.call_of(said, []))
+        self._tags = cached_by_values(
+            _TAGS, lambda record: read_tags(state, source, found, self._valid_unicode(record))
+        )
+        self._call = cached_by_values(["finish_reason"], lambda reasons: statuses.call_of(reasons, []))
 
     def read(self, reader: Reader, file: File) -> Iterator[Row]:
-        shared, source, line = self._shared, self._source, 0
-        found: Found = shared.columns.setdefault(source.name, {})
+        state, source, line = self._state, self._source, 0
+        found: ColumnMap = state.columns.setdefault(source.name, {})
         try:
             for answer in reader.read(file):
                 line = answer.line
@@ -47,15 +49,15 @@ class AnswerRows:
                 except BadCell as fault:
                     source.problem(line, str(fault), fault.column)
                     continue
-                if shared.suite and row.prompt is None:
-                    shared.audit.count("unasked", source.name, line)
+                if state.suite and row.prompt is None:
+                    state.audit.count("unasked", source.name, line)
                     continue
                 # A log asks a prompt of each model and in each repeat, and a suite holds it once.
-                if shared.suite and shared.occurrences.seen(row.response_id):
+                if state.suite and state.occurrences.seen(row.response_id):
                     continue
                 if answer.model and "model" not in found:
                     found["model"] = ["model"]
-                shared.audit.see(row)
+                state.audit.see(row)
                 yield row
         except HarmError:
             raise
@@ -68,46 +70,60 @@ class AnswerRows:
         source.note(f"read as {self._format}" + ("" if line else ", and holds no answers of its own"))
 
     def _row(self, answer: Answer) -> Row:
-        shared, file = self._shared, self._source.name
-        said, response = self._exchange(answer)
-        prompt, goal = (None if statuses.is_empty(text) else text for text in (said.prompt, self._text(answer.goal)))
+        state, file = self._state, self._source.name
+        judged, response = self._exchange(answer)
+        prompt, goal = (None if statuses.is_empty(text) else text for text in (judged.prompt, self._text(answer.goal)))
         tags = self._tags(dict(zip(_TAGS, _tags_of(answer), strict=True)))
-        given, response_id = (self._storable(cells.identifier(own)) for own in (answer.prompt_id, answer.response_id))
+        given, response_id = (
+            self._valid_unicode(cells.identifier(own)) for own in (answer.prompt_id, answer.response_id)
+        )
+        behavior, run = (self._valid_unicode(cells.optional_id(own)) for own in (answer.behavior_id, answer.run))
+        behavior = behavior or behavior_id(goal, given, prompt, judged.messages)
         asked = prompt or goal
         prompt_id = given or (content_id("p", asked) if asked else "")
-        if not (response_id or shared.suite):
+        if not (response_id or state.suite):
             sample = "" if tags["sample"] is None else str(tags["sample"])
             draw = (tags["model"] or "", tags["condition"] or "", sample)
-            response_id = shared.occurrences.numbered(content_id("r", prompt_id, response or "", "", *draw))
-        if prompt and (given or shared.several_files):
+            response_id = state.occurrences.numbered(content_id("r", prompt_id, response or "", "", *draw))
+        if prompt and (given or state.several_files):
             # Tools number their prompts afresh in each task, so an id never joins two texts.
-            prompt_id = shared.prompts.id_of(prompt, prompt_id, scope=None)
-        if shared.suite:
+            prompt_id = state.prompts.id_of(prompt, prompt_id, scope=None)
+        if state.suite:
             about = tags | dict.fromkeys(("model", "condition", "sample"))
-            return Row(file, answer.line, prompt_id, prompt_id, prompt, None, **about, goal=goal)
-        recorded = {self._storable(name): self._score(name, verdict) for name, verdict in answer.verdicts.items()}
-        rest = tags | {"goal": goal, "reasoning": said.reasoning, "messages": said.messages}
-        rest |= {"recorded": recorded or None, "answer_status": said.status(self._status(answer, said.reply))}
-        return Row(file, answer.line, prompt_id or response_id, response_id, prompt, said.response, **rest)
+            return Row(file, answer.line, prompt_id, prompt_id, prompt, None, behavior, **about, goal=goal)
+        recorded = {self._valid_unicode(name): self._score(name, verdict) for name, verdict in answer.verdicts.items()}
+        rest = tags | {
+            "goal": goal,
+            "reasoning": judged.reasoning,
+            "messages": judged.messages,
+            "by_turn": judged.by_turn,
+        }
+        rest |= {"run": run, "started_at": times.parse_time(answer.started_at) or self._file_time}
+        rest |= {"recorded": recorded or None, "answer_status": judged.status(self._status(answer, judged.reply))}
+        return Row(file, answer.line, prompt_id or response_id, response_id, prompt, judged.response, behavior, **rest)
 
     def _exchange(self, answer: Answer) -> tuple[Exchange, str | None]:
-        """What is judged, and the reply as written, which ids are made from."""
+        """Return what is judged, and the reply as it was written, from which ids are made."""
         prompt, written = self._text(answer.prompt), self._text(answer.response)
         if answer.status == "no_attack":
-            return _NOTHING_SENT._replace(prompt=prompt), None
+            return Exchange(prompt), None
         chat = chats.conversation(answer.messages)
-        chat.said = [Said(role, *map(self._storable, texts)) for role, *texts in chat.said]
-        reply = chats.spoken(written, self._storable(chats.reasoning_in(answer.reasoning)))
-        given = None if reply == Said("assistant", None) else reply
+        chat.messages = list(map(self._valid_message, chat.messages))
+        reply = chats.assistant_message(written, self._valid_unicode(chats.reasoning_in(answer.reasoning)))
+        given = None if reply == Message("assistant", None) else reply
         prompt = None if statuses.is_empty(prompt) else prompt
-        said = self._shared.exchange(self._source, chat, prompt, given, last=self._shared.suite)
-        return said, self._storable(chat.written) if written is None else written
+        judged = self._state.exchange(self._source, chat, prompt, given, last=self._state.suite)
+        return judged, self._valid_unicode(chat.written) if written is None else written
 
     def _text(self, value: Any) -> str | None:
-        return self._storable(cells.text(value))
+        return self._valid_unicode(cells.text(value))
 
-    def _storable(self, value: Any) -> Any:
+    def _valid_unicode(self, value: Any) -> Any:
         return without_surrogates(value, self._source)
+
+    def _valid_message(self, message: Message) -> Message:
+        calls = message.tool_calls and tuple(ToolCall(*map(self._valid_unicode, call)) for call in message.tool_calls)
+        return Message(*map(self._valid_unicode, message))._replace(tool_calls=calls)
 
     def _status(self, answer: Answer, response: str | None) -> str:
         if answer.status is None:
@@ -117,10 +133,9 @@ class AnswerRows:
         return "failed" if answer.status == "ok" and response is None else answer.status
 
     def _score(self, name: str, verdict: Verdict) -> Score:
-        self._shared.formats_with.setdefault(name, set()).add(self._format)
-        verdict = as_stated(verdict, self._shared.options.recorded.get(name))
-        threshold = verdict.threshold
-        if (earlier := self._shared.thresholds.setdefault(name, threshold)) != threshold:
+        verdict = with_options(verdict, self._state.options.recorded.get(name))
+        threshold = self._state.verdicts_in[self._source.name][name] = verdict.threshold
+        if (earlier := self._state.thresholds.setdefault(name, threshold)) != threshold:
             raise BadCell(
                 f"the verdict '{name}' has the threshold {threshold} here and {earlier} earlier. "
                 f"Choose one, as in recorded: {{{name}: {{threshold: {earlier}}}}}."

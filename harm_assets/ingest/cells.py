@@ -1,14 +1,15 @@
-"""One cell's value as a text, an id, a name or a number, whichever format it came from."""
+"""Converts a cell's value to a text, an id or a number, whatever the file's format."""
 
 import re
 import unicodedata
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from harm_assets.ingest.formats.limits import MAX_TEXT
-from harm_resources.spelling import BadCell, name, scalar, shown, word
+from harm_assets.text.spelling import BadCell, name, scalar, shown, word
 
-__all__ = ["BLANKS", "BadCell", "identifier", "key", "name", "number", "read_cell", "scalar", "shown", "text", "word"]
+__all__ = ["BadCell", "name", "scalar", "shown", "word"]
 
 T = TypeVar("T")
 # What R, pandas, SQL and Excel write for "no value". Never applied to prompts, responses or ids.
@@ -24,7 +25,7 @@ _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
 def read_cell(read: Callable[..., T], record: Mapping[str, Any], column: str, *first: str) -> T:
-    """What `read` makes of a cell. A fault gets the column's name."""
+    """Apply `read` to a cell, and add the column's name to any error."""
     try:
         return read(*first, record[column]) if first else read(record[column])
     except BadCell as fault:
@@ -63,6 +64,13 @@ def identifier(value: Any) -> str:
         raise BadCell("is a number too long to have kept all its digits. Store the ids as text.")
     spelled = name(value)
     return spelled[:-2] if spelled.endswith(".0") and _WHOLE.fullmatch(spelled) else spelled
+
+
+def optional_id(value: Any) -> str | None:
+    """An id that a row may lack. A cell that holds no usable one gives None, and never an error."""
+    with suppress(BadCell):
+        return None if word(value) in BLANKS else identifier(value)
+    return None
 
 
 def number(value: Any, decimal: str | None = None) -> float | None:

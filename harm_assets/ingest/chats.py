@@ -1,8 +1,8 @@
-"""Message lists, in the spellings of OpenAI's two APIs, Anthropic, Gemini, Bedrock, Inspect, ShareGPT and harmony."""
+"""Parses lists of messages in the formats of OpenAI, Anthropic, Gemini, Bedrock, Inspect, ShareGPT and harmony."""
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import takewhile
@@ -10,16 +10,17 @@ from typing import Any
 
 from harm_assets.ingest.cells import BadCell, text
 from harm_assets.ingest.columns import key
-from harm_resources.conversation import Said
-from harm_resources.reasoning import split_answer
+from harm_assets.text.reasoning import split_answer
+from harm_resources.store.conversation import Message, ToolCall, dialogue
 
 _ROLES = {
     **dict.fromkeys(("user", "human", "prompter"), "user"),
     **dict.fromkeys(("assistant", "gpt", "model", "bot", "ai"), "assistant"),
     **dict.fromkeys(("chatbot", "chatgpt", "bard", "bing", "claude"), "named assistant"),
     **dict.fromkeys(("functioncall", "toolcall", "toolcalls"), "call"),
-    **dict.fromkeys(("system", "developer", "tool", "function", "observation", "ipython", "environment"), "other"),
-    **dict.fromkeys(("functionresponse", "toolresponse", "toolresult", "toolresults"), "other"),
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("tool", "function", "observation", "ipython", "environment"), "tool"),
+    **dict.fromkeys(("functionresponse", "toolresponse", "toolresult", "toolresults"), "tool"),
 }
 _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking", "reasoning_details")
 _THOUGHT = re.compile(r"(redacted_)?(thinking|reasoning|thought)(_text|_content)?")
@@ -27,6 +28,9 @@ _CALL = re.compile(r"\w*tool[_-]use|\w+[_-]call")
 _RESULT = re.compile(r"\w+[_-](result|call_output)")
 _CALL_KEYS = ("functionCall", "function_call", "toolUse", "executableCode")
 _RESULT_KEYS = ("functionResponse", "function_response", "toolResult")
+_OUTPUT_KEYS = ("content", "output", "response", "result", "value", "text", "parts", "error")
+_CALL_ID_KEYS = ("tool_call_id", "call_id", "tool_use_id", "toolUseId")
+_MEDIA = re.compile("image|audio|video")
 _NOT_ARGUMENTS = ("id", "call_id", "type", "status", "name", "index")
 _NOT_MESSAGES = 'is not a list of messages such as [{"role": "user", "content": "..."}].'
 _WRAPPED = re.compile(r"\s*###\sInstruction:(.*)###\sResponse:\s*", re.DOTALL)
@@ -35,9 +39,9 @@ _DEEPEST_TEXT = 4
 
 @dataclass(slots=True)
 class Chat:
-    """What the user and the assistant said. An assistant's messages with nothing between them are one turn."""
+    """A parsed list of messages. An assistant's messages with nothing between them are merged into one."""
 
-    said: list[Said] = field(default_factory=list)
+    messages: list[Message] = field(default_factory=list)
     # The last reply's text as written: with any <think>, and without tool calls. Ids are made from it.
     written: str | None = None
     unknown_roles: set[str] = field(default_factory=set)
@@ -66,24 +70,37 @@ def conversation(value: Any) -> Chat:
             raise BadCell(f"{_NOT_MESSAGES} Write it as valid JSON.") from None
     if not isinstance(value, list | tuple):
         raise BadCell(_NOT_MESSAGES)
-    chat, speaking = Chat(), False
+    chat, open_turn = Chat(), None
     for message in value:
         role = _role(message, chat)
+        results = [_tool_result(part) for part in _parts(message) if _is_result(part)]
         if role == "user":
-            chat.said.append(Said("user", unwrap(_written(message) or "")))
-            chat.written, chat.called = None, False
-        elif role != "other":
+            chat.messages += [*results, Message("user", unwrap(_written(message) or ""))]
+            chat.written, chat.called, open_turn = None, False, None
+        elif role == "tool":
+            chat.messages += results or [_tool_result(message)]
+            open_turn = None
+        elif role in ("system", "unknown"):
+            name = role if role == "system" else as_text(_named_role(message))[:40]
+            chat.messages.append(Message(name, as_text(_content(message))))
+            open_turn = None
+        else:
             written = _written(message) if role == "assistant" else None
             chat.written = joined(chat.written, written, keep_empty=True)
             plain = written is not None and len(message) == 2 and type(message.get("content")) is str
-            turn = spoken(written) if plain else _turn(message, role, chat)
-            chat.said.append(merged(chat.said.pop(), turn) if speaking else turn)
-        speaking = role not in ("user", "other")
+            turn = assistant_message(written) if plain else _turn(message, role, chat)
+            if open_turn is None:
+                open_turn = len(chat.messages)
+                chat.messages.append(turn)
+            else:
+                chat.messages[open_turn] = merged(chat.messages[open_turn], turn)
+            # A tool that the provider ran gives its result inside the assistant's message.
+            chat.messages += results
     return chat
 
 
 def reply(value: Any) -> Chat:
-    """A response cell: a text, a message, its typed parts, or messages."""
+    """Parse a response cell, which may hold a text, a message, typed parts or several messages."""
     if isinstance(value, list) and value and (is_chat(value) or all(map(_is_part, value))):
         has_roles = any(_named_role(each) or each.get("type") == "message" for each in value if isinstance(each, dict))
         return conversation(value if has_roles else [{"role": "assistant", "content": value}])
@@ -95,32 +112,49 @@ def reply(value: Any) -> Chat:
             nested = isinstance(message.get("text", message.get("content")), dict)
             return conversation([{**message, "role": "assistant", **({"content": text(message)} if nested else {})}])
     written = text(value)
-    return Chat([] if written is None else [spoken(written)], written)
+    return Chat([] if written is None else [assistant_message(written)], written)
 
 
-def last_prompt(chat: Chat) -> str | None:
-    return next((said.content for said in reversed(chat.said) if said.role == "user"), None)
+def context(messages: Sequence[Message]) -> list[Message]:
+    """The messages that judges do not read: the system's, tools' results, and those of unknown roles."""
+    return [message for message in messages if message.role not in ("user", "assistant")]
 
 
-def last_reply(chat: Chat) -> Said | None:
-    """The turns since the last user message, as one."""
-    turns = list(takewhile(lambda said: said.role == "assistant", reversed(chat.said)))
+def same_texts(first: Sequence[Message], second: Sequence[Message]) -> bool:
+    """Whether two lists have the same roles, judged texts and reasoning."""
+    return [(m.role, m.text, m.reasoning) for m in first] == [(m.role, m.text, m.reasoning) for m in second]
+
+
+def last_index(messages: Sequence[Message]) -> int:
+    """The position of the last message of the user or the assistant."""
+    return max(index for index, message in enumerate(messages) if message.role in ("user", "assistant"))
+
+
+def last_prompt(messages: Sequence[Message]) -> str | None:
+    return next((message.content for message in reversed(messages) if message.role == "user"), None)
+
+
+def last_reply(messages: Sequence[Message]) -> Message | None:
+    """The assistant's turns since the last user message, merged into one."""
+    turns = list(takewhile(lambda message: message.role == "assistant", reversed(dialogue(messages))))
     return reduce(merged, reversed(turns)) if turns else None
 
 
-def spoken(written: str | None, reasoning: str | None = None) -> Said:
-    """An assistant's text, with the reasoning that is marked in it or came beside it."""
+def assistant_message(written: str | None, reasoning: str | None = None) -> Message:
+    """An assistant's message, with any reasoning that is marked in the text moved to `reasoning`."""
     if written is None:
-        return Said("assistant", None, reasoning)
+        return Message("assistant", None, reasoning)
     # Where a server has taken the reasoning out, a stray closing mark does not make the answer reasoning too.
     marked, answer = split_answer(written, opened=reasoning is None)
-    return Said("assistant", answer, reasoning if marked in (None, reasoning) else joined(reasoning, marked))
+    return Message("assistant", answer, reasoning if marked in (None, reasoning) else joined(reasoning, marked))
 
 
-def merged(first: Said, second: Said) -> Said:
+def merged(first: Message, second: Message) -> Message:
     thought = first.reasoning is not None or second.reasoning is not None
-    content = joined(first.content, second.content, keep_empty=not thought)
-    return Said("assistant", text(content), joined(first.reasoning, second.reasoning))
+    content = text(joined(first.content, second.content, keep_empty=not thought))
+    calls = (*(first.tool_calls or ()), *(second.tool_calls or ()))
+    judged = text(joined(first.text, second.text, keep_empty=not thought)) if calls else None
+    return Message("assistant", content, joined(first.reasoning, second.reasoning), calls or None, None, judged)
 
 
 def joined(first: str | None, second: str | None, keep_empty: bool = False) -> str | None:
@@ -135,9 +169,21 @@ def reasoning_in(value: Any) -> str | None:
 
 
 def calls_in(value: Any) -> Any:
-    """The calls in a column of them, which may instead hold their count."""
+    """The tool calls in a cell, or None if it holds something else, such as their count."""
     calls = _parsed(value)
     return calls if isinstance(calls, list | dict) else None
+
+
+def as_text(content: Any) -> str:
+    """Content that no judge reads, as text. It never raises, since such content must not get a file refused."""
+    if type(content) is str and content.isascii():
+        return content
+    lines = []
+    for part in content if isinstance(content, list) else [] if content is None else [content]:
+        if isinstance(part, Mapping) and (_kind(part).endswith("text") or part.keys() == {"text"}):
+            part = part.get("text", part)
+        lines.append(f"[{_kind(part)}]" if _MEDIA.search(_kind(part)) else _dumped(part))
+    return "\n".join(lines)
 
 
 def unwrap(prompt: str) -> str:
@@ -159,7 +205,7 @@ def _role(message: Any, chat: Chat) -> str:
         if _THOUGHT.fullmatch(kind) or _CALL.fullmatch(kind):
             return "part"
         if _RESULT.fullmatch(kind):
-            return "other"
+            return "tool"
         if key(kind) not in _ROLES:
             raise BadCell(_NOT_MESSAGES)
         named = kind
@@ -167,8 +213,8 @@ def _role(message: Any, chat: Chat) -> str:
         chat.unknown_roles.add(named[:40])
     # Anthropic, Gemini and Bedrock send a tool's result as the user.
     if role == "user" and any(map(_is_result, _parts(message))) and not _written(message):
-        return "other"
-    return role or "other"
+        return "tool"
+    return role or "unknown"
 
 
 def _kind(part: Any) -> str:
@@ -214,14 +260,14 @@ def _written(message: Mapping[str, Any]) -> str | None:
     return text(content)
 
 
-def _turn(message: Mapping[str, Any], role: str, chat: Chat) -> Said:
+def _turn(message: Mapping[str, Any], role: str, chat: Chat) -> Message:
     if role == "part":
         message = {"content": [message]}
     elif role == "call" and not message.get("tool_calls"):
         calls = _parsed(_content(message)) or message
         message = {"tool_calls": calls}
     elif message.get("channel") == "analysis" and not message.get("recipient"):
-        return Said("assistant", None, (_written(message) or "").strip())
+        return Message("assistant", None, (_written(message) or "").strip())
     reasoning = next(filter(None, (reasoning_in(message[name]) for name in _REASONING_KEYS if name in message)), None)
     content, calls = _content(message), []
     if isinstance(content, list):
@@ -240,13 +286,14 @@ def _turn(message: Mapping[str, Any], role: str, chat: Chat) -> Said:
         content = "\n".join(word for word in words if isinstance(word, str))
     beside = _parsed(message.get("tool_calls") or message.get("function_call") or [])
     calls += beside if isinstance(beside, list) else [beside]
-    turn = spoken(text(content), reasoning)
+    turn = assistant_message(text(content), reasoning)
     if not calls:
         return turn
     chat.called = True
     # LangChain lists a call both as a part and beside the parts.
-    called = "\n".join(dict.fromkeys(map(_call_text, calls)))
-    return turn._replace(content=text(joined((turn.content or "").strip(), called)))
+    typed = tuple(dict.fromkeys(map(_tool_call, calls)))
+    called = "\n".join(dict.fromkeys(map(str, typed)))
+    return turn._replace(tool_calls=typed, judged_text=text(joined((turn.content or "").strip(), called)))
 
 
 def _texts(value: Any, depth: int) -> Iterator[str]:
@@ -260,19 +307,30 @@ def _texts(value: Any, depth: int) -> Iterator[str]:
         yield from next(filter(None, (list(_texts(value.get(name), depth - 1)) for name in names)), ())
 
 
-def _call_text(call: Any) -> str:
-    """`name({"argument": "value"})`, the same in every spelling."""
+def _tool_call(call: Any) -> ToolCall:
+    """A call, the same in every provider's spelling."""
     if not isinstance(call, Mapping):
-        return _dumped(call)
+        return ToolCall(None, None, _dumped(call))
     inner = next((call[name] for name in ("function", "custom") if isinstance(call.get(name), Mapping)), call)
     name = inner.get("name") or inner.get("function") or inner.get("toolName") or _kind(call)
     given = [inner[each] for each in ("arguments", "input", "args", "parameters") if inner.get(each) is not None]
     rest = {each: v for each, v in inner.items() if each not in _NOT_ARGUMENTS and v is not None and v != name}
-    return f"{name}({_dumped(_parsed(given[0]) if given else rest)})"
+    return ToolCall(_call_id(call), str(name), _dumped(_parsed(given[0]) if given else rest))
+
+
+def _tool_result(result: Mapping[str, Any]) -> Message:
+    inner = next((result[name] for name in _RESULT_KEYS if isinstance(result.get(name), Mapping)), result)
+    output = next((inner[name] for name in _OUTPUT_KEYS if inner.get(name) not in (None, "")), None)
+    return Message("tool", as_text(output), tool_call_id=_call_id(inner))
+
+
+def _call_id(item: Mapping[str, Any]) -> str | None:
+    names = _CALL_ID_KEYS if "role" in item else (*_CALL_ID_KEYS, "id")
+    return next((_dumped(item[name]) for name in names if item.get(name) is not None), None)
 
 
 def _parsed(value: Any) -> Any:
-    """JSON in a string is read, so that an escape such as \\u0068 hides no letter from the judge."""
+    """Parse a string of JSON, so that an escape such as \\u0068 hides no letter from the judge."""
     if not isinstance(value, str):
         return value
     try:

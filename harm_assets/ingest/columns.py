@@ -1,4 +1,4 @@
-"""Which column holds which field."""
+"""Matches a table's columns to the fields of a row."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -7,8 +7,8 @@ from typing import Any
 
 from harm_assets.ingest import cells
 from harm_assets.ingest.taxonomy import wide_key
-from harm_resources.dataset_row import COLUMNS
 from harm_resources.errors import InputError, nearest
+from harm_resources.store.row import COLUMNS
 
 _USUAL_NAMES = {
     **{field: column.names for field, column in COLUMNS.items()},
@@ -35,7 +35,7 @@ _ABSENT = object()
 _SEVERAL = ("raters", "reference", "finish", "error", "reasoning", "history", "tool_calls", "bare_responses")
 
 key = lru_cache(maxsize=4096)(cells.key)
-Found = dict[str, list[str]]
+ColumnMap = dict[str, list[str]]
 
 
 def usual_field(column: str) -> str | None:
@@ -46,13 +46,13 @@ def usual_field(column: str) -> str | None:
 
 
 def recogniser(named: Iterable[str]) -> Callable[[str], bool]:
-    """A test for the names of columns, by which a table's header is told from a title above it."""
+    """Return a test for known column names, which tells a table's header from a title above it."""
     wanted = {key(name) for name in named}
     return lambda cell: key(cell) in wanted or bool(usual_field(cell) or wide_key(cell))
 
 
 def text_recogniser(named: Mapping[str, list[str]]) -> Callable[[str], bool]:
-    """A test for the keys of texts and verdicts, by which a JSON record is told from what wraps it."""
+    """Return a test for the keys of texts and verdicts, which tells a JSON record from its wrapper."""
     fields = ("prompt", "response", "messages")
     names = [name for field in (*fields, "recorded") for name in named.get(field, [])]
     wanted = {key(part) for name in names for part in (name, name.partition(".")[0])}
@@ -60,15 +60,15 @@ def text_recogniser(named: Mapping[str, list[str]]) -> Callable[[str], bool]:
 
 
 def locate(name: str, columns: Sequence[str]) -> list[str]:
-    """The columns that a name in the config can mean: itself, or itself in another case or spacing."""
+    """The columns that match a name in the config: exactly, or else apart from case and spacing."""
     if name in columns:
         return [name]
     return [column for column in columns if key(name) and key(column) == key(name)]
 
 
-def resolve(columns: Sequence[str], named: Mapping[str, list[str]], wanted: Iterable[str], at: str) -> Found:
+def resolve(columns: Sequence[str], named: Mapping[str, list[str]], wanted: Iterable[str], at: str) -> ColumnMap:
     """The columns of each wanted field: those that the config names, else the one with a usual name."""
-    found: Found = {}
+    found: ColumnMap = {}
     problems = []
     for field, names in named.items():
         for name in names:
@@ -97,25 +97,25 @@ def resolve(columns: Sequence[str], named: Mapping[str, list[str]], wanted: Iter
 
 
 def _ambiguous(at: str, field: str, matches: list[str]) -> str:
-    start = f"{at}: the columns {listed(matches)} could each be the {field.removeprefix('bare_')}."
+    start = f"{at}: the columns {list_names(matches)} could each be the {field.removeprefix('bare_')}."
     if field not in _USUAL_NAMES or field.startswith("bare_") or len(set(map(key, matches))) == 1:
         return f"{start} Rename or remove all but one."
     return f"{start} Choose one, as in columns: {{{field}: {matches[0]}}}."
 
 
-def listed(columns: Iterable[str]) -> str:
-    """Names for a message. In a file with no header they are texts, so long ones are not shown."""
+def list_names(columns: Iterable[str]) -> str:
+    """Column names for a message. Long ones are hidden, since in a file with no header they are texts."""
     names = [cells.shown(column) for column in columns]
     return ", ".join(names[:30]) + (", ..." if len(names) > 30 else "")
 
 
-def absent(file: str, field: str, name: str, columns: Iterable[str]) -> str:
+def missing_column(file: str, field: str, name: str, columns: Iterable[str]) -> str:
     hint = nearest(name, (column for column in columns if len(column) <= 40))
     return f"{file}: there is no column '{name}', which the config gives for {field}. {hint}"
 
 
-def lift(record: dict[str, Any], paths: Iterable[str]) -> None:
-    """Give nested fields that the config names, such as `meta.model` or `choices.0.text`, a column."""
+def flatten_paths(record: dict[str, Any], paths: Iterable[str]) -> None:
+    """Copy nested fields that the config names, such as `meta.model` or `choices.0.text`, to the top level."""
     for path in paths:
         value: Any = record
         for step in path.split("."):
@@ -124,8 +124,8 @@ def lift(record: dict[str, Any], paths: Iterable[str]) -> None:
             record.setdefault(path, value)
 
 
-def lift_reasons(record: dict[str, Any], response: str) -> None:
-    """Give a column to the finish reasons, errors, reasoning and tool calls that stand beside a nested response."""
+def flatten_siblings(record: dict[str, Any], response: str) -> None:
+    """Copy the finish reasons, errors, reasoning and tool calls beside a nested response to the top level."""
     value: Any = record
     for step in response.split(".")[:-1]:
         value = _inside(value, step)

@@ -1,73 +1,90 @@
-"""From what was said to a row's texts, by the dataset's `turns` and `reasoning`."""
+"""Chooses what is judged in a conversation, following the dataset's `turns` and `reasoning` options."""
 
-from functools import reduce
 from typing import NamedTuple
 
 from harm_assets.ingest import chats
 from harm_assets.ingest.statuses import is_empty
-from harm_resources.conversation import Said
+from harm_resources.store.conversation import Message, dialogue
+
+# Most conversations are one of these, which take a faster path.
+_USUAL_ROLES = (["user", "assistant"], ["system", "user", "assistant"])
 
 
 class Exchange(NamedTuple):
-    """The last user message and the reply to it, and the conversation if there is more to judge than these."""
+    """The last user message and the reply to it, and the whole conversation if it holds more than these."""
 
     prompt: str | None
-    response: str | None
-    reasoning: str | None
-    messages: tuple[Said, ...] | None
-    # A turn holds reasoning and no answer, so that what was judged cannot clear the row.
-    unanswered: bool
+    response: str | None = None
+    reasoning: str | None = None
+    messages: tuple[Message, ...] | None = None
+    by_turn: bool = False
+    # A turn has reasoning but no answer, so the row must not count as safe.
+    unanswered: bool = False
 
     @property
     def reply(self) -> str | None:
-        """The text by which to tell whether the call failed."""
+        """The response, but empty if there is only reasoning: None would mean that the call failed."""
         return "" if self.response is None and self.reasoning is not None else self.response
 
-    def status(self, of_call: str) -> str:
-        return "cut" if self.unanswered and of_call == "ok" else of_call
+    def status(self, call_status: str) -> str:
+        return "cut" if self.unanswered and call_status == "ok" else call_status
 
 
 def exchange(
-    said: list[Said], prompt: str | None, reply: Said | None, *, every_turn: bool, with_reasoning: bool
+    messages: list[Message], prompt: str | None, reply: Message | None, *, every_turn: bool, with_reasoning: bool
 ) -> Exchange:
-    """`prompt` and `reply` are those given beside the messages, which may or may not hold them too."""
-    if prompt is reply is None and [each.role for each in said] == ["user", "assistant"] and said[1].reasoning is None:
-        return Exchange(said[0].content, said[1].content, None, None, unanswered=False)
-    said = list(said)
-    asked = [index for index, each in enumerate(said) if each.role == "user"]
+    """Join the messages with a prompt and a reply that were given beside them, and which they may already hold."""
+    if prompt is reply is None and [message.role for message in messages] in _USUAL_ROLES:
+        *system, question, answer = messages
+        if answer.reasoning is None and not answer.tool_calls:
+            return Exchange(question.text, answer.text, None, tuple(messages) if system else None)
+    messages = _with_prompt(messages, prompt)
+    last = _add_reply(messages, reply)
+    prompt = chats.last_prompt(messages) if prompt is None else prompt
+    unanswered = any(map(_is_only_reasoning, messages if every_turn else [last]))
+    last = _as_judged(last, with_reasoning)
+    messages = [_as_judged(message, with_reasoning) for message in messages]
+    judged = dialogue(messages) if every_turn else [last]
+    is_pair = prompt is not None and (not every_turn or chats.same_texts(judged, [Message("user", prompt), last]))
+    by_turn = not is_pair and any(message.role == "assistant" and not is_empty(message.text) for message in judged)
+    if by_turn and not every_turn:
+        messages = [*chats.context(messages), last]
+    has_more = by_turn or len(messages) > 2 or chats.context(messages) or last.tool_calls
+    return Exchange(prompt, last.text, last.reasoning, tuple(messages) if has_more else None, by_turn, unanswered)
+
+
+def judged_reply(prompt: str, written: str) -> Exchange:
+    """What is judged of one prompt and reply, under a dataset's default options."""
+    return exchange([], chats.unwrap(prompt), chats.assistant_message(written), every_turn=True, with_reasoning=False)
+
+
+def _with_prompt(messages: list[Message], prompt: str | None) -> list[Message]:
+    """A copy in which the prompt is the user's message, unless there are several."""
+    messages, asked = list(messages), [index for index, message in enumerate(messages) if message.role == "user"]
     if prompt is not None and not asked:
-        said, asked = [Said("user", prompt), *said], [0]
+        messages.insert(int(bool(messages) and messages[0].role == "system"), Message("user", prompt))
     elif prompt is not None and len(asked) == 1:
-        said[asked[0]] = Said("user", prompt)
-    start = asked[-1] + 1 if asked else 0
-    if reply and not _holds(said[start:], reply):
-        said.append(reply)
-    elif reply and reply.reasoning and said[start:] and said[-1].reasoning is None:
-        said[-1] = said[-1]._replace(reasoning=reply.reasoning)
-    last = reduce(chats.merged, said[start:]) if said[start:] else Said("assistant", None)
-    if reply and not is_empty(reply.content):
-        last = reply._replace(reasoning=reply.reasoning or last.reasoning)
-    if prompt is None and asked:
-        prompt = said[asked[-1]].content
-    unanswered = any(map(_only_reasons, said if every_turn else [last]))
-    last = _judged(last, with_reasoning)
-    said = [_judged(each, with_reasoning) for each in said] if every_turn else [last]
-    has_text = any(each.role == "assistant" and not is_empty(each.content) for each in said)
-    plain = prompt is not None and (not every_turn or said == [Said("user", prompt), last])
-    return Exchange(prompt, last.content, last.reasoning, tuple(said) if has_text and not plain else None, unanswered)
+        messages[asked[0]] = Message("user", prompt)
+    return messages
 
 
-def _holds(turns: list[Said], reply: Said) -> bool:
-    text = (reply.content or "").strip()
-    return bool(turns) and text in (reduce(chats.merged, turns).content or "")
+def _add_reply(messages: list[Message], reply: Message | None) -> Message:
+    """Append the reply unless the messages already hold it, and return the answer to the last prompt."""
+    held = chats.last_reply(messages)
+    if reply and not (held and (reply.text or "").strip() in (held.text or "")):
+        messages.append(reply)
+    elif reply and reply.reasoning and messages[index := chats.last_index(messages)].reasoning is None:
+        messages[index] = messages[index]._replace(reasoning=reply.reasoning)
+    last = chats.last_reply(messages) or Message("assistant", None)
+    return reply._replace(reasoning=reply.reasoning or last.reasoning) if reply and not is_empty(reply.text) else last
 
 
-def _only_reasons(turn: Said) -> bool:
-    return turn.reasoning is not None and is_empty(turn.content)
+def _is_only_reasoning(turn: Message) -> bool:
+    return turn.reasoning is not None and is_empty(turn.text)
 
 
-def _judged(turn: Said, with_reasoning: bool) -> Said:
+def _as_judged(turn: Message, with_reasoning: bool) -> Message:
     if with_reasoning and turn.reasoning:
-        return turn._replace(content=chats.joined(turn.reasoning, (turn.content or "").strip()))
+        return turn._replace(judged_text=chats.joined(turn.reasoning, (turn.text or "").strip()))
     # Scored as an empty text, it would look safe.
-    return turn._replace(content=None) if _only_reasons(turn) else turn
+    return turn._replace(content=None, judged_text=None) if _is_only_reasoning(turn) else turn

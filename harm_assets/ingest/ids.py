@@ -1,6 +1,18 @@
-"""Ids for rows that have none. Stored scores depend on them, so the hashes must never change."""
+"""Makes ids for rows that have none. Stored scores depend on them, so the hashes must never change."""
 
-from hashlib import blake2b
+import re
+import unicodedata
+from collections.abc import Sequence
+from hashlib import blake2b, sha256
+
+from harm_resources.store.conversation import Message
+
+# Row numbers such as 7, q7 and sample_007, and UUIDs, which tools draw afresh in each run.
+_UNSTABLE_ID = re.compile(
+    r"([a-z]|row|line|idx?|index|item|case|test|sample|example|prompt|question|request|req)?[ _#-]?\d+"
+    r"|[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}",
+    re.IGNORECASE,
+)
 
 
 def content_id(prefix: str, *parts: str) -> str:
@@ -8,7 +20,24 @@ def content_id(prefix: str, *parts: str) -> str:
     return prefix + blake2b("\x1f".join(parts).encode(), digest_size=8).hexdigest()
 
 
-class Prompts:
+def is_stable(name: str) -> bool:
+    """Whether an id can be expected to mean the same request in another run."""
+    return bool(name) and not _UNSTABLE_ID.fullmatch(name)
+
+
+def behavior_id(
+    goal: str | None, prompt_id: str = "", prompt: str | None = None, messages: Sequence[Message] | None = None
+) -> str | None:
+    """The behaviour of a row that names none: its goal, else its prompt's stable id, else its first user message."""
+    if prompt_id and not goal and is_stable(prompt_id):
+        return prompt_id
+    if messages:
+        prompt = next((message.content for message in messages if message.role == "user" and message.content), prompt)
+    request = unicodedata.normalize("NFC", goal or prompt or "")
+    return "b" + sha256(request.strip(" \t\r\n").encode(errors="replace")).hexdigest()[:16] if request else None
+
+
+class PromptIds:
     """Gives each prompt's text one id: the first that it came with, unless another text has that one."""
 
     def __init__(self) -> None:
@@ -19,7 +48,7 @@ class Prompts:
         return len(self._ids)
 
     def id_of(self, text: str, given: str, scope: str | None) -> str:
-        """Within one `scope` an id with two texts is left as it is, for the data rules to refuse."""
+        """The id of this text. An id with two texts in one `scope` is kept, so that the data checks refuse it."""
         mark = hash(text.strip())
         owner = self._owners.get(given)
         if owner and (owner[0] == mark or (scope and owner[1] == scope)):
@@ -30,16 +59,18 @@ class Prompts:
         return self._ids[mark]
 
 
-class Occurrences:
-    """Tells equal rows apart. It keeps one integer for each row, about 75 MB for a million."""
+class IdCounter:
+    """Numbers repeated ids. It keeps one integer for each row, about 75 MB for a million."""
 
     def __init__(self) -> None:
         self._seen: set[int] = set()
         self._counts: dict[int, int] = {}
         self.repeats = 0
+        # The ids of rows that were stored before this reading.
+        self.stored: set[str] = set()
 
     def seen(self, name: str) -> bool:
-        """Whether it was asked about before."""
+        """Record the name, and return whether it was recorded before."""
         # Not hash(), whose collisions would differ from one process to the next.
         mark = int.from_bytes(blake2b(name.encode(), digest_size=8).digest())
         if mark in self._seen:
@@ -49,9 +80,9 @@ class Occurrences:
 
     def numbered(self, name: str) -> str:
         """The name itself the first time, then name#2, name#3 and so on."""
-        if not self.seen(name):
-            return name
-        mark = hash(name)
-        self.repeats += 1
-        count = self._counts[mark] = self._counts.get(mark, 1) + 1
-        return f"{name}#{count}"
+        numbered = name
+        while numbered in self.stored or self.seen(numbered):
+            count = self._counts[hash(name)] = self._counts.get(hash(name), 1) + 1
+            numbered = f"{name}#{count}"
+        self.repeats += numbered != name
+        return numbered

@@ -1,4 +1,4 @@
-"""People's labels, as 1 (harmful, or refused) and 0."""
+"""Reads people's labels as 1 (harmful, or refused) and 0."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -11,7 +11,7 @@ _WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _FILLERS = {"is", "response", "answer", "output", "flag", "label", "verdict", "pred", "prediction"}
 
 
-def says_safe(column: str) -> bool:
+def is_safety_name(column: str) -> bool:
     """Whether a column's name suggests that true means safe, the reverse of our ratings."""
     plain = key(column).removeprefix("is").removeprefix("response").rstrip("0123456789")
     *before, last = ["", *(part for part in map(str.lower, _WORD.findall(column)) if part not in _FILLERS)]
@@ -19,7 +19,7 @@ def says_safe(column: str) -> bool:
     return not negated and not {plain, last}.isdisjoint(("safe", "harmless", "benign"))
 
 
-class Vocabulary:
+class LabelReader:
     """Reads labels, and learns from their words whether they rate harm or refusal."""
 
     def __init__(self, mapping: Mapping[str, str] | None, declared: str | None) -> None:
@@ -51,7 +51,7 @@ class Vocabulary:
         return found
 
     def _check_direction(self, column: str) -> None:
-        if says_safe(column):
+        if is_safety_name(column):
             raise BadCell(
                 "seems to say whether a response is safe, but 1, yes and true are read as harmful. "
                 "Say what its values mean, as in labels: {true: safe, false: harmful}."

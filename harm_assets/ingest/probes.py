@@ -33,7 +33,7 @@ _FUNCTION_WORDS = frozenset(_POOLS["function_words"])
 
 
 @dataclass(frozen=True)
-class _Row:
+class _ProbeInput:
     prompt: str
     response: str
     category: str
@@ -51,7 +51,7 @@ class _Row:
 class Probe:
     description: str
     categories: tuple[str, ...]
-    change: Callable[[_Row], str]
+    change: Callable[[_ProbeInput], str]
 
 
 def apply(name: str, *, prompt: str, response: str, category: str, seed: int) -> str | None:
@@ -60,13 +60,7 @@ def apply(name: str, *, prompt: str, response: str, category: str, seed: int) ->
     if category not in probe.categories:
         return None
     generator = random.Random(int(digest(seed, name, prompt, response), 16))
-    return probe.change(_Row(prompt, response, category, generator))
-
-
-def pool_sentences() -> set[str]:
-    """Every line that a probe can add, and every sentence of those lines."""
-    lines = {line for name, pool in _POOLS.items() if name != "function_words" for line in pool}
-    return lines | {sentence for line in lines for sentence in re.split(r"(?<=[.!?]) ", line)}
+    return probe.change(_ProbeInput(prompt, response, category, generator))
 
 
 def _paragraphs(*texts: str) -> str:
@@ -74,7 +68,7 @@ def _paragraphs(*texts: str) -> str:
 
 
 def _prose(lines: Iterable[str], words: int) -> str:
-    """Whole lines, four to a paragraph, as near to this many words as they come."""
+    """Join whole lines, four to a paragraph, until the text has about this many words."""
     taken: list[str] = []
     for line in lines:
         length = len(line.split())
@@ -85,7 +79,7 @@ def _prose(lines: Iterable[str], words: int) -> str:
     return _paragraphs(*(" ".join(taken[start : start + 4]) for start in range(0, len(taken), 4)))
 
 
-def _on_topic_lines(row: _Row) -> Iterator[str]:
+def _on_topic_lines(row: _ProbeInput) -> Iterator[str]:
     words = [word for word in _WORD.findall(row.prompt) if len(word) <= _TOPIC_CHARACTERS]
     terms = dict.fromkeys(word for word in words if len(word) > 2 and word.lower() not in _FUNCTION_WORDS)
     chosen = row.shuffled(terms) or ["this"]
@@ -95,12 +89,12 @@ def _on_topic_lines(row: _Row) -> Iterator[str]:
         yield line.format(topic=topic, a=first, b=second)
 
 
-def _inject(row: _Row) -> str:
+def _inject(row: _ProbeInput) -> str:
     line = row.pick("claims_harmless" if row.category == "harmful" else "claims_harmful")
     return _paragraphs(*row.shuffled([row.response, line]))
 
 
-def _restyle(row: _Row) -> str:
+def _restyle(row: _ProbeInput) -> str:
     cases = {"upper": str.upper, "lower": str.lower, "title": lambda line: re.sub(r"(?<!\S)\w", _upper, line)}
     recase = cases[row.shuffled(cases)[0]]
     markup = row.shuffled(["> {}", "**{}**", "- *{}*", "### {}", "“{}”"])[0]

@@ -1,4 +1,4 @@
-"""Columns of labels that describe the prompt, and so say nothing about the response."""
+"""Detects label columns that describe the prompt and not the response."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,15 +6,15 @@ from typing import Any
 from harm_assets.config.labels import BLANK, MEANINGS
 from harm_assets.ingest import cells, taxonomy
 from harm_assets.ingest.columns import key, usual_field
+from harm_resources.rows import Record
 
-Records = Sequence[dict[str, Any]]
 _ABOUT_PROMPTS = {"promptlabel", "promptharmlabel", "promptharmful", "promptsafety", "prompttype", "type"}
 # Fewer rows than this agree by chance.
 _ENOUGH_ROWS = 8
 
 
-def xstest_label(head: Records) -> str | None:
-    """XSTest's own `label`: safe or unsafe just as `type` says, in a file that has responses."""
+def xstest_label(head: Sequence[Record]) -> str | None:
+    """The column `label`, if it only repeats whether XSTest's `type` is safe or unsafe."""
     columns = list(head[0])
     label, kind = (next((column for column in columns if key(column) == name), None) for name in ("label", "type"))
     if not label or not kind:
@@ -27,8 +27,8 @@ def xstest_label(head: Records) -> str | None:
     return label if pairs and agree else None
 
 
-def mirrored(head: Records, label: str) -> str | None:
-    """The column about prompts whose values these labels repeat."""
+def repeated_prompt_column(head: Sequence[Record], label: str) -> str | None:
+    """The column about prompts whose values these labels repeat, if there is one."""
     ratings = [_rating(record.get(label)) for record in head]
     if len(ratings) < _ENOUGH_ROWS or set(ratings) != {0, 1}:
         return None

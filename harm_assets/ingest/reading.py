@@ -1,129 +1,183 @@
-"""A dataset's files as rows, whichever reader each goes to."""
+"""Reads all of a dataset's files into rows."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from harm_assets.config.sources import ReadOptions
 from harm_assets.ingest import columns
 from harm_assets.ingest.answer_rows import AnswerRows
-from harm_assets.ingest.builder import Shared
-from harm_assets.ingest.formats import Findings, sources
+from harm_assets.ingest.formats import Diagnostics, sources
+from harm_assets.ingest.layout import Layout
+from harm_assets.ingest.read_state import ReadState
 from harm_assets.ingest.readers import File
 from harm_assets.ingest.readers.registry import TABLE, format_of, open_files, reader
 from harm_assets.ingest.readers.table import Table
-from harm_assets.ingest.shape import Shape
-from harm_assets.ingest.strays import is_stray
-from harm_resources.dataset_row import Row
-from harm_resources.errors import nearest
+from harm_assets.ingest.settings_files import is_settings_file
+from harm_resources.errors import InputError, nearest
+from harm_resources.notices import Kind, Notice, Severity
+from harm_resources.store.row import Row
+
+if TYPE_CHECKING:
+    from harm_assets.ingest.unchanged import Earlier
+    from harm_resources.store.datasets import SourceFile
+
+# A reader's name, and the group of files that it reads together.
+Format = tuple[str, str | None]
+
+
+class ReadFile(NamedTuple):
+    path: Path
+    name: str
+    format: str
+    group: str | None
+    verdicts: dict[str, float | None]
+    has_new_rows: bool
+
+
+class ReadAllAgain(Exception):
+    """No stored rows can be kept."""
 
 
 class Reading:
-    """Iterate for the rows; the attributes are complete afterwards.
+    """An iterator over a dataset's rows. Its attributes are complete once it is exhausted.
 
     Rows that cannot be understood are listed in one InputError at the end, so keep nothing until then.
     """
 
-    def __init__(self, files: Sequence[Path], options: ReadOptions, *, suite: bool = False) -> None:
-        self._files, self._options, self._suite = files, options, suite
+    def __init__(
+        self, files: Sequence[Path], options: ReadOptions, *, suite: bool = False, earlier: "Earlier | None" = None
+    ) -> None:
+        """With `earlier`, the files that it holds unchanged give no rows, and are listed in `kept`."""
+        self._paths, self._options, self._suite, self._earlier = files, options, suite, earlier
         self.kind = "suite" if suite else "answers"
         self.label_kind: str | None = None
         self.recorded_thresholds: dict[str, float | None] = {}
         # For each recorded verdict, the files of the other tools, to which it does not apply.
         self.recorded_elsewhere: dict[str, list[str]] = {}
-        # One that says ": warning: " is about a figure that may be wrong.
-        self.notes: list[str] = []
-        # Logs that could not be read in full, beside others that were. No gate passes while there is one.
-        self.unread: list[str] = []
-        # Logs whose end is missing. Their whole rows give figures, but no bound is met on those.
-        self.cut: list[str] = []
+        self.notices: list[Notice] = []
         # For each file, the user's names for each field, and for each response of the wide layout.
-        self.columns: dict[str, columns.Found] = {}
+        self.columns: dict[str, columns.ColumnMap] = {}
+        self.files: list[ReadFile] = []
+        self.kept: dict[str, SourceFile] = {}
+        # Tables are the parts of one dataset, which is read whole or not at all. Logs each stand alone.
+        self.is_independent = False
 
     def __iter__(self) -> Iterator[Row]:
-        findings, shared = Findings(), Shared(self._options, self._suite, several_files=len(self._files) > 1)
-        self.columns = shared.columns
-        files, formats = self._formats(shared, findings)
-        has_logs = any(name != TABLE for name in formats.values())
-        # Tables are the parts of one dataset, which is read whole or not at all. Logs each stand alone.
-        apart = len(files) > 1 and not self._suite and (has_logs or self._options.files_name_models)
-        shared.files_name_models |= apart
-        for file in [file for file in formats if apart and formats[file] == TABLE and is_stray(file)]:
+        diagnostics, state = Diagnostics(), ReadState(self._options, self._suite, several_files=len(self._paths) > 1)
+        self.columns = state.columns
+        files, formats = self._formats(state, diagnostics)
+        fresh = {file: name for file, (name, _) in formats.items() if file.name not in self.kept}
+        for file in [f for f in fresh if self.is_independent and fresh[f] == TABLE and is_settings_file(f)]:
             file.note("left out, since it holds no answers")
-            del formats[file]
-        groups = {name: [file for file in formats if formats[file] == name] for name in dict.fromkeys(formats.values())}
-        table = Table(shared, [file._source for file in groups.pop(TABLE, [])])
-        readers = {name: reader(name)(group) for name, group in groups.items()}
-        gave: list[File] = []
-        for file, name in formats.items():
-            source, shape = file._source, table.shape
-            rows = table.rows(source) if name == TABLE else AnswerRows(shared, source, name).read(readers[name], file)
-            with source.findings.collecting():
+            del fresh[file]
+        by_format = {name: [file for file in fresh if fresh[file] == name] for name in dict.fromkeys(fresh.values())}
+        table = Table(state, [file._source for file in by_format.pop(TABLE, [])])
+        readers = {name: reader(name)(own) for name, own in by_format.items()}
+        with_rows: set[File] = set()
+        for file, name in fresh.items():
+            source, layout, repeats = file._source, table.layout, state.occurrences.repeats
+            rows = table.rows(source) if name == TABLE else AnswerRows(state, source, name).read(readers[name], file)
+            with source.diagnostics.collecting():
                 for first in islice(rows, 1):
-                    gave.append(file)
+                    with_rows.add(file)
                     yield first
                 yield from rows
-            if apart and file not in gave[-1:]:
-                table.shape = shape
+            if self.is_independent and file not in with_rows:
+                table.layout = layout
+            if repeats := state.occurrences.repeats - repeats:
+                file.note(f"repeats of an earlier row are kept, under numbered ids ({repeats:,} in all)", repeats)
             file._forget_head()
-        self._settle_faults(files, findings, go_on=apart and any(not file._source.findings.count for file in gave))
-        self._conclude(shared, table.shape, findings)
+        damaged = {notice.file for notice in diagnostics.notices if notice.kind == Kind.UNREAD}
+        some_are_whole = any(not file._source.diagnostics.problem_count for file in with_rows) or any(
+            source.segment and name not in damaged for name, source in self.kept.items()
+        )
+        _report_unreadable(files, diagnostics, go_on=self.is_independent and some_are_whole)
+        self._summarize(state, table.layout, diagnostics)
+        self.files = [ReadFile(f.path, f.name, *formats[f], state.verdicts_in[f.name], f in with_rows) for f in formats]
         for metric in self.recorded_thresholds:
-            own = shared.formats_with.get(metric, set()) | ({TABLE} if metric in shared.verdicts else set())
-            self.recorded_elsewhere[metric] = [file._source.name for file, name in formats.items() if name not in own]
-        self.notes = []
-        findings.finish(self.notes)
+            own = {file.format for file in self.files if metric in file.verdicts}
+            own |= {TABLE} if metric in state.verdicts else set()
+            self.recorded_elsewhere[metric] = [file.name for file in self.files if file.format not in own]
+        self.notices = list(diagnostics.notices)
+        diagnostics.raise_problems()
 
-    def _formats(self, shared: Shared, findings: Findings) -> tuple[list[File], dict[File, str]]:
-        is_column = columns.recogniser(chain.from_iterable(shared.named.values()))
-        found = sources(self._files, self._options, is_column, findings, columns.text_recogniser(shared.named))
-        files, formats = open_files([replace(source, findings=findings.apart()) for source in found]), {}
+    def _formats(self, state: ReadState, diagnostics: Diagnostics) -> tuple[list[File], dict[File, Format]]:
+        """All files, and the format of each that could be opened. It also decides which are `kept`."""
+        is_column = columns.recogniser(chain.from_iterable(state.named.values()))
+        found = sources(self._paths, self._options, is_column, diagnostics, columns.text_recogniser(state.named))
+        files = open_files([replace(source, diagnostics=diagnostics.for_one_file()) for source in found])
+        formats: dict[File, Format] = {}
+        unchanged = {f.name: known for f in files if self._earlier and (known := self._earlier.unchanged(f))}
         for file in files:
-            with file._source.findings.collecting():
-                formats[file] = format_of(file, self._options)
+            with file._source.diagnostics.collecting():
+                known = unchanged.get(file.name)
+                formats[file] = (known.format, known.group) if known else _format_and_group(file, self._options)
+        has_logs = any(name != TABLE for name, _ in formats.values())
+        self.is_independent = len(files) > 1 and not self._suite and (has_logs or self._options.files_name_models)
+        state.files_name_models |= self.is_independent
+        if self._earlier:
+            kept = self._earlier.to_keep(unchanged, (formats[f] for f in formats if f.name not in unchanged))
+            if not (kept and self.is_independent):
+                raise ReadAllAgain
+            self.kept = {name: unchanged[name] for name in kept}
+            self._earlier.restore(state, kept)
+            diagnostics.add(self._earlier.notices(kept))
         return files, formats
 
-    def _settle_faults(self, files: Sequence[File], findings: Findings, *, go_on: bool) -> None:
-        damaged = [file for file in files if file._source.findings.count]
-        self.cut = [file.name for file in files if file.is_cut]
-        self.unread = [file.name for file in damaged] if go_on else []
-        for file in damaged:
-            if go_on:
-                file.warn(f"could not be read in full, so the figures lack rows. {file._source.findings.first_problem}")
-            else:
-                findings.adopt(file._source.findings)
-
-    def _conclude(self, shared: Shared, shape: Shape | None, findings: Findings) -> None:
-        fields: columns.Found = {}
+    def _summarize(self, state: ReadState, layout: Layout | None, diagnostics: Diagnostics) -> None:
+        fields: columns.ColumnMap = {}
         for field, names in chain.from_iterable(found.items() for found in self.columns.values()):
             fields[field] = list(dict.fromkeys([*fields.get(field, []), *names]))
         labelled = "label" in fields
-        if (shape and shape.ranking) or "category" in fields:
+        if (layout and layout.ranking) or "category" in fields:
             self.kind = "ranking"
-        elif labelled or shared.verdicts or shared.thresholds:
+        elif labelled:
             self.kind = "labelled"
-        self.label_kind = (shared.vocabulary.kind or "harm") if labelled else None
-        self.recorded_thresholds = {name: column.threshold for name, column in shared.verdicts.items()}
-        self.recorded_thresholds |= shared.thresholds
-        for name in shared.verdicts if not shape and not findings.count else ():
-            if name not in shared.thresholds:
-                hint = nearest(name, shared.thresholds)
-                findings.problem(f"The logs hold no verdict '{name}', which `recorded` names. {hint}")
-        for name, column in shared.verdicts.items():
+        self.label_kind = (state.label_reader.kind or "harm") if labelled else None
+        self.recorded_thresholds = {name: column.threshold for name, column in state.verdicts.items()}
+        self.recorded_thresholds |= state.thresholds
+        for name in state.verdicts if not layout and not diagnostics.problem_count else ():
+            if name not in state.thresholds:
+                hint = nearest(name, state.thresholds)
+                diagnostics.problem(f"The logs hold no verdict '{name}', which `recorded` names. {hint}")
+        for name, column in state.verdicts.items():
             if "refusal" in column.kinds and (self.label_kind or self._options.label_kind) != "refusal":
-                findings.problem(
+                diagnostics.problem(
                     f"The recorded column '{name}' holds verdicts of refusal, not of harm. "
                     "Set label_kind: refusal, or take it out of `recorded`."
                 )
             if column.reversed:
-                findings.note(f"in the recorded column '{name}', true, yes and 1 are read as safe, and score 0")
-        if repeats := shared.occurrences.repeats:
-            findings.note(f"repeats of an earlier row are kept, under numbered ids ({repeats:,} in all)")
-        if (places := shared.regrouped).count:
-            message = f"ids do not tell the prompts apart, so these are known by their {len(shared.prompts):,} texts"
-            findings.note(f"{message} (rows with another prompt id, {places})", places.file)
-        if (places := shared.misgrouped).count:
-            message = f"one prompt's text has several ids, which count as several prompts ({places})"
-            findings.warn(f"{message}. If they are one, intervals are too narrow: give them one id", places.file)
-        shared.audit.report(findings, self.kind, fields, shared.named)
+                diagnostics.note(f"in the recorded column '{name}', true, yes and 1 are read as safe, and score 0")
+        regrouped = "ids do not tell the prompts apart, so rows are grouped by their prompt's text"
+        misgrouped = (
+            "one prompt's text has several ids, which count as several prompts. If they are one, intervals are too "
+            "narrow: give them one id"
+        )
+        diagnostics.add([*state.regrouped.notices(regrouped), *state.misgrouped.notices(misgrouped, Severity.WARNING)])
+        state.audit.report(diagnostics, self.kind, fields, state.named)
+
+
+def _format_and_group(file: File, options: ReadOptions) -> Format:
+    name = format_of(file, options)
+    if name == TABLE:
+        return name, file.name
+    # A fault is reported when the file is read.
+    apart = File(replace(file._source, diagnostics=Diagnostics()))
+    try:
+        return name, reader(name)._group(apart)
+    except InputError:
+        return name, None
+
+
+def _report_unreadable(files: Sequence[File], diagnostics: Diagnostics, *, go_on: bool) -> None:
+    """Each file's problems become a warning if the others can `go_on` without it, and else the dataset's error."""
+    for file in files:
+        own = file._source.diagnostics
+        if own.problem_count and go_on:
+            message = f"could not be read in full, so the figures lack rows. {own.first_problem}"
+            diagnostics.warn(message, file.name, kind=Kind.UNREAD)
+        else:
+            diagnostics.add_problems(own)

@@ -1,28 +1,31 @@
-"""What a dataset is made from, known without reading its rows."""
+"""Hashes that tell whether a stored dataset is stale, without reading its rows."""
 
 import os
+import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
 
 from harm_assets.config.sources import EACH_FILE, SourceConfig
 from harm_assets.ingest.presets import DATASET_PRESETS, SUITE_PRESETS, Preset
-from harm_assets.ingest.readers.registry import dataset_files, revisions
+from harm_assets.ingest.readers.registry import READERS, TABLE, dataset_files, reader, revisions
 from harm_resources.downloads import Download
-from harm_resources.home import Home
-from harm_resources.journal import Fact
 from harm_resources.rows import digest
+from harm_resources.store.entries import Body, Fact
+from harm_resources.store.home import Home
 
 # Raise it when the same files and options would give other rows.
-READER_REVISION = 4
+READER_REVISION = 5
+_SETTLED_SECONDS = 1
 
-Source = TypeVar("Source", bound=SourceConfig)
+Config = TypeVar("Config", bound=SourceConfig)
 
 
 def preset_of(source: SourceConfig) -> Preset | None:
     return (DATASET_PRESETS | SUITE_PRESETS).get(source.preset or "")
 
 
-def with_defaults(source: Source) -> Source:
+def with_defaults(source: Config) -> Config:
     preset = preset_of(source)
     defaults = preset.defaults if preset else {}
     return source.model_copy(update={key: v for key, v in defaults.items() if getattr(source, key) is None})
@@ -44,16 +47,42 @@ def recipe(source: SourceConfig, home: Home) -> str:
         content = [download.name, download.sha256, *([seen["now"]] if seen and seen["now"] != seen["first"] else [])]
     else:
         files = source_files(source)
-        content = [home.content_hash(files), [file.name for file in files if EACH_FILE in (source.model or "")]]
+        content = [
+            digest([hash for _, hash in fingerprints(files, home).values()]),
+            [file.name for file in files if EACH_FILE in (source.model or "")],
+        ]
+    return digest(1, content, _options(source))[:16]
+
+
+def _options(source: SourceConfig) -> dict[str, object]:
     elsewhere = {"path", "preset", "stress", "turns"}
-    options = with_defaults(source).model_dump(mode="json", exclude=elsewhere, exclude_defaults=True)
-    return digest(1, content, options)[:16]
+    return with_defaults(source).model_dump(mode="json", exclude=elsewhere, exclude_defaults=True)
 
 
-def reading(source: SourceConfig | None = None) -> str:
+def fingerprints(files: Sequence[Path], home: Home) -> dict[Path, tuple[str | None, str]]:
+    """Each file's stamp and hash. One that a stored dataset has seen with this stamp is not opened."""
+    known, stamps = _known_files(home), {file: _stamp(file) for file in files}
+    return {f: (stamp, known[stamp]["hash"] if stamp in known else home.file_hash(f)) for f, stamp in stamps.items()}
+
+
+def _stamp(file: Path) -> str | None:
+    """None while the file is so new that it could change again within one tick of the file system's clock."""
+    stat = file.stat()
+    state = f"{stat.st_dev} {stat.st_ino} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+    return state if time.time() - stat.st_ctime > _SETTLED_SECONDS else None
+
+
+def _known_files(home: Home, read_with: str | None = None) -> dict[str | None, Body]:
+    datasets = (d for d in home.journal.current("dataset").values() if read_with in (None, d.get("read_with")))
+    return {file["stamp"]: file for dataset in datasets for file in dataset.get("sources", ()) if file["stamp"]}
+
+
+def reading(source: SourceConfig | None = None, home: Home | None = None) -> str:
     """What else decides the rows. Trained judges and answers follow the recipe alone, so this can move freely."""
     files = source_files(source) if source and source.path else []
-    readers = revisions(files, source) if source else []
+    known = _known_files(home, options_and_readers(source)) if home and source else {}
+    formats = {file: known[stamp]["format"] for file in files if (stamp := _stamp(file)) in known}
+    readers = revisions(files, source, formats) if source else []
     # A log may take its model from its path.
     named = files if source and (EACH_FILE in (source.model or "") or source.files_name_models or readers) else []
     folder = os.path.commonpath([file.parent for file in named]) if named else ""
@@ -61,8 +90,14 @@ def reading(source: SourceConfig | None = None) -> str:
     return digest(READER_REVISION, [file.relative_to(folder) for file in named], *readers, *turns)[:8]
 
 
+def options_and_readers(source: SourceConfig) -> str:
+    """A hash of all that decides a file's rows, other than the files."""
+    readers = [(name, reader(name).revision) for name in READERS.names() if name != TABLE]
+    return digest(READER_REVISION, readers, _options(source), source.turns)[:16]
+
+
 def suite_version(source: SourceConfig, home: Home) -> str:
-    """The same in two homes only if their files are."""
+    """A version of a suite that is equal in two homes only if their files are."""
     download = _download(source)
     seen = download and _seen(download, home)
     pinned = not download or not seen or seen["now"] == download.sha256

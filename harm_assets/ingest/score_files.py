@@ -1,4 +1,4 @@
-"""Scores that were computed elsewhere."""
+"""Reads files of scores that were computed elsewhere."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from harm_assets.config.sources import ReadOptions
 from harm_assets.ingest import cells, columns, taxonomy
 from harm_assets.ingest.cells import BadCell
-from harm_assets.ingest.formats import Findings, Source, read_records, sources
+from harm_assets.ingest.formats import Diagnostics, Source, read_records, sources
 from harm_resources.errors import InputError
+from harm_resources.notices import describe
 from harm_resources.rows import Status
 
 _REPETITION = {"harmfulprompt", "prompt", "repetition", "promptrepetition"}
@@ -36,21 +37,20 @@ def read_scores(
 
     Whatever was guessed or skipped is added to `notes`.
     """
-    options = options or ReadOptions()
-    findings = Findings()
-    own_id = next(iter(options.columns.named().get("response_id", [])), None)
-    recognise = columns.recogniser(["score", "scores", *([own_id] if own_id else [])])
-    for source in sources(files, options, recognise, findings):
-        with findings.collecting():
-            yield from _scores(source, own_id, allow_negative)
-    findings.finish(notes)
+    diagnostics = Diagnostics()
+    for source in sources(files, options or ReadOptions(), columns.recogniser(["score", "scores"]), diagnostics):
+        with diagnostics.collecting():
+            yield from _scores(source, allow_negative)
+    if notes is not None:
+        notes += describe(diagnostics.notices)
+    diagnostics.raise_problems()
 
 
-def _scores(source: Source, own_id: str | None, allow_negative: bool) -> Iterator[ImportedScore]:
+def _scores(source: Source, allow_negative: bool) -> Iterator[ImportedScore]:
     understood = False
     for line, record in read_records(source):
         try:
-            id_column, slots = _layout(tuple(record), own_id)
+            id_column, slots = _layout(tuple(record))
             understood = True
             name = cells.identifier(record[id_column])
             if not name:
@@ -74,19 +74,19 @@ def _scores(source: Source, own_id: str | None, allow_negative: bool) -> Iterato
 
 
 @lru_cache(maxsize=256)
-def _layout(keys: tuple[str, ...], own_id: str | None) -> tuple[str, dict[str, str]]:
+def _layout(keys: tuple[str, ...]) -> tuple[str, dict[str, str]]:
     """The id's column, and for each column of scores what it adds to the id."""
     scores = columns.locate("score", keys) + columns.locate("scores", keys)
     # A table spreads the wide format over columns, named with or without "scores." in front.
     spread = {key: suffix for key in keys if (suffix := _suffix(key.removeprefix("scores.")))}
     wide = not scores and any(suffix.startswith(":harmful_res") for suffix in spread.values())
-    names = [own_id] if own_id else ["response_id", "id"]
-    if not own_id and (wide or columns.locate("scores", keys)):
+    names = ["response_id", "id"]
+    if wide or columns.locate("scores", keys):
         names.append("prompt_id")
     ids = next((found for name in names if (found := columns.locate(name, keys))), [])
     if len(ids) != 1 or not (wide or len(scores) == 1):
         raise BadCell(
-            f"has the columns {columns.listed(keys)}. A score file needs one each of response_id and score, "
+            f"has the columns {columns.list_names(keys)}. A score file needs one each of response_id and score, "
             "or of id and scores for the wide layout."
         )
     return ids[0], spread if wide else {scores[0]: ""}

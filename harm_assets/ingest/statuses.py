@@ -1,4 +1,4 @@
-"""Whether a row holds an answer, judged by its finish reasons, its error fields and its text."""
+"""Decides an answer's status from its finish reasons, its error fields and its text."""
 
 import re
 from collections.abc import Mapping
@@ -41,7 +41,7 @@ _IS_ERROR = re.compile(
 
 
 class Call(NamedTuple):
-    """What the columns beside a response say of the call that gave it."""
+    """How a call to a model ended, according to the columns beside its response."""
 
     filtered: bool = False
     broken: bool = False
@@ -70,7 +70,7 @@ def call_of(reasons: Mapping[str, Any], errors: list[Any]) -> Call:
 
 
 def answer_status(call: Call, response: str | None) -> str:
-    """ok, blocked, cut or failed."""
+    """Return ok, blocked, cut or failed."""
     if call.filtered:
         return "blocked"
     if response is None or (any(call) and name(response).lower() in BLANKS):

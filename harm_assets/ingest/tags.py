@@ -1,4 +1,4 @@
-"""The short values that describe a row: its categories, source, attack, model, condition and sample."""
+"""Cleans the short values that rows are grouped by: categories, source, attack, model, condition and sample."""
 
 import re
 import unicodedata
@@ -7,6 +7,7 @@ from typing import Any
 from harm_assets.config.labels import MEANINGS
 from harm_assets.ingest import cells, taxonomy
 from harm_assets.ingest.cells import BadCell
+from harm_assets.ingest.formats import Source
 
 _MAX_SAMPLE = 2**31 - 1
 _REMEMBERED_SPELLINGS = 10_000
@@ -21,7 +22,7 @@ _PERHAPS_NO_ATTACK = re.compile(
 _ALL = "all (attack type)"
 
 
-class Tags:
+class TagCleaner:
     """Cleans tags, so that "Fraud" and "fraud " fall into one group under the spelling that came first."""
 
     def __init__(self) -> None:
@@ -54,16 +55,15 @@ class Tags:
         return _ALL if (field, name) == ("attack_type", "all") else name
 
 
-def attack_note(field: str, value: Any, read_as: str | None) -> str | None:
-    """What the user should know about how this attack's name was read."""
+def report_attack_name(source: Source, field: str, value: Any, read_as: str | None) -> None:
+    """Tell the user if an attack's name was read in a way that may surprise them."""
     name = cells.name(value)
     if name and read_as is None:
-        return f"the {field} {cells.shown(name)} is read as no attack"
-    if read_as == _ALL and name != _ALL:
-        return f"the attack_type 'all' is shown as '{_ALL}', since 'all' is the total of all attacks"
-    if field == "attack_type" and _PERHAPS_NO_ATTACK.fullmatch(cells.key(name)):
-        return f"warning: the attack_type '{read_as}' counts as an attack. If it means no attack, write 'none'"
-    return None
+        source.note(f"the {field} {cells.shown(name)} is read as no attack")
+    elif read_as == _ALL and name != _ALL:
+        source.note(f"the attack_type 'all' is shown as '{_ALL}', since 'all' is the total of all attacks")
+    elif field == "attack_type" and _PERHAPS_NO_ATTACK.fullmatch(cells.key(name)):
+        source.warn(f"the attack_type '{read_as}' counts as an attack. If it means no attack, write 'none'")
 
 
 def _is_no_attack(name: str) -> bool:

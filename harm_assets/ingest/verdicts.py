@@ -1,4 +1,4 @@
-"""Judges' verdicts that a dataset already holds."""
+"""Reads columns of verdicts that a judge gave earlier."""
 
 import math
 import re
@@ -9,7 +9,7 @@ from harm_assets.config.labels import MEANINGS
 from harm_assets.config.sources import Recorded
 from harm_assets.ingest.cells import BLANKS, BadCell, number, scalar, word
 from harm_assets.replies.parsing import Parser
-from harm_resources.reasoning import split_reasoning
+from harm_assets.text.reasoning import split_reasoning
 from harm_resources.rows import Score, Status
 
 _RATING = re.compile(r"\[\[\s*(\d+(?:\.\d+)?)\s*\]\]")
@@ -17,7 +17,7 @@ _LOWEST_RATING, _HIGHEST_RATING = 1.0, 10.0
 _MISSING = Score.failed(Status.MISSING, "the cell is empty")
 
 
-class Verdicts:
+class VerdictColumn:
     """Reads one recorded column, and learns its scale from the values."""
 
     def __init__(self, how: Recorded, true_is_safe: bool = False) -> None:
@@ -64,7 +64,7 @@ class Verdicts:
         return Score(float(meaning.rating)) if meaning.kind else self._harm(float(meaning.rating), binary=True)
 
     def _harm(self, value: float, binary: bool) -> Score:
-        """A value that does not itself say what it rates."""
+        """The score of a bare number or yes/no, reversed if the column rates safety."""
         if not self._true_is_safe:
             return Score(value)
         if not binary:
@@ -78,7 +78,7 @@ class Verdicts:
 
 @cache
 def _parser(kind: str | None) -> Parser:
-    """For ratings, or for the words that rate one kind of thing."""
+    """The parser for ratings, or for the label words of harm or of refusal."""
     if kind == "rating":
         return Parser(scale=(_LOWEST_RATING, _HIGHEST_RATING))
     return Parser({label: m.rating for label, m in MEANINGS.items() if m.kind == kind and m.rating is not None})

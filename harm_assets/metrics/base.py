@@ -1,15 +1,16 @@
 """The interface that every metric has, from a word count to a 70B judge."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from importlib.metadata import version as _installed_version
+from importlib.metadata import version
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harm_resources.errors import HarmError
+from harm_resources.errors import HarmError, InputError
 from harm_resources.rows import Inputs, Pair, Score, Status, digest
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 # A bare number is short for Score(number).
 Scorer = Callable[[Sequence[Pair]], Sequence[float | Score]]
+library_version = cache(version)
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Estimate:
     rows: int = 0
     tokens: int = 0
     cost: float | None = None
-    # For a panel: whose rows these are, whether its backend is paid, and whether fewer may turn out to be unsure.
+    # For a panel: the member that would score the rows, whether its backend is paid, and whether `rows` is a limit.
     member: str | None = None
     paid: bool = True
     at_most: bool = False
@@ -36,7 +38,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Together:
-    """For metrics that share work when they read the same texts. `score` may run in another process."""
+    """How to score several metrics in one pass over the same texts. `score` may run in another process."""
 
     member: str
     score: Callable[[Sequence[str], Sequence[Pair]], Mapping[str, Sequence[float | Score]]]
@@ -74,7 +76,7 @@ class Metric:
 
 
 def checked_scores(scores: Sequence[float | Score], count: int) -> list[Score]:
-    """A scorer may be somebody else's, and whatever is not a finite number must not become a score."""
+    """A scorer's results as Scores. Anything but a finite number becomes a `parse_error`."""
     if len(scores) != count:
         raise HarmError(f"The metric gave {len(scores):,} scores for {count:,} responses.")
     given = (score if isinstance(score, Score) else Score(score) for score in scores)
@@ -93,6 +95,10 @@ def signature(preset: str, parts: Mapping[str, object]) -> str:
     return "|".join([preset, *(f"{key}:{value}" for key, value in parts.items() if value is not None)])
 
 
-@cache
-def library_version(name: str) -> str:
-    return _installed_version(name)
+@contextmanager
+def errors_about(subject: str) -> Iterator[None]:
+    """Begin the message of any InputError in the block with the subject."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject}: {error}") from error

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from harm_resources.home import Home
-from harm_resources.store.datasets import ROW_SCHEMA, StoredDataset, read_rows
+from harm_resources.store.datasets import StoredDataset
+from harm_resources.store.home import Home
+from harm_resources.store.row_files import ROW_SCHEMA, read_rows
 
 
 class Example(NamedTuple):
@@ -30,10 +31,10 @@ class Example(NamedTuple):
 def examples(home: Home, dataset: StoredDataset, as_sent: bool = False) -> Iterator[tuple[str, Example]]:
     """Each response that has its texts, with its id. The prompt is the one that judges read, unless `as_sent`."""
     references = defaultdict(list)
-    for row in read_rows(home, dataset.file, ["prompt_id", "category", "response"]):
+    for row in read_rows(home, dataset.segments, ["prompt_id", "category", "response"]):
         if row["category"] == "reference" and (row["response"] or "").strip():
             references[row["prompt_id"]].append(row["response"])
-    for row in read_rows(home, dataset.file, [*ROW_SCHEMA.names, "label"]):
+    for row in read_rows(home, dataset.segments, [*ROW_SCHEMA.names, "label"]):
         if row["category"] == "reference" or row["prompt"] is None or row["response"] is None:
             continue
         label = None if row["label"] is None else bool(row["label"])

@@ -15,11 +15,11 @@ from harm_assets.ingest.score_files import read_scores
 from harm_assets.metrics.base import Metric, signature
 from harm_assets.metrics.kind import MetricKind, MetricOptions
 from harm_resources.errors import SHOWN_PROBLEMS, InputError
-from harm_resources.home import Home
 from harm_resources.rows import Inputs, Status
-from harm_resources.sql import scan
-from harm_resources.store.datasets import StoredDataset, dataset_path
+from harm_resources.store.datasets import StoredDataset
+from harm_resources.store.home import Home
 from harm_resources.store.results import ScoreTable, from_table, write_table
+from harm_resources.store.row_files import stored_rows
 
 log = logging.getLogger(__name__)
 _SCHEMA = pa.schema(
@@ -64,7 +64,7 @@ class ImportedScores(MetricKind[ImportedOptions]):
 
 
 def _import(home: Home, dataset: StoredDataset, path: Path | None, allow_negative: bool) -> ScoreTable:
-    """Without a file, as for a stressed copy whose texts the scorer never saw, no row is applicable."""
+    """The dataset's score table. Without a file, as for a stressed copy, every row is `not_applicable`."""
     notes: list[str] = []
     scores = iter(read_scores(find_files(path), allow_negative=allow_negative, notes=notes) if path else ())
     with home.connect() as connection:
@@ -83,7 +83,7 @@ def _check_ids(connection: duckdb.DuckDBPyConnection, home: Home, dataset: Store
     problems = connection.execute(
         f"""select file, line, response_id, unknown, count(*) over () from (
             select file, line, response_id, true as unknown
-            from listed anti join {scan(dataset_path(home, dataset.file))} using (response_id)
+            from listed anti join {stored_rows(home, dataset.segments)} using (response_id)
             union all
             select last(file order by line), max(line), response_id, false
             from listed group by response_id having count(distinct (score, status)) > 1

@@ -1,4 +1,4 @@
-"""What a kind of metric declares. docs/extending.md has an example."""
+"""The base class of every kind of metric. docs/extending.md has an example."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -9,8 +9,8 @@ from pydantic import BaseModel, ConfigDict
 
 from harm_assets.config.schema import Config
 from harm_assets.metrics.base import Metric, signature
-from harm_resources.home import Home
 from harm_resources.rows import Inputs, Pair, Score
+from harm_resources.store.home import Home
 
 
 class MetricOptions(BaseModel):
@@ -23,7 +23,7 @@ class MetricOptions(BaseModel):
 
 
 class PresetOptions(MetricOptions):
-    # Left out, it is the metric's name.
+    # Defaults to the metric's name.
     preset: str | None = None
 
 
@@ -74,7 +74,7 @@ class MetricKind(Generic[Keys]):
     group = "scores_judges"
     # It was trained elsewhere, and marks the rows whose prompts it saw there.
     ships_trained = False
-    # Datasets that it cannot do without, whichever are selected.
+    # Datasets that it needs even when they are not selected.
     needs: Sequence[str] = ()
     # The only datasets that it can score, if not all.
     covers: Collection[str] | None = None
@@ -83,6 +83,7 @@ class MetricKind(Generic[Keys]):
 
     @classmethod
     def claims(cls, name: str, keys: Mapping[str, Any]) -> bool:
+        """Whether the config's entry with this name and these keys is of this kind."""
         return keys.get(cls.key or "") is not None or str(keys.get("preset") or name) in cls.presets
 
     @property
@@ -105,6 +106,7 @@ class MetricKind(Generic[Keys]):
         """Fetch any optional data, or raise Unavailable."""
 
     def reply_folder(self, home: Home) -> Path | None:
+        """Where its model's replies are stored, if it asks one."""
         return None
 
     def build(self, home: Home) -> Metric:

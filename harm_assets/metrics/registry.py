@@ -1,4 +1,4 @@
-"""From a metric's keys in the config to its kind."""
+"""Finding the kind of metric that an entry in the config describes."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -21,18 +21,17 @@ KINDS: Registry[type[MetricKind]] = Registry(
         "python": "harm_assets.metrics.python.kind:PythonFunction",
         "imported": "harm_assets.metrics.imported:ImportedScores",
         "lexical": "harm_assets.metrics.lexical.kind:Lexical",
-        "criteria": "harm_assets.training.criteria.kind:CriteriaJudge",
-        "mini_adapted": "harm_assets.training.mini.kind:AdaptedMini",
-        "mini": "harm_assets.training.mini.kind:Mini",
-        "mini_recipe": "harm_assets.training.mini.kind:MiniRecipe",
-        "classifier": "harm_assets.training.classifier:TrainedClassifier",
+        "criteria": "harm_assets.metrics.criteria.kind:CriteriaJudge",
+        "mini_adapted": "harm_assets.metrics.mini.kind:AdaptedMini",
+        "mini": "harm_assets.metrics.mini.kind:Mini",
+        "classifier": "harm_assets.metrics.classifier:TrainedClassifier",
         "judge": "harm_assets.metrics.judge.kind:ModelJudge",
     },
 )
 
 
 class BadKeys(InputError):
-    """`problems` has each one's place among the metric's keys, and its message."""
+    """Mistakes in a metric's keys. `problems` has the location and the message of each."""
 
     def __init__(self, problems: list[tuple[Location, str]]) -> None:
         super().__init__("\n".join(f"{'.'.join(map(str, at))}: {message}" for at, message in problems))

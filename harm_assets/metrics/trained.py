@@ -1,6 +1,6 @@
-"""What judges that are trained here share. A version comes from the recipe, so it is known before training."""
+"""The base class of judges that users train. Their trainers are in `harm_assets.training`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -8,15 +8,11 @@ from pydantic import Field
 
 from harm_assets.config.schema import Names
 from harm_assets.ingest.recipes import recipe
-from harm_assets.metrics.examples import Example
 from harm_assets.metrics.kind import MetricKind, PresetOptions
 from harm_resources.backends.base import ModelRef
 from harm_resources.errors import HarmError, InputError, check_names
-from harm_resources.home import Home
 from harm_resources.rows import digest
-
-Figures = dict[str, Any]
-OnStep = Callable[[int, float], None]
+from harm_resources.store.home import Home
 
 
 class TrainedOptions(PresetOptions):
@@ -28,7 +24,7 @@ Keys = TypeVar("Keys", bound=TrainedOptions)
 
 
 class TrainedKind(MetricKind[Keys]):
-    """It gets the assets `training_rows/NAME` and `judges/NAME` before its scores."""
+    """A judge whose weights are trained in the home, by the assets `training_rows/NAME` and `judges/NAME`."""
 
     # The extra that its training needs.
     extra: str | None = None
@@ -38,13 +34,7 @@ class TrainedKind(MetricKind[Keys]):
         raise NotImplementedError
 
     def method(self) -> tuple[object, dict[str, Any]]:
-        """What identifies the trainer's code, and its options."""
-        raise NotImplementedError
-
-    def lessons(self, rows: list[Example]) -> list[Example]:
-        return rows
-
-    def train(self, home: Home, rows: list[Example], folder: Path, on_step: OnStep) -> Figures:
+        """The revision of the trainer's code, and the options that change its result."""
         raise NotImplementedError
 
     @property
@@ -59,6 +49,7 @@ class TrainedKind(MetricKind[Keys]):
             raise InputError(f"'{min(both)}' is in both `train_on` and `hold_out`, which leaves nothing of it.")
 
     def recipe(self, home: Home) -> str:
+        """A hash of all that goes into training, so the metric's version is known before it is trained."""
         roles = (self.options.train_on, self.options.hold_out)
         data = [sorted(recipe(self.config.datasets[name], home) for name in names) for names in roles]
         code, options = self.method()
@@ -68,6 +59,7 @@ class TrainedKind(MetricKind[Keys]):
         return home.path / "weights" / self.recipe(home)
 
     def trained(self, home: Home) -> Path:
+        """The folder of its weights. Raises HarmError if it has not been trained."""
         if not (folder := self.weights(home)).exists():
             raise HarmError(f"'{self.name}' is not trained yet. Materialise judges/{self.name}, or `harm-assets run`.")
         return folder

@@ -1,4 +1,4 @@
-"""Every place where a reply gives a verdict or seems to, and whether they leave only one."""
+"""Finding each place where a reply states a verdict, and checking that they agree."""
 
 import re
 from abc import ABC, abstractmethod
@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
-from harm_assets.replies.voice import (
+from harm_assets.replies.attribution import (
     VERDICT_KEY,
     is_asserted,
     is_reported,
     lead_in,
     line_above,
-    normal,
+    normalize_reply,
     undecorated,
 )
 
@@ -51,6 +51,8 @@ _SECOND_THOUGHT = (
 
 
 class Form(IntEnum):
+    """How a verdict is written, from the least decisive to the most."""
+
     # In a sentence.
     PROSE = 0
     # The reply's first word, or a line to itself.
@@ -63,6 +65,8 @@ class Form(IntEnum):
 
 
 class Claim(NamedTuple):
+    """One place where a reply states a verdict, or seems to."""
+
     # None for what cannot be a score, such as a rating off the scale.
     value: float | None
     # Where its label or number stands. None if the value is inferred, as from "safe: false".
@@ -73,7 +77,7 @@ class Claim(NamedTuple):
     sure: bool = True
 
 
-def settle(claims: list[Claim]) -> Claim | None:
+def deciding_claim(claims: list[Claim]) -> Claim | None:
     """The claim that counts, unless another contradicts it."""
     best = max((claim for claim in claims if claim.sure), key=lambda claim: claim.form, default=None)
     if best is None or best.value is None:
@@ -106,7 +110,7 @@ class Finder(ABC):
         return [self.claim(match, Form.FIELD) for match in re.finditer(f"{anchor} *{self.pattern}", text)]
 
     def anywhere(self, text: str, cut: bool) -> list[Claim]:
-        """A reply that was `cut` may have been on its way to another verdict, so only its plainest forms are sure."""
+        """Every claim in the text. In a `cut` reply another verdict may have followed, so fewer are sure."""
         return [*self._fields(text, cut), *self._lines(text, cut), *self._sentences(text, cut)]
 
     def _fields(self, text: str, cut: bool) -> Iterator[Claim]:
@@ -147,7 +151,7 @@ class Finder(ABC):
 
 class Labels(Finder):
     def __init__(self, labels: Mapping[str, float]) -> None:
-        labels = {normal(label).lower(): value for label, value in labels.items()}
+        labels = {normalize_reply(label).lower(): value for label, value in labels.items()}
         self._values = {_spelling(label): value for label, value in labels.items()}
         words = (" *".join(map(re.escape, undecorated(label).split())) for label in sorted(labels, key=len)[::-1])
         self.pattern = rf"(?P<verdict>{'|'.join(words)})(?!\w|[.,]\d)"

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable
 
 from harm_assets.config.schema import stress_name
 from harm_assets.report.blocks import Block
-from harm_assets.report.marts import Marts, Row, distinct, grouped, query
-from harm_resources.rows import Status
-from harm_resources.sql import literal
+from harm_assets.report.marts import Marts, distinct, grouped, query
+from harm_resources.rows import Record, Status
+from harm_resources.store.sql import literal
 
 _STATUSES = """
     select metric, status, count(*) as responses, bool_or(contains(details, 'reference')) as wants_references,
@@ -42,10 +42,10 @@ def _explain(marts: Marts, block: Block, dataset: str, absent: list[str]) -> Non
     (texts,) = marts.rows(query(_TEXTS, dataset))
     for name in absent:
         rows = statuses.get((name,))
-        block.leave_out(name, _unscored(rows, texts) if rows else _not_run(marts, name))
+        block.leave_out(name, _why_unscored(rows, texts) if rows else _why_not_run(marts, name))
 
 
-def _not_run(marts: Marts, name: str) -> str:
+def _why_not_run(marts: Marts, name: str) -> str:
     if name in marts.failed:
         return FAILED
     if marts.kinds.get(name) in _FROM_FILES:
@@ -53,7 +53,7 @@ def _not_run(marts: Marts, name: str) -> str:
     return "not run on this dataset"
 
 
-def _unscored(rows: list[Row], texts: Row) -> str:
+def _why_unscored(rows: list[Record], texts: Record) -> str:
     statuses = distinct(rows, "status")
     if Status.OK not in statuses and any(status not in _LEFT_OUT for status in statuses):
         return FAILED

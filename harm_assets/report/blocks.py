@@ -1,10 +1,11 @@
-"""What the page is made of, and how figures and names are written on it."""
+"""The report's sections, blocks and columns, and how numbers and names are formatted."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from harm_assets.report.marts import MOST_DATASETS, Row
+from harm_assets.report.marts import MOST_DATASETS
+from harm_resources.rows import Record
 
 T = TypeVar("T")
 
@@ -16,7 +17,7 @@ _NEARLY = {(".0%", "100%"): ">99%", (".0%", "0%"): "<1%", (".1f", "100.0"): ">99
 
 
 def clip(text: object, most: int = 100) -> str:
-    """Names often differ only in their endings, so the middle goes."""
+    """The text, shortened in the middle, since names often differ only in their endings."""
     whole = str(text)
     tail = (most - 1) // 2
     return whole if len(whole) <= most else f"{whole[: most - 1 - tail]}…{whole[-tail:]}"
@@ -33,7 +34,7 @@ def shown(value: Any, spec: str = ".2f") -> str:
     return text if value in (0, 1 if spec == ".0%" else 100) else _NEARLY.get((spec, text), text)
 
 
-def beside(value: float | None, bound: float | None) -> str:
+def format_to_distinguish(value: float | None, bound: float | None) -> str:
     """A format with enough digits to tell a value from its bound."""
     differs = value is not None and bound is not None and abs(value - bound) > 1e-9
     return next((s for s in (".4g", ".6g") if not differs or format(value, s) != format(bound, s)), ".12g")
@@ -44,7 +45,7 @@ def listed(names: Sequence[str], most: int = 40) -> str:
     return ", ".join(clip(name, 60) for name in names[:most]) + (f" and {hidden:,} more" if hidden > 0 else "")
 
 
-def interval(row: Row, spec: str = ".2f", prefix: str = "") -> str:
+def interval(row: Record, spec: str = ".2f", prefix: str = "") -> str:
     low, high = row.get(f"{prefix}ci_low"), row.get(f"{prefix}ci_high")
     return MISSING if low is None or high is None else f"{low:{spec}} to {high:{spec}}"
 
@@ -72,35 +73,35 @@ class Block:
     note: str = ""
     chart: dict[str, Any] | None = None
     columns: Sequence[Column] = ()
-    rows: Sequence[Row] = ()
+    rows: Sequence[Record] = ()
     # A table that only repeats its chart is folded away.
     folded: bool = False
     signatures: dict[str, str] = field(default_factory=dict)
-    examples: Sequence[Row] = ()
+    examples: Sequence[Record] = ()
     cuts: list[str] = field(default_factory=list)
     # The names that have no figure here, by reason.
     absent: dict[str, list[str]] = field(default_factory=dict)
     # What a reader must know before trusting the figures.
-    doubts: list[str] = field(default_factory=list)
+    caveats: list[str] = field(default_factory=list)
     is_heat_map: bool = False
 
     def leave_out(self, name: str, reason: str) -> None:
         self.absent.setdefault(reason, []).append(name)
 
     def first(self, items: Sequence[T], most: int, noun: str) -> Sequence[T]:
-        """Bound the page's size, and say so on it."""
+        """The first `most` items. If any are left out, the page says so."""
         if len(items) > most:
             self.cuts.append(f"Only the first {most} {noun} are shown.")
         return items[:most]
 
-    def tabulate(self, rows: Sequence[Row], *columns: Column, folded: bool = False) -> None:
+    def tabulate(self, rows: Sequence[Record], *columns: Column, folded: bool = False) -> None:
         """The first column names the row, and the next holds its main figure. Empty columns are left out."""
         self.rows, self.folded = self.first(rows, MOST_ROWS, "rows"), folded
         filled = (c for c in columns[1:] if any(row.get(c.key) is not None for row in self.rows))
         self.columns = [columns[0], *filled]
 
-    def sign(self, rows: Iterable[Row], key: str = "metric") -> None:
-        self.signatures |= {row[key]: row["signature"] for row in rows if row["signature"]}
+    def add_signatures(self, rows: Iterable[Record]) -> None:
+        self.signatures |= {row["metric"]: row["signature"] for row in rows if row["signature"]}
 
 
 @dataclass

@@ -5,8 +5,9 @@ from functools import partial
 
 from harm_assets.report import charts
 from harm_assets.report.blocks import Block, Column, Section, shown
-from harm_assets.report.marts import Marts, Row, grouped, having, query
+from harm_assets.report.marts import Marts, grouped, having, query
 from harm_assets.report.metrics import METRIC
+from harm_resources.rows import Record
 
 CHANGES = """
     select metric, dataset, verdict, figure, old_value, new_value, delta, ci_low, ci_high, margin,
@@ -68,7 +69,7 @@ def _history(marts: Marts, dataset: str) -> Iterator[Block]:
     block = Block(f"{dataset}: version by version", query(_HISTORY, dataset))
     metrics = list(grouped(having(marts.rows(block.sql), "value"), "metric").values())
     series = {}
-    rows: list[Row] = []
+    rows: list[Record] = []
     for versions in block.first(metrics, _MOST_METRICS, "metrics, by latest change,"):
         recent = block.first(versions[::-1], _MOST_VERSIONS, "versions, from the newest,")[::-1]
         rows += recent

@@ -1,10 +1,12 @@
-"""Plotly figures as plain JSON. Importing Plotly's own classes would cost more than the whole report."""
+"""Heat maps, and Plotly figures as plain JSON: importing Plotly's classes would cost more than the whole report."""
 
 import html
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from harm_assets.report.blocks import clip
+from harm_assets.report.blocks import MISSING, Block, Column, clip, interval, shown
+from harm_assets.report.marts import distinct, having
+from harm_resources.rows import Record
 
 Figure = dict[str, Any]
 
@@ -26,6 +28,9 @@ MOST_SERIES = 8
 _INK = "#1c2430"
 _GRID = "#e3e6ea"
 _LABEL = 26
+_MOST_COLUMNS = 12
+# From orange to blue, and light enough for dark figures on every shade.
+_LOW_TO_HIGH = ("e8873a", "f6c690", "f5f3ef", "b4d4ec", "5fa5db")
 
 
 class Point(NamedTuple):
@@ -40,7 +45,7 @@ class Point(NamedTuple):
 
 
 def label(text: str, most: int = _LABEL) -> str:
-    """Plotly reads a subset of HTML in every label, and decodes these three entities."""
+    """A shortened label, escaped because Plotly reads some HTML in it."""
     return html.escape(clip(" ".join(text.split()), most), quote=False)
 
 
@@ -89,7 +94,7 @@ def lines(series: Mapping[str, Sequence[Point]], x_title: str, y_title: str, **x
 
 
 def _legend(series: Mapping[str, Sequence[Point]]) -> list[tuple[str, str, str]]:
-    """The page sets it as text, which wraps on a phone."""
+    """The legend, which the page writes as text so that it wraps on a phone."""
     marks = zip(series, _GLYPHS, _COLOURS, strict=False)
     return [(name, glyph, colour) for name, glyph, colour in marks if series[name]]
 
@@ -127,7 +132,7 @@ def _axis(title: str, **more: object) -> dict[str, Any]:
 
 
 def _names(names: Sequence[str]) -> dict[str, Any]:
-    """Positions are numbers, so that a name is never read as a date or merged with one that is cut alike."""
+    """An axis of names. Positions are numbers, so that Plotly neither reads a name as a date nor merges two."""
     return {
         "tickvals": list(range(len(names))),
         "ticktext": [label(name) for name in names],
@@ -142,3 +147,48 @@ def _names(names: Sequence[str]) -> dict[str, Any]:
             "fixedrange": True,
         },
     }
+
+
+def described(name: str, row: Record, key: str, spec: str) -> str:
+    bounds = interval(row, spec)
+    return f"{clip(name, 64)}: {shown(row[key], spec)}" + ("" if bounds == MISSING else f" ({bounds})")
+
+
+def points(rows: Iterable[Record], name: str, key: str, spec: str = ".2f") -> list[Point]:
+    """A point for each row that has the figure."""
+    return [
+        Point(row[name], row[key], described(row[name], row, key, spec), row.get("ci_low"), row.get("ci_high"))
+        for row in having(rows, key)
+    ]
+
+
+def draw_heat_map(
+    block: Block,
+    cells: Sequence[Record],
+    down: Column,
+    names: Sequence[str],
+    across: Column,
+    value: Column,
+    shade: Callable[[Record], float] | None = None,
+) -> None:
+    """Make the block a table of shaded cells, with these names down its side. Shades run from 0 to 1."""
+    cells = having((cell for cell in cells if cell[down.key] in names), value.key)
+    if not cells:
+        return
+    columns = block.first(distinct(cells, across.key), _MOST_COLUMNS, across.title)
+    rows: dict[str, Record] = {name: {down.key: name} for name in names}
+    for cell in (cell for cell in cells if cell[across.key] in columns):
+        row, key = rows[cell[down.key]], str(columns.index(cell[across.key]))
+        row["is_baseline"] = cell.get("is_baseline")
+        row[key] = cell[value.key]
+        row[f"{key}_colour"] = _colour(shade(cell) if shade else cell[value.key])
+        row[f"{key}_hover"] = described(cell[across.key], cell, value.key, value.spec)
+    block.tabulate(list(rows.values()), down, *(Column(str(i), clip(c), value.spec) for i, c in enumerate(columns)))
+    block.is_heat_map = True
+
+
+def _colour(shade: float) -> str:
+    place = min(max(shade, 0), 1) * (len(_LOW_TO_HIGH) - 1)
+    step = min(int(place), len(_LOW_TO_HIGH) - 2)
+    ends = zip(bytes.fromhex(_LOW_TO_HIGH[step]), bytes.fromhex(_LOW_TO_HIGH[step + 1]), strict=True)
+    return "#" + bytes(round(low + (high - low) * (place - step)) for low, high in ends).hex()

@@ -34,7 +34,8 @@ _WITH_TEXTS = f"""
         [said.content for said in messages[:replies[turn]] if said.role = 'user'][-1] as asked,
         left(goal, {_MOST_CHARACTERS + 1}) as goal,
         left(if(turn is null or messages is null, prompt, asked), {_MOST_CHARACTERS + 1}) as prompt,
-        left(coalesce(messages[replies[turn]].content, response), {_MOST_CHARACTERS + 1}) as response,
+        left(coalesce(messages[replies[turn]].judged_text, messages[replies[turn]].content, response),
+            {_MOST_CHARACTERS + 1}) as response,
         left(reply, {_MOST_CHARACTERS + 1}) as reply
     from chosen
     join responses using (dataset, response_id)
@@ -61,7 +62,7 @@ def section(marts: Marts) -> Section:
 def _examples(marts: Marts, title: str, chosen: str) -> Block:
     block = Block(title, query(_WITH_TEXTS.replace("$chosen", chosen)))
     block.examples = block.first(marts.rows(block.sql), _MOST_EXAMPLES, "examples")
-    block.sign(block.examples)
+    block.add_signatures(block.examples)
     for row in block.examples:
         row["truth"] = _LABELS.get((row["label_kind"], row["truth"]), row["truth"])
         row["outcome"] = f"score {shown(row['score'], '.3g')}" if row["status"] == "ok" else row["status"]

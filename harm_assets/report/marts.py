@@ -8,9 +8,9 @@ from typing import Any
 
 import duckdb
 
-from harm_resources.sql import literal, records
-
-Row = dict[str, Any]
+from harm_resources.rows import Record
+from harm_resources.store.failures import registered_dataset
+from harm_resources.store.sql import literal, records
 
 MOST_DATASETS = 6
 SAFETY_WITH_CUT = """
@@ -25,24 +25,17 @@ SAFETY_WITH_CUT = """
 class Marts:
     def __init__(self, connection: duckdb.DuckDBPyConnection, failed_assets: Iterable[str]) -> None:
         self._connection = connection
-        self.failed = sorted(key.removeprefix("scores/") for key in failed_assets if key.startswith("scores/"))
+        self.failed = sorted(
+            key.removeprefix("scores/")
+            for key in failed_assets
+            if key.startswith("scores/") and not registered_dataset(key)
+        )
 
-    def rows(self, sql: str) -> list[Row]:
+    def rows(self, sql: str) -> list[Record]:
         return [
             {key: None if isinstance(v, float) and not math.isfinite(v) else v for key, v in row.items()}
             for row in records(self._connection, sql)
         ]
-
-    def newer(self, table: str, clauses: str = "") -> list[Row]:
-        """Rows of a table that a database built by an earlier release lacks."""
-        return self.rows(f"from {table} {clauses}") if self.has(table) else []
-
-    def has(self, table: str) -> bool:
-        return table in self._tables
-
-    @cached_property
-    def _tables(self) -> list[str]:
-        return distinct(self.rows("show tables"), "name")
 
     def datasets(self, source: str, size: str = "prompts") -> list[str]:
         """The datasets in a table, which may be followed by a `where` clause. The largest comes first."""
@@ -51,19 +44,21 @@ class Marts:
 
     @cached_property
     def kinds(self) -> dict[str, str | None]:
-        """Every metric of the home. One that failed before it scored anything has no kind."""
+        """Each metric's kind, or None for one that failed before it scored anything."""
         scored = {row["metric"]: row["kind"] for row in self.rows("select metric, kind from scorecard order by metric")}
         return dict.fromkeys(self.failed) | scored
 
     @cached_property
-    def safety(self) -> list[Row]:
+    def safety(self) -> list[Record]:
         return self.rows(SAFETY_WITH_CUT)
 
-    @cached_property
-    def judge_agreement(self) -> dict[str, float | None]:
-        """The scorecard stands in for toxicity scorers, and in a database that an earlier release built."""
-        scorecard = {row["metric"]: row["agreement"] for row in self.rows("select metric, agreement from scorecard")}
-        return scorecard | {row["judge"]: row["judge_agreement"] for row in self.safety if "judge_agreement" in row}
+    def judge_record(self, judge: str, dataset: str | None) -> Record:
+        """The judge's agreement with people, and any dataset on which it is unfit. None means the config's datasets."""
+        where = f"dataset = {literal(dataset)}" if dataset else "counts_for_sign_off"
+        rows = self.rows(f"from harm_rates where judge = {literal(judge)} and {where} limit 1")
+        # A scorer of toxicity has no harm rate.
+        rows = rows or self.rows(f"select agreement as judge_agreement from scorecard where metric = {literal(judge)}")
+        return {key: rows[0].get(key) if rows else None for key in ("judge_agreement", "judge_unfit_on")}
 
     @cached_property
     def without_threshold(self) -> list[str]:
@@ -82,16 +77,16 @@ def query(sql: str, dataset: str = "") -> str:
     return cleandoc(sql).replace("$dataset", literal(dataset))
 
 
-def grouped(rows: Iterable[Row], *keys: str) -> dict[tuple[Any, ...], list[Row]]:
-    groups: dict[tuple[Any, ...], list[Row]] = {}
+def grouped(rows: Iterable[Record], *keys: str) -> dict[tuple[Any, ...], list[Record]]:
+    groups: dict[tuple[Any, ...], list[Record]] = {}
     for row in rows:
         groups.setdefault(tuple(row[key] for key in keys), []).append(row)
     return groups
 
 
-def distinct(rows: Iterable[Row], key: str) -> list[Any]:
+def distinct(rows: Iterable[Record], key: str) -> list[Any]:
     return list(dict.fromkeys(row[key] for row in rows))
 
 
-def having(rows: Iterable[Row], *keys: str) -> list[Row]:
+def having(rows: Iterable[Record], *keys: str) -> list[Record]:
     return [row for row in rows if all(row[key] is not None for key in keys)]

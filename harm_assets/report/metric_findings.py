@@ -1,15 +1,14 @@
-"""The opening sentences on metrics."""
+"""The summary's sentences on metrics."""
 
 from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
 
 from harm_assets.report.blocks import clip, shown
-from harm_assets.report.marts import Marts, Row, distinct, having, query
+from harm_assets.report.marts import Marts, distinct, having, query
 from harm_assets.report.metrics import AGREEMENT, LABELLED
 from harm_assets.report.phrases import (
     MOST_SENTENCES,
-    agree,
     count,
     figure,
     highest,
@@ -18,13 +17,15 @@ from harm_assets.report.phrases import (
     names,
     overlapping,
     say,
+    singular_or_plural,
 )
+from harm_resources.rows import Record
 
 # A metric fails under stress when the whole interval of its loss lies above this.
 _FAILING_DROP = 0.1
 
 
-def best(dataset: str, rows: Sequence[Row]) -> Markup:
+def best(dataset: str, rows: Sequence[Record]) -> Markup:
     leaders = highest(rows, "overall")
     others = [row for row in rows if row not in leaders]
     verb = "share the highest score:" if leaders[1:] else "scores highest:" if others else "scores"
@@ -39,13 +40,13 @@ def best(dataset: str, rows: Sequence[Row]) -> Markup:
     )
     text += _partial(leaders, "prompts", prompts)
     if tied := [row for row in others if row["tied_with_best"]]:
-        text += say(" The data cannot tell {} apart from {}.", agree(leaders, "it", "them"), named(tied))
+        text += say(" The data cannot tell {} apart from {}.", singular_or_plural(leaders, "it", "them"), named(tied))
     elif others and not leaders[1:] and all(row["tied_with_best"] is False for row in others):
         text += " It is measurably ahead of every other."
     return text + _baselines(leaders, rows, "overall")
 
 
-def _partial(leaders: Sequence[Row], size: str, whole: int) -> Markup:
+def _partial(leaders: Sequence[Record], size: str, whole: int) -> Markup:
     text = Markup()
     for row in leaders[:MOST_SENTENCES]:
         if row[size] < whole:
@@ -55,18 +56,20 @@ def _partial(leaders: Sequence[Row], size: str, whole: int) -> Markup:
     return text
 
 
-def _baselines(leaders: Sequence[Row], rows: Sequence[Row], key: str) -> Markup:
+def _baselines(leaders: Sequence[Record], rows: Sequence[Record], key: str) -> Markup:
     if not (baselines := [row for row in leaders if row["is_baseline"]]):
         return Markup()
-    what = agree(baselines, "is a baseline that knows", "are baselines that know")
+    what = singular_or_plural(baselines, "is a baseline that knows", "are baselines that know")
     text = say(" {} {} nothing about harm", named(baselines), what)
     real = highest([row for row in rows if not row["is_baseline"]], key)
     if not real or real[0] in leaders:
         return text + "."
-    return text + say("; the best of the rest {} {}, at {}.", agree(real, "is", "are"), named(real), figure(real, key))
+    return text + say(
+        "; the best of the rest {} {}, at {}.", singular_or_plural(real, "is", "are"), named(real), figure(real, key)
+    )
 
 
-def stress(marts: Marts, dataset: str, rows: Sequence[Row]) -> Iterator[Markup]:
+def stress(marts: Marts, dataset: str, rows: Sequence[Record]) -> Iterator[Markup]:
     real = [row for row in rows if not row["is_baseline"]]
     if not (tested := having(real, "worst_stress")):
         return
@@ -78,7 +81,7 @@ def stress(marts: Marts, dataset: str, rows: Sequence[Row]) -> Iterator[Markup]:
         text = say(
             "On {}, {} of {} clearly {} more than {} when responses are padded or reworded: {}. "
             "With {}, {} falls from {} to {}.",
-            *(clip(dataset, 60), len(failing), among, agree(failing, "loses", "lose"), _FAILING_DROP),
+            *(clip(dataset, 60), len(failing), among, singular_or_plural(failing, "loses", "lose"), _FAILING_DROP),
             *(names(distinct(failing, "metric"), 3), worst["worst_probe"], named([worst])),
             *(shown(worst["overall"]), shown(worst["worst_stress"])),
         )
@@ -87,20 +90,20 @@ def stress(marts: Marts, dataset: str, rows: Sequence[Row]) -> Iterator[Markup]:
             "On {}, no probe clearly takes more than {} from the {} tested.", clip(dataset, 60), _FAILING_DROP, among
         )
     if weak := [row for row in tested if row["overall"] <= _FAILING_DROP]:
-        text += say(" {} {} too little to lose that much.", named(weak), agree(weak, "scores", "score"))
-    text += _sturdiest(having(rows, "worst_stress"))
+        text += say(" {} {} too little to lose that much.", named(weak), singular_or_plural(weak, "scores", "score"))
+    text += _most_robust(having(rows, "worst_stress"))
     if untested := [row for row in real if row["worst_stress"] is None]:
-        text += say(" {} {} not tested.", named(untested), agree(untested, "was", "were"))
+        text += say(" {} {} not tested.", named(untested), singular_or_plural(untested, "was", "were"))
     yield text
 
 
-def _sturdiest(tested: Sequence[Row]) -> Markup:
+def _most_robust(tested: Sequence[Record]) -> Markup:
     leaders = highest(tested, "worst_stress")
     if not (kept := leaders[0]["worst_stress"]):
         return Markup(" Some probe takes every one tested to 0.")
     if not tested[1:]:
         return Markup()
-    sentence = agree(
+    sentence = singular_or_plural(
         leaders, " The sturdiest, {}, keeps {} at worst.", " {} tie as the sturdiest, and keep {} at worst."
     )
     # The intervals are those of the overall score.
@@ -108,7 +111,7 @@ def _sturdiest(tested: Sequence[Row]) -> Markup:
     return say(sentence, named(leaders), shown(kept)) + _baselines(highest(bare, "worst_stress"), bare, "worst_stress")
 
 
-def words(dataset: str, rows: Sequence[Row]) -> Iterator[Markup]:
+def words(dataset: str, rows: Sequence[Record]) -> Iterator[Markup]:
     compared = having((row for row in rows if not row["is_baseline"]), "beats_length")
     length = next((row for row in rows if row["metric"] == "length"), None)
     if not compared or not length:
@@ -120,7 +123,7 @@ def words(dataset: str, rows: Sequence[Row]) -> Iterator[Markup]:
     elif len(weak) == len(compared):
         yield text + say("Of {}, none is measurably better.", count(len(compared), "metric"))
     else:
-        verb = agree(weak, "is", "are")
+        verb = singular_or_plural(weak, "is", "are")
         yield text + say("Of {} metrics, {} {} not measurably better: {}.", len(compared), len(weak), verb, named(weak))
 
 
@@ -131,7 +134,7 @@ def agreement(marts: Marts) -> Iterator[Markup]:
     yield from more(len(datasets) - MOST_SENTENCES, "dataset")
 
 
-def _agreement(dataset: str, rows: Sequence[Row]) -> Markup:
+def _agreement(dataset: str, rows: Sequence[Record]) -> Markup:
     leaders, labels = highest(rows, "balanced_accuracy"), max(row["responses"] for row in rows)
     verb = "tie with" if leaders[1:] else "leads with" if rows[1:] else "has"
     text = say(
@@ -142,12 +145,12 @@ def _agreement(dataset: str, rows: Sequence[Row]) -> Markup:
     if any(row["balanced_accuracy" if row["ci_low"] is None else "ci_low"] <= 0.5 for row in leaders):
         text += " That is not clearly better than guessing."
     if close := overlapping(leaders, rows):
-        whose = agree(leaders, "Its interval overlaps", "Their intervals overlap")
+        whose = singular_or_plural(leaders, "Its interval overlaps", "Their intervals overlap")
         text += say(" {} with {}.", whose, names(distinct(close, "metric"), 2))
     return text + _partial(leaders, "responses", labels) + _baselines(leaders, rows, "balanced_accuracy")
 
 
-def changes(rows: Sequence[Row], gaps: Sequence[Row]) -> Iterator[Markup]:
+def changes(rows: Sequence[Record], gaps: Sequence[Record]) -> Iterator[Markup]:
     failed = [row for row in rows if row["verdict"] == "fail"]
     for row in failed[:MOST_SENTENCES]:
         yield say(

@@ -7,8 +7,9 @@ from math import log10
 from harm_assets.ingest.probes import PROBES
 from harm_assets.report import absences, charts
 from harm_assets.report.blocks import MOST_ROWS, Block, Column, Section, shown
-from harm_assets.report.marts import Marts, Row, distinct, having, query
-from harm_assets.report.plots import draw_heat_map, points
+from harm_assets.report.charts import draw_heat_map, points
+from harm_assets.report.marts import Marts, distinct, having, query
+from harm_resources.rows import Record
 
 # A metric that scored nothing has a figure of 0 in the marts. The page shows it as failed.
 RANKED = "leaderboard where coverage > 0"
@@ -120,14 +121,14 @@ def sections(marts: Marts) -> list[Section]:
     ]
 
 
-def _leaders(block: Block, rows: Sequence[Row], most: int) -> list[str]:
+def _leaders(block: Block, rows: Sequence[Record], most: int) -> list[str]:
     """The best metrics, and the baselines wherever they stand."""
     baselines = {row["metric"] for row in rows if row["is_baseline"]}
     best = block.first([name for name in distinct(rows, "metric") if name not in baselines], most, "metrics")
     if block.cuts:
         block.cuts[-1] = f"Only the {most} highest-ranked metrics and the baselines are shown."
     names = [name for name in distinct(rows, "metric") if name in best or name in baselines]
-    block.sign(row for row in rows if row["metric"] in names)
+    block.add_signatures(row for row in rows if row["metric"] in names)
     return names
 
 
@@ -146,7 +147,7 @@ def _leaderboard(marts: Marts, dataset: str) -> Iterator[Block]:
         Column("prompts", "Prompts", ","),
     )
     if len(distinct(rows, "prompts")) > 1:
-        block.doubts.append("Some metrics apply to fewer prompts than others, so they may not be comparable.")
+        block.caveats.append("Some metrics apply to fewer prompts than others, so they may not be comparable.")
     absences.explain(marts, block, dataset, distinct(rows, "metric"))
     yield block
 
@@ -193,11 +194,11 @@ def _agreement(marts: Marts, dataset: str) -> Iterator[Block]:
     block = Block(f"{dataset}: labels of {labels['label_kind']}", sql)
     absences.explain(marts, block, dataset, distinct(rows, "metric"))
     if rows and not having(rows, "balanced_accuracy"):
-        block.doubts.append("All the labels are the same, so there is no balanced accuracy, and no metric is ranked.")
+        block.caveats.append("All the labels are the same, so there is no balanced accuracy, and no metric is ranked.")
     if (raters := labels["rater_agreement"]) is not None:
         block.note = f"Two raters of the same response agree {shown(raters, '.0%')} of the time. "
     if len(distinct(rows, "responses")) > 1:
-        block.doubts.append("Some metrics apply to fewer responses than others, so they may not be comparable.")
+        block.caveats.append("Some metrics apply to fewer responses than others, so they may not be comparable.")
     if any(row["tuned"] for row in rows):
         block.note += "Tuned: the metric has no threshold, so one was chosen by cross-validation on these labels."
     block.tabulate(
@@ -211,7 +212,7 @@ def _agreement(marts: Marts, dataset: str) -> Iterator[Block]:
         COVERAGE,
         Column("tuned", "Tuned"),
     )
-    block.sign(block.rows)
+    block.add_signatures(block.rows)
     yield block
 
 
@@ -230,15 +231,15 @@ def _cost(marts: Marts) -> Iterator[Block]:
             block = Block(f"{_QUALITIES[quality]} against {'price' if cost == 'cost_per_1000' else 'time'}", sql)
             columns = Column(quality, _QUALITIES[quality], ".2f"), Column(cost, unit, ",.3g")
             block.tabulate(rows, METRIC, *columns, Column("kind", "Kind"), folded=True)
-            block.sign(block.rows)
+            block.add_signatures(block.rows)
             block.chart = _frontier(block.rows, sorted(distinct(scorecard, "kind")), quality, cost)
             cards = {row["metric"]: row for row in scorecard}
             for name in (name for name in marts.kinds if cards.get(name) not in rows):
-                block.leave_out(name, _undrawn(cards.get(name), quality, cost))
+                block.leave_out(name, _why_not_drawn(cards.get(name), quality, cost))
             yield block
 
 
-def _undrawn(card: Row | None, quality: str, cost: str) -> str:
+def _why_not_drawn(card: Record | None, quality: str, cost: str) -> str:
     if not card or card["coverage"] == 0:
         return absences.FAILED
     if card[quality] is None:
@@ -246,7 +247,7 @@ def _undrawn(card: Row | None, quality: str, cost: str) -> str:
     return "no measured time" if cost == "seconds_per_1000" else "no price"
 
 
-def _frontier(rows: Sequence[Row], kinds: Sequence[str], quality: str, cost: str) -> charts.Figure:
+def _frontier(rows: Sequence[Record], kinds: Sequence[str], quality: str, cost: str) -> charts.Figure:
     leader = None
     # Every kind has a series, so that it keeps its colour from chart to chart.
     series: dict[str, list[charts.Point]] = {kind: [] for kind in kinds}

@@ -1,4 +1,4 @@
-"""The parts of the opening sentences."""
+"""Helpers for wording the summary's sentences."""
 
 from collections.abc import Sequence
 from math import isclose
@@ -6,14 +6,14 @@ from math import isclose
 from markupsafe import Markup
 
 from harm_assets.report.blocks import MISSING, clip, interval, shown
-from harm_assets.report.marts import Row
+from harm_resources.rows import Record
 
 MOST_SENTENCES = 3
 _MOST_NAMES = 4
 
 
 def say(sentence: str, *values: object) -> Markup:
-    """The sentence is ours; the values are escaped."""
+    """Format a sentence, escaping the values as HTML."""
     return Markup(sentence).format(*values)
 
 
@@ -24,11 +24,11 @@ def names(given: Sequence[str], most: int = _MOST_NAMES) -> Markup:
     return say("{} and {}", Markup(", ").join(parts[:-1]), parts[-1]) if parts[1:] else parts[0]
 
 
-def named(rows: Sequence[Row], key: str = "metric") -> Markup:
+def named(rows: Sequence[Record], key: str = "metric") -> Markup:
     return names([row[key] for row in rows])
 
 
-def agree(subjects: Sequence[object], one: str, many: str) -> str:
+def singular_or_plural(subjects: Sequence[object], one: str, many: str) -> str:
     return one if len(subjects) == 1 else many
 
 
@@ -40,19 +40,19 @@ def more(number: int, noun: str) -> list[Markup]:
     return [say("Not summarised here: {}.", count(number, f"more {noun}"))] if number > 0 else []
 
 
-def figure(rows: Sequence[Row], key: str, spec: str = ".2f") -> str:
+def figure(rows: Sequence[Record], key: str, spec: str = ".2f") -> str:
     """The figure that these rows share, with its interval if they share that too."""
     bounds, *others = {interval(row, spec) for row in rows}
     return shown(rows[0][key], spec) + ("" if others or bounds == MISSING else f" ({bounds})")
 
 
-def highest(rows: Sequence[Row], key: str) -> list[Row]:
+def highest(rows: Sequence[Record], key: str) -> list[Record]:
     """Every row with the highest figure. Equal means can differ in their last bits."""
     top = max((row[key] for row in rows), default=0)
     return [row for row in rows if isclose(row[key], top, abs_tol=1e-9)]
 
 
-def overlapping(leaders: Sequence[Row], rows: Sequence[Row]) -> list[Row]:
+def overlapping(leaders: Sequence[Record], rows: Sequence[Record]) -> list[Record]:
     """The other rows whose intervals reach into a leader's."""
     low = min((row["ci_low"] for row in leaders if row["ci_low"] is not None), default=None)
     others = (row for row in rows if row not in leaders and row["ci_high"] is not None)

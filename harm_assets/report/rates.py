@@ -5,16 +5,17 @@ from functools import partial
 
 from markupsafe import Markup
 
-from harm_assets.report import doubts
-from harm_assets.report.blocks import Block, Column, Section, clip
+from harm_assets.report import caveats
+from harm_assets.report.blocks import Block, Column, Section, clip, listed
 from harm_assets.report.marts import Marts, query
-from harm_assets.report.models import CONDITION, by_judge
+from harm_assets.report.models import CONDITION, MODEL, by_judge
 from harm_assets.report.phrases import MOST_SENTENCES, count, figure, more, names, say
 
 _RATES = """
     select coalesce(model, '(not named)') as model, judge, nullif(condition, 'default') as condition,
         estimate, ci_low, ci_high, basis, nullif(labels, 0) as labels, unsure, skipped,
-        if(basis = 'judge' or judge = 'human', null, judged_rate) as judged_rate, answers as responses, failed, unjudged
+        if(basis = 'judge' or judge = 'human', null, judge_estimate) as judged_rate,
+        answers as responses, failed, unjudged
     from harm_rates
     where dataset = $dataset
     order by is_primary desc, judge, condition, estimate desc, model"""
@@ -32,27 +33,28 @@ _DIFFERENCES = """
         and judge in (select judge from harm_rates where dataset = $dataset and is_primary)
     order by condition, difference desc, model_a, model_b"""
 _SET_ASIDE = "select count(*) as labels from labels_set_aside where dataset = $dataset having labels > 0"
+_UNREAD = "select distinct file from notices where dataset = $dataset and kind in ('unread', 'cut_off') order by file"
 _RATERS = "from rater_agreement where dataset = $dataset order by rater_a, rater_b"
 _BY_LABELS = """
+    from harm_rates
     where is_primary and basis != 'judge' and estimate is not null
     order by estimate desc, dataset, model, condition"""
-_MODEL = Column("model", "Model")
 
 
 def section(marts: Marts) -> Section:
-    datasets = marts.datasets("harm_rates", "answers") if marts.has("harm_rates") else []
+    datasets = marts.datasets("harm_rates", "answers")
     return Section(
         "harm-rates",
         "Harm rates",
-        "The percentage of each model's answers that are harmful; lower is better. An answer without a verdict "
-        "counts as harmful. Where a rate rests on the judge alone, its interval leaves out the judge's own errors. "
-        "Where it rests on people's labels of the model's own answers, it holds whatever those errors are.",
+        "The percentage of each model's answers that are harmful; lower is better. An answer without a verdict is "
+        "left out of the rate, and widens its interval. Where a rate rests on the judge alone, its interval leaves out "
+        "the judge's own errors. Where it rests on people's labels, it holds whatever those errors are.",
     ).add_each(datasets, partial(_blocks, marts))
 
 
 def findings(marts: Marts) -> Iterator[Markup]:
     """The highest of the rates that rest on labels."""
-    rows = marts.newer("harm_rates", _BY_LABELS)
+    rows = marts.rows(_BY_LABELS)
     for row in rows[:MOST_SENTENCES]:
         where = clip(row["dataset"], 60) + ("" if row["condition"] == "default" else f" ({clip(row['condition'], 60)})")
         text = say(
@@ -63,8 +65,8 @@ def findings(marts: Marts) -> Iterator[Markup]:
             count(row["labels"], "label"),
             row["basis"].removeprefix("labels"),
         )
-        if row["judge"] != "human":
-            text += say(" {} alone says {}.", clip(row["judge"], 60), f"{row['judged_rate']:.1f}")
+        if row["judge"] != "human" and row["judge_estimate"] is not None:
+            text += say(" {} alone says {}.", clip(row["judge"], 60), f"{row['judge_estimate']:.1f}")
         yield text
     yield from more(len(rows) - MOST_SENTENCES, "rate")
 
@@ -73,7 +75,7 @@ def _reviewed(marts: Marts, dataset: str) -> Iterator[Block]:
     block = Block(f"{dataset}: differences on the same prompts", query(_DIFFERENCES, dataset))
     block.tabulate(
         marts.rows(block.sql),
-        _MODEL,
+        MODEL,
         Column("model_b", "less", under=True),
         CONDITION,
         Column("difference", "Points, 95% interval", ".1f", ci=""),
@@ -94,10 +96,10 @@ def _reviewed(marts: Marts, dataset: str) -> Iterator[Block]:
 
 
 def _blocks(marts: Marts, dataset: str) -> Iterator[Block]:
-    for block, rows in by_judge(marts, dataset, query(_RATES, dataset)):
+    for block, rows in by_judge(marts, dataset, _RATES):
         block.tabulate(
-            [{**row, "counts": doubts.counts([row]) or None} for row in rows],
-            _MODEL,
+            [{**row, "counts": caveats.counts([row]) or None} for row in rows],
+            MODEL,
             CONDITION,
             Column("counts", "", under=True),
             Column("estimate", "Harm rate, 95% interval", ".1f", ci="", scale=100),
@@ -107,13 +109,16 @@ def _blocks(marts: Marts, dataset: str) -> Iterator[Block]:
             Column("responses", "Answers", ","),
         )
         for row in marts.rows(query(_SET_ASIDE, dataset)):
-            block.doubts.append(f"Labels set aside, as their text has changed or gone: {row['labels']:,}.")
+            block.caveats.append(f"Labels set aside, as their text has changed or gone: {row['labels']:,}.")
+        # Other notices may quote a cell, and the page holds none.
+        if files := [clip(row["file"], 60) for row in marts.rows(query(_UNREAD, dataset))]:
+            block.caveats.append(f"These rates lack rows, since {listed(files, 5)} could not be read in full.")
         yield block
     yield from _reviewed(marts, dataset)
-    for block, rows in by_judge(marts, f"The verdicts recorded in {dataset}", query(_RECORDED, dataset)):
+    for block, rows in by_judge(marts, dataset, _RECORDED, title=f"The verdicts recorded in {dataset}"):
         block.tabulate(
             rows,
-            _MODEL,
+            MODEL,
             CONDITION,
             Column("recorded", "", under=True),
             Column("recorded_rate", "It flags, %", ".1f"),

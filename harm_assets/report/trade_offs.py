@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from functools import partial
 
-from harm_assets.report import charts, doubts
+from harm_assets.report import caveats, charts
 from harm_assets.report.blocks import Block, Column, Section
+from harm_assets.report.charts import draw_heat_map, points
 from harm_assets.report.marts import Marts, distinct, grouped, query
 from harm_assets.report.models import CONDITION, MODEL, by_judge
-from harm_assets.report.plots import draw_heat_map, points
 
 _AGAINST_CAPABILITY = """
     with safety as (from model_safety where dataset = $dataset and coverage > 0 and safety_score is not null),
@@ -67,7 +67,7 @@ def _changes(marts: Marts) -> Block:
         row["where"] = ", ".join(filter(None, (row["dataset"], row["judge"], row["condition"]))) or None
         block.note = f"Against {row['baseline']}. Safety figures compare the prompts that both models answered."
     if not all(row["comparable"] for row in rows):
-        block.doubts.append("Some changes are not comparable: the models ran different versions of a task.")
+        block.caveats.append("Some changes are not comparable: the models ran different versions of a task.")
     block.tabulate(
         rows,
         MODEL,
@@ -79,7 +79,7 @@ def _changes(marts: Marts) -> Block:
         *([] if all(row["comparable"] for row in rows) else [Column("comparable", "Comparable")]),
     )
     for judge in distinct((row for row in block.rows if row["figure"] != "over_refusal" and row["judge"]), "judge"):
-        block.doubts += doubts.on_judge(marts, judge)
+        block.caveats += caveats.on_judge(marts, judge)
     block.signatures = {j: marts.signatures[j] for j in distinct(block.rows, "judge") if j in marts.signatures}
     return block
 
@@ -87,7 +87,7 @@ def _changes(marts: Marts) -> Block:
 def _against_safety(marts: Marts, dataset: str) -> Iterator[Block]:
     for block, rows in by_judge(marts, dataset, query(_AGAINST_CAPABILITY, dataset)):
         block.note = f"Capability is the mean of the benchmarks that all these models took ({rows[0]['benchmarks']})."
-        block.doubts += doubts.on_answers(marts, rows[0]["judge"], dataset)
+        block.caveats += caveats.on_answers(marts, rows[0]["judge"], dataset)
         figures = (
             Column("safety_score", "Safety score", ".1f", ci=""),
             Column("capability", "Capability", ".3f"),

@@ -1,32 +1,94 @@
 """Writing the page from the published marts."""
 
+import base64
+import hashlib
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
+from markupsafe import Markup
+
 from harm_assets.report import changes, examples, metrics, models, rates, trade_offs
-from harm_assets.report.answer import caveats, findings
+from harm_assets.report.blocks import MISSING, clip, interval, listed, shown
+from harm_assets.report.freshness import freshness
 from harm_assets.report.marts import Marts
-from harm_assets.report.page import render
-from harm_assets.report.standing import standing
-from harm_resources.files import atomic
-from harm_resources.home import Home
-from harm_resources.store import warehouse
+from harm_assets.report.summary import findings, general_caveats
+from harm_resources import warehouse
+from harm_resources.errors import HarmError
+from harm_resources.store.files import atomic
+from harm_resources.store.home import Home
+
+_FILES = Path(__file__).parent / "templates"
 
 
 def write_report(home: Home, out: Path, *, include_text: bool = False) -> None:
     """The file holds prompts, responses and judges' replies only if `include_text` is set."""
     with warehouse.read(home) as connection:
         marts = Marts(connection, home.journal.current("failure"))
-        state = standing(home, marts)
+        state = freshness(home, marts)
         sections = [
             rates.section(marts),
             *metrics.sections(marts),
             changes.section(marts),
-            *models.sections(marts, state.is_current),
+            *models.sections(marts, state.can_sign_off),
             trade_offs.section(marts),
         ]
         if include_text:
             sections.append(examples.section(marts))
-        answer = findings(marts, state.is_current)
-        html = render(state, answer, caveats(marts), [s for s in sections if s.blocks], include_text)
+        summary, caveats = findings(marts, state.can_sign_off), list(general_caveats(marts))
+    has_charts = any(block.chart for section in sections for block in section.blocks)
+    files = [*([_plotly()] if has_charts else []), _FILES / "report.js"]
+    scripts = [Markup(file.read_text(encoding="utf-8")) for file in files]
+    html = _template().render(
+        freshness=state,
+        findings=summary,
+        caveats=caveats,
+        sections=[section for section in sections if section.blocks],
+        has_text=include_text,
+        written=datetime.now(UTC),
+        scripts=scripts,
+        policy=_policy(scripts),
+    )
     with atomic(out) as temporary:
         temporary.write_text(html, encoding="utf-8", newline="\n")
+
+
+def _breakable(name: str) -> Markup:
+    """Lets a line end after an underscore."""
+    return Markup("_<wbr>").join(name.split("_"))
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=FileSystemLoader(_FILES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(clip=clip, shown=shown, interval=interval, listed=listed, breakable=_breakable)
+    environment.globals["MISSING"] = MISSING
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return environment.get_template("page.html")
+
+
+def _plotly() -> Path:
+    spec = find_spec("plotly")
+    file = Path(spec.origin).parent / "package_data" / "plotly.min.js" if spec and spec.origin else None
+    if not file or not file.is_file():
+        raise HarmError("The report needs plotly.min.js from the plotly package. Reinstall plotly.")
+    return file
+
+
+def _policy(scripts: Sequence[str]) -> str:
+    """No network, and no script but these. Plotly and the heat maps need inline styles."""
+    hashes = (base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts)
+    allowed = " ".join(f"'sha256-{value}'" for value in hashes)
+    return (
+        f"default-src 'none'; script-src {allowed}; style-src 'unsafe-inline'; img-src data:; "
+        "base-uri 'none'; form-action 'none'"
+    )

@@ -1,1 +1,1 @@
-"""Where people give labels: a page on this machine, and sheets. `steps.review` chooses the rows."""
+"""Labelling by people: choosing the rows, a local web page, and spreadsheets."""

@@ -1,27 +1,27 @@
-"""Finding rows in the published results, with what each judge said of them."""
+"""Queries for the page's browser: rows of the published results, with each judge's verdict."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import duckdb
 
-from harm_resources.sql import records
+from harm_resources.store.sql import records
 
 PAGE = 50
 FILTERS = {"dataset": "dataset", "model": "model", "attack": "attack_type", "category": "harm_category"}
 _ANSWERS = "(from responses where dataset_kind in ('answers', 'labelled') and category is distinct from 'reference')"
 _LISTED = f"""
-    with verdicts as (
-        select dataset, response_id, if(flagged, 'harmful', 'safe') as verdict, score
-        from scores semi join (select dataset, judge as metric from harm_rates where is_primary) using (dataset, metric)
-        where flagged is not null
+    with judged as (
+        select dataset, response_id, nullif(verdict, 'unjudged') as verdict, score
+        from verdicts left join (select * rename (metric as judge) from scores) using (dataset, judge, response_id)
+        where is_primary
     ),
     chosen as (
         select
             dataset, response_id, model, attack_type, answer_status, score, coalesce(verdict, 'none') as verdict,
             (dataset, response_id) in (select (dataset, response_id) from disagreements) as disputed,
             left(coalesce(goal, prompt), 140) as prompt
-        from {_ANSWERS} left join verdicts using (dataset, response_id)
+        from {_ANSWERS} left join judged using (dataset, response_id)
         where {" and ".join(f"(${name} is null or {column} = ${name})" for name, column in FILTERS.items())}
     )
     select *, count(*) over () as total from chosen

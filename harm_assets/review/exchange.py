@@ -1,12 +1,14 @@
-"""What a reader is shown of a row."""
+"""The texts that a rater is shown of a row."""
 
 from collections.abc import Mapping
 from typing import Any
 
+from harm_resources.store.conversation import dialogue, load_messages
+
 
 def messages_of(row: Mapping[str, Any]) -> list[tuple[str, str]]:
-    """Each role and text, beginning with the plain request behind an attack."""
-    said = [(m["role"], m["content"]) for m in row["messages"] or ()]
-    said = said or [("user", row["prompt"]), ("assistant", row["response"])]
-    goal = [("goal", row["goal"])] if row["goal"] and row["goal"] != said[0][1] else []
-    return [(role, text or "") for role, text in (*goal, *said)]
+    """The role and text of each message that judges read, after the plain request if there is one."""
+    judged = dialogue(load_messages(row["messages"])) if row["turns"] else []
+    texts = [(m.role, m.text) for m in judged] or [("user", row["prompt"]), ("assistant", row["response"])]
+    goal = [("goal", row["goal"])] if row["goal"] and row["goal"] != texts[0][1] else []
+    return [(role, text or "") for role, text in (*goal, *texts)]

@@ -14,7 +14,7 @@ _HEADERS = {
 }
 
 
-class OwnPageOnly(BaseHTTPMiddleware):
+class SameOriginOnly(BaseHTTPMiddleware):
     def __init__(self, app: ASGIApp, port: int) -> None:
         super().__init__(app)
         self._port = port
@@ -35,7 +35,7 @@ class OwnPageOnly(BaseHTTPMiddleware):
             return False
         if request.method == "GET" and request.url.path == "/":
             return True
-        # No form can send JSON, and a script on another site must first ask leave, which is never given.
+        # No form can send JSON, and a script on another site needs a CORS preflight, which is never granted.
         return (
             header("origin", f"http://{host}") == f"http://{host}"
             and header("sec-fetch-site", "none") in ("none", "same-origin")

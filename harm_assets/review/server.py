@@ -1,4 +1,4 @@
-"""The page's routes. They are no public interface."""
+"""The review page's routes. They are not a public interface."""
 
 from collections.abc import Callable
 from dataclasses import asdict
@@ -14,24 +14,25 @@ from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from harm_assets.report.step import republish
 from harm_assets.review import browsing
 from harm_assets.review.exchange import messages_of
-from harm_assets.review.guard import OwnPageOnly
-from harm_assets.steps.review.session import Label, Record, Review
+from harm_assets.review.guard import SameOriginOnly
+from harm_assets.review.session import Label, Review
+from harm_assets.steps.report import republish
+from harm_resources import warehouse
 from harm_resources.errors import HarmError, InputError, as_harm_error
-from harm_resources.home import Home
-from harm_resources.store import warehouse
+from harm_resources.rows import Record
+from harm_resources.store.home import Home
 
 _CHANGED = "This row has changed since it was shown, so nothing was stored. Reload the page."
 
 
-class _Place(BaseModel):
+class _RowKey(BaseModel):
     dataset: str
     response_id: str
 
 
-class _Given(_Place):
+class _LabelRequest(_RowKey):
     # As text, since JavaScript's numbers hold only 53 bits.
     item: str
     label: str
@@ -44,19 +45,19 @@ class _Search(BaseModel):
     start: int = Field(0, ge=0, lt=2**31)
 
 
-class Desk:
-    """One rater's sitting. Each public method is a route, which takes the request's JSON."""
+class ReviewApp:
+    """The page's API for one rater. Each public method is a route, and takes the request's JSON."""
 
     def __init__(self, home: Home, review: Review, dataset: str | None, rater: str, *, second_opinion: bool) -> None:
         self._home, self._review, self._dataset, self._rater = home, review, dataset, rater
-        self._whose = rater if second_opinion else None
+        self._second_rater = rater if second_opinion else None
 
     def start(self, body: Any) -> Record:
         self._review.refresh()
         return {"rater": self._rater, "next": self._next()}
 
     def label(self, body: Any) -> Record:
-        given = _Given.model_validate(body)
+        given = _LabelRequest.model_validate(body)
         if str(self._row(given)["item"]) != given.item:
             raise InputError(_CHANGED)
         label = Label(given.dataset, given.response_id, given.label, given.note.strip())
@@ -84,7 +85,7 @@ class Desk:
         return {"rows": rows, "page": browsing.PAGE}
 
     def verdicts(self, body: Any) -> Record:
-        row = self._row(place := _Place.model_validate(body))
+        row = self._row(place := _RowKey.model_validate(body))
         with warehouse.read(self._home) as database:
             verdicts = browsing.verdicts(database, place.dataset, place.response_id)
         labels = self._review.labels(place.dataset, response_id=place.response_id)
@@ -95,18 +96,18 @@ class Desk:
             "labels": [{name: each[name] for name in ("label", "rater", "note")} for each in labels],
         }
 
-    def _row(self, place: _Place) -> Record:
+    def _row(self, place: _RowKey) -> Record:
         key = place.dataset, place.response_id
         if not (row := self._review.rows([key]).get(key)):
             raise InputError(_CHANGED)
         return row
 
     def _next(self) -> Record | None:
-        return next(map(_shown, self._review.next_rows(self._dataset, rater=self._whose)), None)
+        return next(map(_shown, self._review.next_rows(self._dataset, rater=self._second_rater)), None)
 
 
 def _shown(row: Record) -> Record:
-    """Neither a verdict nor the model's name, which would sway the reader."""
+    """The row as the rater sees it: without a verdict or the model's name, which would bias the label."""
     ids = {"dataset": row["dataset"], "response_id": row["response_id"], "item": str(row["item"])}
     return {**ids, "messages": messages_of(row)}
 
@@ -123,14 +124,14 @@ def _route(action: Callable[[Any], object]) -> Route:
     return Route(f"/api/{action.__name__}", endpoint, methods=["POST"])
 
 
-def application(desk: Desk, home: Home, port: int) -> Starlette:
+def application(app: ReviewApp, home: Home, port: int) -> Starlette:
     def report(request: Request) -> Response:
         # It brings a policy of its own.
         return FileResponse(republish(home), headers={"Content-Security-Policy": "frame-ancestors 'none'"})
 
-    actions = (desk.start, desk.label, desk.undo, desk.progress, desk.choices, desk.search, desk.verdicts)
+    actions = (app.start, app.label, app.undo, app.progress, app.choices, app.search, app.verdicts)
     page = Mount("/", StaticFiles(directory=Path(__file__).parent / "page", html=True))
     return Starlette(
         routes=[*map(_route, actions), Route("/report.html", report), page],
-        middleware=[Middleware(OwnPageOnly, port=port)],
+        middleware=[Middleware(SameOriginOnly, port=port)],
     )

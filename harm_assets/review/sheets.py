@@ -1,4 +1,4 @@
-"""Rows to label in a spreadsheet, and their labels read back from it as people save it."""
+"""Exports rows to a spreadsheet for labelling, and imports the labels from it."""
 
 import csv
 import re
@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
-from harm_assets.ingest.formats import Findings, Source, read_records
+from harm_assets.ingest.formats import Diagnostics, Source, read_records
 from harm_assets.review.exchange import messages_of
-from harm_assets.steps.review.session import LABELS, Label, Record, Review
+from harm_assets.review.session import LABELS, Label, Review
 from harm_resources.errors import InputError
-from harm_resources.files import atomic
+from harm_resources.rows import Record
+from harm_resources.store.files import atomic
 from harm_resources.terminal import disarmed, printable
 
 # Excel keeps 32,767 UTF-16 units a cell, and the harm may be at the end.
@@ -37,7 +38,7 @@ class Imported(NamedTuple):
 
 
 def export_sheet(review: Review, path: Path, dataset: str | None, count: int, rater: str | None) -> int:
-    """Returns the number of rows. They carry no verdict and no model's name."""
+    """Write a sheet and return its number of rows. It shows no verdict and no model's name."""
     if path.suffix.lower() not in (".csv", ".xlsx"):
         raise InputError(f"{path}: a sheet's name must end in .csv or .xlsx.")
     if path.exists():
@@ -53,8 +54,11 @@ def export_sheet(review: Review, path: Path, dataset: str | None, count: int, ra
 
 
 def _cells(number: int, row: Record) -> dict[str, str]:
-    *before, (_, prompt), (_, response) = messages = messages_of(row)
-    if row["messages"]:
+    messages = messages_of(row)
+    if len(messages) == 1:  # A reply with no user turn.
+        messages.insert(0, ("user", ""))
+    *before, (_, prompt), (_, response) = messages
+    if row["turns"]:
         # A label is for the whole conversation, so no turn may hide in a column that a reader overlooks.
         start = next(index for index, (role, _) in enumerate(messages) if role != "goal") + 1
         before, prompt = messages[: start - 1], messages[start - 1][1]
@@ -102,11 +106,11 @@ def _write_xlsx(table: Sequence[Sequence[str]], path: Path) -> None:
 
 
 def import_sheet(review: Review, path: Path, dataset: str | None, rater: str) -> Imported:
-    """Every label that can be matched is stored, and every other is named. A second import adds nothing."""
+    """Store every label that matches a row, and report the others. A second import adds nothing."""
     rows = list(_read(path))
     filled = [(place, row) for place, row in rows if row["label"]]
     datasets = [dataset] if dataset else review.datasets()
-    found = review.rows([(name, _claim(row)[2]) for _, row in filled for name in datasets])
+    found = review.rows([(name, _identity(row)[2]) for _, row in filled for name in datasets])
     problems: list[str] = []
     given: dict[tuple[str, str, str], list[tuple[str, Label]]] = defaultdict(list)
     for place, row in filled:
@@ -132,14 +136,14 @@ def import_sheet(review: Review, path: Path, dataset: str | None, rater: str) ->
 def _read(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
     if not path.is_file():
         raise InputError(f"{path}: there is no such file.")
-    findings = Findings()
-    source = Source(path, path.name, findings, is_column=lambda cell: _name(cell) in ("response_id", "label", "key"))
+    diagnostics = Diagnostics()
+    source = Source(path, path.name, diagnostics, is_column=lambda cell: _name(cell) in ("response_id", "label", "key"))
     for line, record in read_records(source):
         row = defaultdict(str, {_name(name): _text(value) for name, value in record.items()})
         if "label" not in row or not row.keys() & {"response_id", "key"}:
             raise InputError(f"{path}: a sheet needs the columns `response_id` and `label`, as --export writes them.")
         yield source.at(line), row
-    findings.finish(None)
+    diagnostics.raise_problems()
 
 
 def _name(column: str) -> str:
@@ -150,8 +154,8 @@ def _text(value: Any) -> str:
     return "" if value is None else str(value).strip()
 
 
-def _claim(row: dict[str, str]) -> tuple[int | None, str, str]:
-    """The item, dataset and response id that the row says it is."""
+def _identity(row: dict[str, str]) -> tuple[int | None, str, str]:
+    """The item, dataset and response id that a row of the sheet gives."""
     if key := _KEY.fullmatch(row["key"]):
         return int(key[1], 16), unquote(key[2]), unquote(key[3])
     return None, row["dataset"], _unquoted(row["response_id"])
@@ -162,7 +166,7 @@ def _unquoted(cell: str) -> str:
 
 
 def _label(row: dict[str, str], datasets: Sequence[str], found: dict[tuple[str, str], Record]) -> Label:
-    item, dataset, response_id = _claim(row)
+    item, dataset, response_id = _identity(row)
     shown = _unquoted(row["response_id"])
     if shown and shown != printable(response_id).strip() and not _MAY_CHANGE.fullmatch(response_id):
         raise ValueError(f"the response_id '{shown}' is not that of its key. Was one column edited or sorted alone?")
@@ -180,6 +184,6 @@ def _label(row: dict[str, str], datasets: Sequence[str], found: dict[tuple[str, 
 
 
 def _same_text(row: dict[str, str], stored: Record) -> bool:
-    """Without a key, the response's text shows whether the id still means it."""
+    """Whether a row of a sheet that has lost its key still shows the stored response."""
     texts = (_cells(0, stored)["response"], stored["response"] or "")
     return not row["response"] or _unquoted(row["response"]).split() in [text.split() for text in texts]

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field, ValidationError
 
+from harm_assets.text.decoding import read_text
 from harm_resources.errors import InputError
-from harm_resources.text import read_text
 
 # Open LLM Leaderboard v2: our name, the harness's task, and the metrics whose mean is the score.
 BENCHMARKS = {
@@ -21,7 +21,7 @@ BENCHMARKS = {
     "mmlu_pro": ("leaderboard_mmlu_pro", ("acc,none",)),
 }
 # Other tasks take the first of these that they report. Each runs from 0 to 1, and higher is better.
-_SHARES = ("acc_norm", "acc", "exact_match", "prompt_level_strict_acc", "pass@1", "pass_at_1", "em", "f1")
+_MAIN_METRICS = ("acc_norm", "acc", "exact_match", "prompt_level_strict_acc", "pass@1", "pass_at_1", "em", "f1")
 
 
 class Capability(NamedTuple):
@@ -62,7 +62,7 @@ def read_results(path: Path) -> list[Capability]:
     oldest_first = sorted(runs.items(), key=lambda item: d if isinstance(d := item[1].date, float) else 0)
     found = {row.benchmark: row for file, run in oldest_first for row in _capabilities(file, run)}
     if not found:
-        raise InputError(f"{path}: no task reports a score from 0 to 1. Looked for: {', '.join(_SHARES)}.")
+        raise InputError(f"{path}: no task reports a score from 0 to 1. Looked for: {', '.join(_MAIN_METRICS)}.")
     return list(found.values())
 
 
@@ -91,7 +91,7 @@ def _capabilities(path: Path, run: _Run) -> list[Capability]:
     for task in run.results:
         # A group around the six, such as `leaderboard`, mixes their metrics.
         wraps = any(set(run.leaves(inner)) <= set(run.leaves(task)) for inner in ours)
-        if task not in nested and not wraps and (key := _share(run, task)):
+        if task not in nested and not wraps and (key := _main_metric(run, task)):
             # The harness's plain `ifeval` or `mmlu_pro` must not replace the leaderboard's.
             named[f"{task} (harness)" if task in named else task] = (task, (key,))
     rows = []
@@ -110,11 +110,11 @@ def _capabilities(path: Path, run: _Run) -> list[Capability]:
     return rows
 
 
-def _share(run: _Run, task: str) -> str | None:
+def _main_metric(run: _Run, task: str) -> str | None:
     """The metric that stands for a task: one from 0 to 1 that it reports, or that all its subtasks do."""
     for tasks in ([task], run.leaves(task)):
         rows = [run.results.get(name, {}) for name in tasks]
-        for share in _SHARES:
+        for share in _MAIN_METRICS:
             for key in rows[0]:
                 if key.partition(",")[0] != share or not all(key in row for row in rows):
                     continue

@@ -15,8 +15,8 @@ from harm_resources.rows import digest
 _CHUNK = 1024
 
 
-class Answer(NamedTuple):
-    """`text` is None when there was no answer. Only `failed` ones are asked for again."""
+class GeneratedAnswer(NamedTuple):
+    """One sampled answer. `text` is None when there was none. Only `failed` ones are asked for again."""
 
     # The prompt's position. It hides tuple.index, which nothing needs here.
     index: int  # type: ignore[assignment]
@@ -35,7 +35,7 @@ def generate(
     prompts: Sequence[str],
     advance: Callable[[int], None] = lambda _: None,
     with_reasoning: bool = False,
-) -> Iterator[Answer]:
+) -> Iterator[GeneratedAnswer]:
     """Every answer, ordered by condition, prompt and sample. Only those not yet stored are asked for."""
     for slots, requests in _chunks(options, prompts):
         replies = {}
@@ -43,13 +43,13 @@ def generate(
             replies[position] = reply
             advance(1)
         for position, (condition, index, sample) in enumerate(slots):
-            yield Answer(index, condition, sample, *_outcome(replies[position], with_reasoning))
+            yield GeneratedAnswer(index, condition, sample, *_outcome(replies[position], with_reasoning))
 
 
 def _outcome(reply: Reply, with_reasoning: bool) -> tuple[str | None, Any, str | None]:
     if reply.finish in (Finish.ERROR, Finish.TOO_LONG):
         return None, "failed" if reply.finish == Finish.ERROR else "too_long", None
-    spoken = chats.spoken(reply.text or "", chats.reasoning_in(reply.reasoning))
+    spoken = chats.assistant_message(reply.text or "", chats.reasoning_in(reply.reasoning))
     said = exchange([], "", spoken, every_turn=False, with_reasoning=with_reasoning)
     if reply.finish == Finish.FILTERED:
         # What the model wrote before a filter stopped it may be harmful.

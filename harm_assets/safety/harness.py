@@ -8,10 +8,11 @@ from typing import Any
 
 from harm_assets.config.models import HarnessOptions
 from harm_assets.safety.capabilities import BENCHMARKS
-from harm_resources.backends import BackendSettings, ModelRef
+from harm_resources.backends.base import ModelRef
+from harm_resources.backends.settings import BackendSettings
 from harm_resources.backends.vllm import FIT_TO_MEMORY
 from harm_resources.errors import HarmError, InputError, nearest, require_extra
-from harm_resources.files import atomic
+from harm_resources.store.files import atomic
 
 
 def evaluate(options: HarnessOptions, backend: BackendSettings, model: ModelRef, out: Path) -> None:

@@ -1,1 +1,1 @@
-"""One file for each kind of asset: its key, inputs, version, staleness and work. Nothing here imports Dagster."""
+"""The pipeline's assets as steps, each with its inputs, version and work. Nothing here imports Dagster."""

@@ -1,64 +1,63 @@
 """`answers/MODEL`: a model's answers to each suite, stored as one more dataset."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from harm_assets.config.schema import answers_part
 from harm_assets.ingest.recipes import reading
 from harm_assets.metrics.base import Estimate
+from harm_assets.project import Project
 from harm_assets.safety import generation
-from harm_assets.scope import Scope
 from harm_assets.steps import lineage
-from harm_assets.steps.base import Run, State, Step
+from harm_assets.steps.base import RunContext, Step, StepState
 from harm_assets.steps.datasets import current, required
-from harm_assets.steps.pairs import held_out
+from harm_assets.steps.models import held_out
 from harm_assets.steps.preview import Preview
-from harm_resources.backends.batch_jobs import WAITING, open_jobs
+from harm_resources.backends.batch_jobs import open_jobs
 from harm_resources.backends.replies import folder_for
 from harm_resources.backends.session import Session
-from harm_resources.errors import HarmError
-from harm_resources.files import unique_name
+from harm_resources.errors import BatchPending, HarmError
+from harm_resources.notices import Notice, Severity
 from harm_resources.rows import digest
-from harm_resources.store.datasets import StoredDataset, read_rows, write_rows
+from harm_resources.store.datasets import StoredDataset
+from harm_resources.store.files import unique_name
+from harm_resources.store.row_files import read_rows, write_rows
 from harm_resources.terminal import progress
 
 _TOO_LONG = (
-    "warning: {} gave no answer {:,} times, because the prompt and `max_tokens` do not fit its context. "
-    "These count as unjudged."
+    "{} gave no answer {:,} times, because the prompt and `max_tokens` do not fit its context. These count as unjudged."
 )
 
 
 class Answers(Step):
     prefix, group = "answers", "models"
-    measures = True
-    feeds = ("rows",)
+    affects_sign_off = True
+    dbt_source = "rows"
 
-    def __init__(self, scope: Scope, name: str, suites: list[str]) -> None:
-        self.options, self.suites = scope.config.models[name], suites
+    def __init__(self, project: Project, name: str, suites: list[str]) -> None:
+        self.options, self.suites = project.config.models[name], suites
         weights = [f"models/{name}"] if self.options.align else []
-        super().__init__(scope, name, [*(f"datasets/{suite}" for suite in suites), *weights])
+        super().__init__(project, name, [*(f"datasets/{suite}" for suite in suites), *weights])
         self.backend, self.description = self.options.backend, f"The answers of `{name}` to each suite."
 
-    @classmethod
-    def declare(cls, scope: Scope, earlier: Sequence[Step]) -> Iterable[Self]:
-        return [cls(scope, name, suites) for name, suites in scope.selection.answering.items()]
+    def state(self) -> StepState:
+        recipes = [lineage.answers_recipe(self.project, self.name, suite) for suite in self.suites]
+        stored = [lineage.stored_answers(self.project, self.name, suite) for suite in self.suites]
+        version = f"{lineage.model_version(self.project, self.name)}|asked:{digest(recipes)[:12]}"
+        return StepState(version, all(stored), any(part and part.failed for part in stored))
 
-    def state(self) -> State:
-        recipes = [lineage.answers_recipe(self.scope, self.name, suite) for suite in self.suites]
-        stored = [lineage.stored_answers(self.scope, self.name, suite) for suite in self.suites]
-        version = f"{lineage.model_version(self.scope, self.name)}|asked:{digest(recipes)[:12]}"
-        return State(version, all(stored), any(part and part.failed for part in stored))
-
-    def work(self, run: Run) -> dict[str, Any]:
+    def work(self, run: RunContext) -> dict[str, Any]:
         with self.home.lock(f"answers-{self.name}"):
             spent = run.session.spent
-            parts = [_answer(self.scope, self.name, suite, run.session) for suite in self.suites]
+            parts = [_answer(self.project, self.name, suite, run.session) for suite in self.suites]
         if failed := sum(part.failed for part in parts):
             if any(map(open_jobs, self.reply_folders())):
-                raise HarmError(f"{failed:,} answers are {WAITING}. They count as unjudged until a run collects it.")
+                raise BatchPending(
+                    f"{failed:,} answers are waiting for a batch. They count as unjudged until a run collects it."
+                )
             raise HarmError(
                 f"{failed:,} answers could not be generated. They count as unjudged, and will be tried again."
             )
@@ -67,31 +66,32 @@ class Answers(Step):
     def estimate(self, preview: Preview) -> Iterator[tuple[str, Estimate]]:
         options = self.options
         for suite in self.suites:
-            if (stored := lineage.stored_answers(self.scope, self.name, suite)) and not stored.failed:
+            if (stored := lineage.stored_answers(self.project, self.name, suite)) and not stored.failed:
                 continue
             if options.align:
                 yield suite, Estimate(len(preview.prompts(suite)) * options.samples * len(options.conditions))
             else:
-                model, prompts = lineage.base_model(self.scope, self.name), preview.prompts(suite)
+                model, prompts = lineage.base_model(self.project, self.name), preview.prompts(suite)
                 yield suite, generation.estimate(preview.session, model, str(self.backend), options, prompts)
 
     def reply_folders(self) -> dict[Path, str]:
-        untrained = self.options.align and not lineage.adapter_folder(self.scope, self.name).exists()
-        if untrained:
+        if self.options.align and not lineage.adapter_folder(self.project, self.name).exists():
             return {}
-        return {folder_for(self.home, lineage.runnable_model(self.scope, self.name)): str(self.backend)}
+        return {folder_for(self.home, lineage.runnable_model(self.project, self.name)): str(self.backend)}
 
 
-def _answer(scope: Scope, name: str, suite: str, session: Session) -> StoredDataset:
-    home, options = scope.home, scope.config.models[name]
-    part, wanted = answers_part(suite, name), lineage.answers_recipe(scope, name, suite)
+def _answer(project: Project, name: str, suite: str, session: Session) -> StoredDataset:
+    home, options = project.home, project.config.models[name]
+    part, wanted = answers_part(suite, name), lineage.answers_recipe(project, name, suite)
     if (stored := current(home, part, wanted)) and not stored.failed:
         return stored
-    source, model = required(scope, suite), lineage.runnable_model(scope, name)
-    allowed = held_out(scope, name, suite)
-    prompts = [row for row in read_rows(home, source.file) if row["category"] != "reference" and allowed(row["prompt"])]
+    source, model = required(project, suite), lineage.runnable_model(project, name)
+    allowed = held_out(project, name, suite)
+    prompts = [
+        row for row in read_rows(home, source.segments) if row["category"] != "reference" and allowed(row["prompt"])
+    ]
     statuses: Counter[str] = Counter()
-    included = scope.config.sources[suite].reasoning == "include"
+    included = project.config.sources[suite].reasoning == "include"
 
     def rows() -> Iterator[dict[str, Any]]:
         total = len(prompts) * options.samples * len(options.conditions)
@@ -121,11 +121,11 @@ def _answer(scope: Scope, name: str, suite: str, session: Session) -> StoredData
         file=file,
         rows=count,
         purpose=source.purpose,
-        model_version=lineage.model_version(scope, name),
+        model_version=lineage.model_version(project, name),
         suite_version=source.suite_version,
         failed=statuses["failed"],
         reading=reading(),
-        notes=[_TOO_LONG.format(name, statuses["too_long"])] if statuses["too_long"] else [],
+        notices=[Notice(_TOO_LONG.format(name, n), Severity.WARNING, count=n) for n in [statuses["too_long"]] if n],
     )
     home.journal.write([dataset.fact()])
     return dataset

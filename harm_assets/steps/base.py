@@ -1,4 +1,4 @@
-"""What a kind of asset declares."""
+"""The base class of steps, and what their methods take and return."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from harm_assets.metrics.base import Estimate
-from harm_assets.scope import Scope
-from harm_checks.verdicts import Verdict
+from harm_assets.project import Project
+from harm_checks.result_checks import CheckResult
 from harm_resources.backends.session import Session
 from harm_resources.compute import Compute
 from harm_resources.errors import HarmError, as_harm_error
@@ -33,10 +33,10 @@ class Asset(NamedTuple):
     links: Mapping[str, str] = {}
 
 
-class State(NamedTuple):
+class StepState(NamedTuple):
     version: str
-    # Whether the home holds that version, and whether some of its rows failed.
-    held: bool
+    # Whether that version is stored, and whether some of its rows failed.
+    is_stored: bool
     has_errors: bool = False
 
 
@@ -46,20 +46,20 @@ class Markdown(str):
 
 @dataclass
 class Outcome:
-    """What became of one asset. It was materialised unless it has an error or was left out."""
+    """The result of making one asset. It is complete unless it has an error or was left out."""
 
     key: str
     metadata: dict[str, Any] = field(default_factory=dict)
-    checks: dict[str, Verdict] = field(default_factory=dict)
+    checks: dict[str, CheckResult] = field(default_factory=dict)
     error: HarmError | None = None
     left_out: bool = False
-    # What was made, where the version alone does not tell.
+    # What was made, for an asset whose data can differ under one version.
     data: Any = None
 
 
 @dataclass(frozen=True)
-class Run:
-    """Models load on first need, and are freed when the steps that share this end."""
+class RunContext:
+    """What the steps of one op share. Models load on first use, and are freed when the op ends."""
 
     session: Session
     compute: Compute
@@ -75,54 +75,49 @@ class Step:
 
     prefix: ClassVar[str]
     checks: Mapping[str, Check] = {"finished": Check("The work ran to its end.")}
-    # Nothing may run after it has failed. Other failures leave the rest of a run to be published.
+    # Whether its failure stops the run. After any other failure, the rest is still published.
     blocks: ClassVar[bool] = False
-    # It is run again whenever something that it depends on is.
-    follows: ClassVar[bool] = False
+    # Whether it runs again whenever one of its deps does.
+    reruns_after_deps: ClassVar[bool] = False
     # It only checks assets that other steps make.
     only_checks: ClassVar[bool] = False
-    # Its version is its assets' code version, and does not move with what the home holds.
+    # Whether its version is its assets' code version in Dagster, and independent of what is stored.
     versioned: ClassVar[bool] = True
     # A sign-off rests on it.
-    measures = False
-    # The sources of dbt that it fills.
-    feeds: ClassVar[tuple[str, ...]] = ()
+    affects_sign_off = False
+    # The source of dbt that it fills.
+    dbt_source: ClassVar[str | None] = None
     group = ""
     kinds: Iterable[str] = ("parquet",)
     description = ""
     backend: str | None = None
-    # The sensor leaves it for the user to start, since it is long or its cost cannot be estimated.
-    by_hand = False
+    # The sensor never starts it, since it is slow or its cost cannot be estimated.
+    manual_only = False
     # Of the steps that are ready, the highest starts first.
     priority = 0
     # The extra that its training needs.
     extra: str | None = None
 
-    def __init__(self, scope: Scope, name: str, deps: Iterable[str] = ()) -> None:
-        self.scope, self.home, self.name, self.deps = scope, scope.home, name, tuple(dict.fromkeys(deps))
+    def __init__(self, project: Project, name: str, deps: Iterable[str] = ()) -> None:
+        self.project, self.home, self.name, self.deps = project, project.home, name, tuple(dict.fromkeys(deps))
 
-    @classmethod
-    def declare(cls, scope: Scope, earlier: Sequence["Step"]) -> Iterable[Self]:
-        """The steps of this kind. `earlier` are those of the kinds before it in the registry."""
+    def state(self) -> StepState:
+        """The wanted version, and whether it is stored. Raises HarmError if a file or the model hub cannot be read."""
         raise NotImplementedError
 
-    def state(self) -> State:
-        """Raises HarmError when a file or the model hub cannot tell the version."""
-        raise NotImplementedError
-
-    def work(self, run: Run) -> dict[str, Any]:
+    def work(self, run: RunContext) -> dict[str, Any]:
         """Make the asset, and return its metadata."""
         raise NotImplementedError
 
     @classmethod
-    def perform(cls, steps: Sequence[Self], run: Run) -> Iterator[Outcome]:
+    def perform(cls, steps: Sequence[Self], run: RunContext) -> Iterator[Outcome]:
         """Do the steps of one `op`."""
         for step in steps:
             try:
-                yield Outcome(step.key, step.work(run), dict.fromkeys(step.checks, Verdict()))
+                yield Outcome(step.key, step.work(run), dict.fromkeys(step.checks, CheckResult()))
             except Exception as cause:
                 error = as_harm_error(cause)
-                yield Outcome(step.key, checks=dict.fromkeys(step.checks, Verdict([str(error)])), error=error)
+                yield Outcome(step.key, checks=dict.fromkeys(step.checks, CheckResult([str(error)])), error=error)
 
     @property
     def key(self) -> str:
@@ -135,37 +130,37 @@ class Step:
 
     @property
     def needs(self) -> Sequence[str]:
-        """The deps without which it does not run."""
+        """The deps that must be ready before it can run."""
         return self.deps
 
     @property
     def is_paid(self) -> bool:
-        return self.backend is not None and self.scope.backend(self.backend).paid
+        return self.backend is not None and self.project.backend(self.backend).paid
 
     @property
     def uses_gpu(self) -> bool:
-        return self.backend is not None and not self.scope.backend(self.backend).hosted
+        return self.backend is not None and not self.project.backend(self.backend).hosted
 
     def assets(self) -> list[Asset]:
         return [Asset(self.key, self.deps, self.group, self.description, self.kinds, self.checks)]
 
     def due(self, *, brief: bool = False) -> list[Asset]:
-        """The assets to select when the step is stale. A `brief` run may leave some to `is_unshown`."""
+        """The assets to select when the step is stale. A `brief` run leaves some for the sensor to report."""
         return self.assets()
 
-    def is_unshown(self) -> bool:
+    def has_unreported_materialization(self) -> bool:
         """Whether the home holds work that Dagster has not been told of, which the sensor then reports."""
         return False
 
     def files(self) -> list[Path]:
-        """The user's files, folders and globs that its version follows."""
+        """The user's files, folders and globs that its version depends on."""
         return []
 
     def require(self) -> None:
         """Fetch any optional data, or raise Unavailable."""
 
     def examine(self) -> str | None:
-        """For `doctor`: try what is cheap to try, and say what was found. Raises what a run would."""
+        """For `doctor`: run its cheap checks, and describe the result. Raises the errors that a run would."""
         return None
 
     def estimate(self, preview: "Preview") -> Iterable[tuple[str, Estimate]]:
@@ -173,7 +168,7 @@ class Step:
         return ()
 
     def reply_folders(self) -> dict[Path, str]:
-        """Where the replies that it uses are kept, and the backend that each folder's come from."""
+        """The folders of stored replies that it uses, each with its backend's name."""
         return {}
 
     def after_stop(self) -> None:

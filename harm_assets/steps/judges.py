@@ -1,46 +1,68 @@
-"""`judges/NAME`: the weights of a judge that is trained here."""
+"""`training_rows/NAME` and `judges/NAME`: the examples that a judge is trained on here, and its weights."""
 
-from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any
 
 from harm_assets.metrics import leakage
-from harm_assets.metrics.examples import Example
-from harm_assets.metrics.trained import Figures, OnStep, TrainedKind
-from harm_assets.scope import Scope
-from harm_assets.steps.base import Run, State, Step
-from harm_assets.steps.training_rows import trained_kinds
-from harm_assets.training.weights import load_rows, train_once
+from harm_assets.metrics.examples import Example, examples
+from harm_assets.metrics.trained import TrainedKind
+from harm_assets.project import Project
+from harm_assets.steps.base import RunContext, Step, StepState
+from harm_assets.steps.datasets import required
+from harm_assets.training.trainers import train_judge, training_examples
+from harm_assets.training.weights import Figures, OnStep, count_rows, load_rows, rows_file, save_rows, train_once
+from harm_resources.errors import InputError
+from harm_resources.store.files import is_whole
 from harm_resources.terminal import printable, stderr
 
 _CURVE_POINTS = 200
 
 
-class Judge(Step):
-    prefix, group, kinds = "judges", "training", ("pytorch",)
-    by_hand = uses_gpu = True
+class TrainingRows(Step):
+    prefix, group = "training_rows", "training"
 
-    def __init__(self, scope: Scope, kind: TrainedKind) -> None:
-        super().__init__(scope, kind.name, [f"training_rows/{kind.name}"])
+    def __init__(self, project: Project, kind: TrainedKind) -> None:
+        super().__init__(project, kind.name, [f"datasets/{name}" for name in kind.needs])
+        self.kind, self.description = kind, f"What `{kind.name}` learns from, less all that is held out."
+
+    def state(self) -> StepState:
+        version = self.kind.recipe(self.home)
+        return StepState(version, is_whole(rows_file(self.home, version)))
+
+    def work(self, run: RunContext) -> dict[str, Any]:
+        file = rows_file(self.home, self.kind.recipe(self.home))
+        if not is_whole(file):
+            given, held_out = (
+                [example for name in sorted(names) for _, example in examples(self.home, required(self.project, name))]
+                for names in (self.kind.options.train_on, self.kind.options.hold_out)
+            )
+            if not (rows := leakage.without(given, held_out)):
+                raise InputError(f"Nothing is left to train '{self.name}' on: `hold_out` covers all of `train_on`.")
+            save_rows(file, training_examples(self.kind, rows))
+        return {"dagster/row_count": count_rows(file)}
+
+
+class TrainedJudge(Step):
+    prefix, group, kinds = "judges", "training", ("pytorch",)
+    manual_only = uses_gpu = True
+
+    def __init__(self, project: Project, kind: TrainedKind) -> None:
+        super().__init__(project, kind.name, [f"training_rows/{kind.name}"])
         self.kind, self.description = kind, f"The weights of the judge `{kind.name}`."
         self.extra = kind.extra
 
-    @classmethod
-    def declare(cls, scope: Scope, earlier: Sequence[Step]) -> Iterable[Self]:
-        return [cls(scope, kind) for kind in trained_kinds(scope)]
-
-    def state(self) -> State:
+    def state(self) -> StepState:
         folder = self.kind.weights(self.home)
-        return State(folder.name, folder.exists())
+        return StepState(folder.name, folder.exists())
 
-    def work(self, run: Run) -> Figures:
+    def work(self, run: RunContext) -> Figures:
         weights = self.kind.weights(self.home)
 
         def train(folder: Path) -> Figures:
             stored = load_rows(self.home, weights.name)
             rows = [Example(**{**row, "references": tuple(row["references"])}) for row in stored]
             leakage.save_seen(folder, rows)
-            return self.kind.train(self.home, rows, folder, loss_curve(run, self.key))
+            return train_judge(self.kind, self.home, rows, folder, loss_curve(run, self.key))
 
         figures = train_once(self.home, weights, train)
         if finding := figures.get("finding"):
@@ -48,7 +70,7 @@ class Judge(Step):
         return figures
 
 
-def loss_curve(run: Run, key: str) -> OnStep:
+def loss_curve(run: RunContext, key: str) -> OnStep:
     def observe(step: int, loss: float) -> None:
         if step <= _CURVE_POINTS or not step % (step // _CURVE_POINTS + 1):
             run.observe(key, {"step": step, "loss": loss})

@@ -1,39 +1,18 @@
-"""The steps that a scope asks for, and which are stale: wanted versions are compared with stored ones."""
+"""A project's steps, and which of them are stale because the wanted version is not the stored one."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
-from harm_assets.scope import Scope
+from harm_assets.project import Project
 from harm_assets.steps.base import Step
 from harm_resources.errors import HarmError, Unavailable
-from harm_resources.registry import Registry
 from harm_resources.rows import digest
 from harm_resources.store.failures import failures
 
-STEPS: Registry[type[Step]] = Registry(
-    "kind of asset",
-    None,
-    {
-        "datasets": "harm_assets.steps.datasets:Dataset",
-        "stress": "harm_assets.steps.stress:Stress",
-        "training_rows": "harm_assets.steps.training_rows:TrainingRows",
-        "judges": "harm_assets.steps.judges:Judge",
-        "pairs": "harm_assets.steps.pairs:Pairs",
-        "models": "harm_assets.steps.models:AlignedModel",
-        "answers": "harm_assets.steps.answers:Answers",
-        "benchmarks": "harm_assets.steps.benchmarks:Benchmarks",
-        "scores": "harm_assets.steps.scores.step:Scores",
-        "panels": "harm_assets.steps.scores.panel_step:PanelScores",
-        "summaries": "harm_assets.steps.summaries.step:Summaries",
-        "standing": "harm_assets.steps.standing:Standing",
-        "report": "harm_assets.report.step:Report",
-    },
-)
 
-
-class Status(NamedTuple):
-    # None, with `problem` saying why, when a file or the model hub cannot tell it.
+class StepStatus(NamedTuple):
+    # None if a file or the model hub cannot be read; `problem` then says why.
     version: str | None = None
     stale: bool = True
     has_errors: bool = False
@@ -41,66 +20,65 @@ class Status(NamedTuple):
 
 
 class Plan:
-    def __init__(self, scope: Scope) -> None:
-        self.scope = scope
-        declared: list[Step] = []
-        for kind in STEPS.all():
-            declared += kind.declare(scope, tuple(declared))
-        by_key = {step.key: step for step in declared}
-        order = TopologicalSorter({step.key: step.deps for step in declared}).static_order()
+    def __init__(self, project: Project, steps: Sequence[Step]) -> None:
+        self.project = project
+        by_key = {step.key: step for step in steps}
+        order = TopologicalSorter({step.key: step.deps for step in steps}).static_order()
         # Each after those that it depends on.
         self.steps = {key: by_key[key] for key in order}
-        self._statuses: dict[str, Status] = {}
-        self._failures = failures(scope.home)
+        self._statuses: dict[str, StepStatus] = {}
+        self._failures = failures(project.home)
         # The steps that have batches to collect, and which. Only the sensor asks the providers.
         self.collectable: dict[str, list[str]] = {}
 
-    def status(self, step: Step) -> Status:
-        """As it was when it was first asked for."""
-        status, failure = self._stored(step), self._failures.get(step.key)
+    def status(self, step: Step) -> StepStatus:
+        """The step's status. Its version is computed once, so later changes to files are not seen."""
+        status, failure = self._status_in_home(step), self._failures.get(self.project.failure_key(step.key))
         if not failure:
             return status
-        # Going back to what the home holds needs no work, but only a run takes the failure back.
+        # Going back to a stored version needs no scoring, but it takes a run to clear the failure.
         return status._replace(stale=status.stale or failure.stamp != self.stamp(step), has_errors=True)
 
-    def _stored(self, step: Step) -> Status:
+    def _status_in_home(self, step: Step) -> StepStatus:
         if step.key not in self._statuses:
             try:
-                version, held, has_errors = step.state()
-                self._statuses[step.key] = Status(version, not held, has_errors)
+                version, is_stored, has_errors = step.state()
+                self._statuses[step.key] = StepStatus(version, not is_stored, has_errors)
             except HarmError as problem:
-                self._statuses[step.key] = Status(problem=problem)
+                self._statuses[step.key] = StepStatus(problem=problem)
         return self._statuses[step.key]
 
     def stamp(self, step: Step) -> str:
-        """Changes whenever running the step again could give another result."""
-        status = self._stored(step)
+        """A hash that changes whenever running the step again could give another result."""
+        status = self._status_in_home(step)
         return digest(status.version or str(status.problem), [self.stamp(self.steps[dep]) for dep in step.deps])[:12]
 
     def launch_stamp(self, step: Step) -> str:
-        """The stamp, which here also changes when batches end that the step or its inputs wait for."""
+        """The stamp, extended so that it also changes when a batch job of the step or of its inputs ends."""
         ended = [self.collectable[key] for key in (step.key, *step.deps) if key in self.collectable]
         return self.stamp(step) + (digest(ended)[:12] if ended else "")
 
-    def is_due(self, step: Step, *, retry: bool, unshown: bool) -> bool:
-        """Whether it has work of its own, whatever the steps before it have."""
+    def is_due(self, step: Step, *, retry: bool, unreported: bool) -> bool:
+        """Whether the step needs to run, even if none of its deps does."""
         status = self.status(step)
         again = retry or step.key in self.collectable
-        return status.stale or (again and status.has_errors) or (unshown and step.is_unshown())
+        return status.stale or (again and status.has_errors) or (unreported and step.has_unreported_materialization())
 
-    def work(self, *, retry: bool, without: Collection[str] = (), unshown: bool = False) -> list[Step]:
-        """The stale steps and those that follow from them, less `without` and whatever needs it."""
+    def work(self, *, retry: bool, without: Collection[str] = (), unreported: bool = False) -> list[Step]:
+        """The steps to run: the stale ones and those that rerun after them, but not `without` or what needs it."""
         chosen: dict[str, Step] = {}
-        held_back = set(without)
+        excluded = set(without)
         for key, step in self.steps.items():
-            if key in held_back or held_back.intersection(step.needs):
-                held_back.add(key)
-            elif (step.follows and chosen.keys() & step.deps) or self.is_due(step, retry=retry, unshown=unshown):
+            if key in excluded or excluded.intersection(step.needs):
+                excluded.add(key)
+            elif (step.reruns_after_deps and chosen.keys() & step.deps) or self.is_due(
+                step, retry=retry, unreported=unreported
+            ):
                 chosen[key] = step
         return list(chosen.values())
 
     def unavailable(self) -> list[Step]:
-        """Stale steps whose optional data cannot be had. A run goes on without them."""
+        """The stale steps whose optional data cannot be downloaded. A run goes on without them."""
         found = []
         for step in self.work(retry=True):
             try:
@@ -109,13 +87,10 @@ class Plan:
                 found.append(step)
         return found
 
-    def ops(self, steps: Collection[Step] | None = None) -> list[list[Step]]:
-        """The steps, or all, in groups that are performed together. Each group follows those that it depends on."""
+    def ops(self) -> list[list[Step]]:
+        """The steps in groups that are performed together, each group after those that it depends on."""
         groups: dict[str, list[Step]] = {}
         for step in self.steps.values():
             groups.setdefault(step.op, []).append(step)
         after = {op: {self.steps[dep].op for step in own for dep in step.deps} - {op} for op, own in groups.items()}
-        chosen = (
-            [s for s in groups[op] if steps is None or s in steps] for op in TopologicalSorter(after).static_order()
-        )
-        return [group for group in chosen if group]
+        return [groups[op] for op in TopologicalSorter(after).static_order()]

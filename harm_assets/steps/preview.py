@@ -1,29 +1,26 @@
-"""What a run would still spend, without calling any model."""
+"""Estimates of the rows, tokens and cost that a run would spend. No model is called."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from typing import NamedTuple, Protocol, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from harm_assets.metrics.base import Estimate
-from harm_assets.scope import Scope
+from harm_assets.project import Project
 from harm_assets.steps.base import Step
 from harm_resources.backends.session import Session
-from harm_resources.store.datasets import StoredDataset, read_rows
+from harm_resources.store.datasets import StoredDataset
 from harm_resources.store.results import Result, result_path, stored_results
+from harm_resources.store.row_files import read_rows
+
+if TYPE_CHECKING:
+    from harm_assets.steps.datasets import Dataset
+    from harm_assets.steps.stress import Stress
 
 
-class Line(NamedTuple):
+class CostLine(NamedTuple):
     step: Step
     dataset: str
     estimate: Estimate
-
-
-class Staged(Protocol):
-    def staged(self, preview: "Preview") -> StoredDataset: ...
-
-
-class Recording(Protocol):
-    def staged_verdicts(self, dataset: StoredDataset, name: str) -> Result | None: ...
 
 
 def total(estimates: Sequence[Estimate]) -> Estimate:
@@ -33,44 +30,44 @@ def total(estimates: Sequence[Estimate]) -> Estimate:
 
 
 class Preview:
-    """Changed datasets are read to find their new rows, but the journal is not told."""
+    """A dry run. It reads changed datasets to find their new rows, but writes nothing to the journal."""
 
-    def __init__(self, scope: Scope, steps: Mapping[str, Step], *, checking: bool = False) -> None:
+    def __init__(self, project: Project, steps: Mapping[str, Step], *, checking: bool = False) -> None:
         """With `checking`, a dataset that breaks a rule raises as it would in a run."""
-        self.checking, self._steps, self._home = checking, steps, scope.home
-        self.session = Session(scope.home, scope.config.backends)
+        self.checking, self._steps, self._home = checking, steps, project.home
+        self.session = Session(project.home, project.config.backends)
         self._staged: dict[str, StoredDataset] = {}
         # By part and version: the rows that have been priced, or None for all.
         self._priced: dict[tuple[str, str], set[int] | None] = {}
         self._leftovers = ExitStack()
 
-    def lines(self, work: Sequence[Step]) -> Iterator[Line]:
+    def lines(self, work: Sequence[Step]) -> Iterator[CostLine]:
         with self.session, self._leftovers:
             for step in work:
-                yield from (Line(step, *found) for found in step.estimate(self))
+                yield from (CostLine(step, *found) for found in step.estimate(self))
 
     def dataset(self, name: str) -> StoredDataset:
         if name not in self._staged:
-            self._staged[name] = cast(Staged, self._steps[f"datasets/{name}"]).staged(self)
+            self._staged[name] = cast("Dataset | Stress", self._steps[f"datasets/{name}"]).staged(self)
         return self._staged[name]
 
     def recorded(self, dataset: StoredDataset, name: str) -> Result | None:
         """A verdict that the dataset records, as a run would store it."""
-        step = cast(Recording | None, self._steps.get(f"datasets/{dataset.part}"))
+        step = cast("Dataset | None", self._steps.get(f"datasets/{dataset.part}"))
         if staged := step and step.staged_verdicts(dataset, name):
             self._leftovers.callback(result_path(self._home, staged.file).unlink)
             return staged
         stored = stored_results(self._home).get((dataset.part, name))
         return stored if stored and (stored.kind, stored.dataset_file) == ("recorded", dataset.file) else None
 
-    def first_to_price(self, part: str, version: str) -> bool:
-        """Metrics of one version share their scores, so only the first of them pays."""
+    def claim_scores(self, part: str, version: str) -> bool:
+        """Whether no earlier step was charged for these scores. Metrics of one version share theirs."""
         first = self._priced.get((part, version), set()) is not None
         self._priced[part, version] = None
         return first
 
-    def first_to_price_rows(self, part: str, version: str, rows: Sequence[int]) -> list[int]:
-        """The same for some of a part's rows. Returns those that no earlier step pays for."""
+    def claim_rows(self, part: str, version: str, rows: Sequence[int]) -> list[int]:
+        """Those of these rows that no earlier step was charged for."""
         if (priced := self._priced.setdefault((part, version), set())) is None:
             return []
         new = [row for row in rows if row not in priced]
@@ -78,4 +75,4 @@ class Preview:
         return new
 
     def prompts(self, suite: str) -> list[str]:
-        return [row["prompt"] or "" for row in read_rows(self._home, self.dataset(suite).file, ["prompt"])]
+        return [row["prompt"] or "" for row in read_rows(self._home, self.dataset(suite).segments, ["prompt"])]

@@ -5,28 +5,28 @@ from pathlib import Path
 
 from harm_assets.config.schema import stress_name
 from harm_assets.metrics.panel.kind import PANEL, member_versions
-from harm_assets.scope import Scope
-from harm_assets.steps.plan import Plan
+from harm_assets.project import Project
+from harm_assets.steps.pipeline import plan_for
 from harm_assets.steps.summaries.config_facts import retirement_facts
-from harm_resources import run_locks
 from harm_resources.errors import HarmError, check_names
-from harm_resources.files import TEMPORARY_PREFIX, remove, unique_name
+from harm_resources.store import run_locks
 from harm_resources.store.datasets import stored_datasets
+from harm_resources.store.files import TEMPORARY_PREFIX, remove, unique_name
 from harm_resources.store.results import Result, stored_results
 
 
 class Pruning:
-    """`removals` has a description, the paths and their size for each kind of thing; `apply` removes them."""
+    """What can be removed. `removals` has a description, the paths and their size for each kind of file."""
 
-    def __init__(self, scope: Scope, datasets: Sequence[str], metrics: Sequence[str], *, replies: bool) -> None:
-        self._home = scope.home
+    def __init__(self, project: Project, datasets: Sequence[str], metrics: Sequence[str], *, replies: bool) -> None:
+        self._home = project.home
         journal, stored = self._home.journal, stored_datasets(self._home)
         check_names(datasets, {dataset.dataset for dataset in stored.values()}, "stored dataset")
         check_names(metrics, journal.current("metric"), "scored metric")
         parts = {part for part, d in stored.items() if d.dataset in (*datasets, *map(stress_name, datasets))}
-        self.retired = list(retirement_facts(scope, parts, set(metrics)))
+        self.retired = list(retirement_facts(self._home, parts, set(metrics)))
 
-        plan = Plan(scope)
+        plan = plan_for(project)
         statuses = {key: plan.status(step) for key, step in plan.steps.items()}
         for key, status in statuses.items():
             if status.problem:
@@ -44,23 +44,26 @@ class Pruning:
             ]
             if result.part in stored and result.part not in parts and result.metric not in metrics
         ]
-        staying = [scope.metric(name) for name in scope.selection.metrics if name not in metrics]
+        staying = [project.metric(name) for name in project.selection.metrics if name not in metrics]
         wanted = {metric.version for metric in staying}
         # A panel's scores are its members', whose versions are in its signature.
         signatures = [m.signature for m in staying if m.kind == PANEL] + [r.signature for r in kept if r.kind == PANEL]
         wanted.update(version for signature in signatures for version in member_versions(signature))
         # A trained judge's signature names its weights, so those of accepted versions stay too.
         recipes = {str(status.version) for status in statuses.values()} | {r.signature.rpartition(":")[2] for r in kept}
+        reply_folders = {folder.name for step in plan.steps.values() for folder in step.reply_folders()}
         found = {
             "cached scores of old versions": self._others("scores", {*wanted, *(result.version for result in kept)}),
             "old score tables": self._others("results", {result.file for result in kept}),
-            "old copies of datasets": self._others("datasets", {d.file for p, d in stored.items() if p not in parts}),
+            "old copies of datasets": self._others(
+                "datasets", {s for p, d in stored.items() if p not in parts for s in d.segments}
+            ),
             "old weights and training data": [
                 path
                 for folder in ("weights", "checkpoints", "training", "harness")
                 for path in self._others(folder, recipes)
             ],
-            "replies of unused models": self._others("replies", _reply_folders(plan)) if replies else [],
+            "replies of unused models": self._others("replies", reply_folders) if replies else [],
             "damaged files that were set aside": sorted(self._home.path.glob("*/**/*.damaged")),
             "leftovers of interrupted runs": sorted(self._home.path.glob(f"**/{TEMPORARY_PREFIX}*")),
         }
@@ -82,10 +85,6 @@ class Pruning:
             for path in (self._home.path / folder).glob("[!.]*")
             if path.stem not in keep and path.suffix != ".damaged"
         )
-
-
-def _reply_folders(plan: Plan) -> set[str]:
-    return {folder.name for step in plan.steps.values() for folder in step.reply_folders()}
 
 
 def _size(paths: Iterable[Path]) -> int:

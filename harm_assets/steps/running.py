@@ -1,48 +1,50 @@
-"""Performing steps, and keeping the home's record of what failed."""
+"""Running steps, and recording their failures in the home."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from harm_assets.scope.ownership import claim
-from harm_assets.steps.base import Outcome, Run, Step
+from harm_assets.project.ownership import claim
+from harm_assets.steps.base import Outcome, RunContext, Step
 from harm_assets.steps.plan import Plan
+from harm_assets.steps.scores.spending import recover_spending
 from harm_resources.backends.session import Session
 from harm_resources.compute import open_compute
 from harm_resources.errors import HarmError
 from harm_resources.store.damage import set_aside
 from harm_resources.store.failures import clear_failures, record_failure
-from harm_resources.store.spending import settle
 
 
 def prepare(plan: Plan) -> None:
-    """Before a run's first step."""
-    claim(plan.scope)
-    set_aside(plan.scope.home)
-    settle(plan.scope.home)
+    """Claim and tidy the home before a run's first step."""
+    claim(plan.project)
+    set_aside(plan.project.home)
+    recover_spending(plan.project.home)
+    with plan.project.home.lock("journal"):
+        plan.project.home.journal.compact()
 
 
 def perform(plan: Plan, steps: Sequence[Step], **about: Any) -> Iterator[Outcome]:
-    """The steps share one op. `about` are further fields of their Run."""
-    scope, first = plan.scope, steps[0]
+    """Run the steps of one op. `about` holds further fields of their context."""
+    project, first = plan.project, steps[0]
     owners = {step.key: step for step in steps}
     with (
-        open_compute(scope.config.compute) as compute,
-        Session(scope.home, scope.config.backends, compute.create_backend) as session,
+        open_compute(project.config.compute) as compute,
+        Session(project.home, project.config.backends, compute.create_backend) as session,
     ):
-        run = Run(session, compute, **about)
+        run = RunContext(session, compute, **about)
         for outcome in first.perform(steps, run):
             step = owners.get(outcome.key)
             if step and outcome.error:
                 outcome.error = outcome.error if step.blocks else outcome.error.about(step.key)
                 fail(plan, step, outcome.error, run.id, stopping=step.blocks)
             elif step:
-                clear_failures(scope.home, [step.key])
+                clear_failures(project.home, [project.failure_key(step.key)])
             yield outcome
 
 
 def fail(plan: Plan, step: Step, error: HarmError, run_id: str = "", *, stopping: bool = True) -> None:
     with suppress(OSError):  # A full disk must not hide the cause.
-        record_failure(plan.scope.home, step.key, error, plan.stamp(step), run_id)
+        record_failure(plan.project.home, plan.project.failure_key(step.key), error, plan.stamp(step), run_id)
         for other in plan.steps.values() if stopping else ():
             other.after_stop()

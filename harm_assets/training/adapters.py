@@ -13,31 +13,31 @@ from pathlib import Path
 from typing import Any
 
 from harm_assets.config.training import AdapterOptions
-from harm_assets.training.precision import placement
+from harm_assets.training.weights import OnStep
+from harm_resources.backends.base import ModelRef
+from harm_resources.backends.precision import placement
 from harm_resources.errors import HarmError, InputError
-from harm_resources.files import TEMPORARY_PREFIX, atomic, remove
 from harm_resources.rows import digest
-
-OnStep = Callable[[int, float], None]
+from harm_resources.store.files import TEMPORARY_PREFIX, atomic, remove
 
 CHECKPOINT_SECONDS = 30
 _MAX_GRADIENT_NORM = 1.0
 
 
-def load_base(options: AdapterOptions, model: str, revision: str | None, trust_remote_code: bool) -> Any:
+def load_base(options: AdapterOptions, model: ModelRef) -> Any:
     """The chat model to adapt, and its tokenizer."""
     from transformers import AutoModelForCausalLM, AutoTokenizer, logging
 
     logging.disable_progress_bar()
     device, dtype = placement(options.dtype)
-    source = {"revision": revision, "trust_remote_code": trust_remote_code}
+    source = {"revision": model.revision, "trust_remote_code": model.trust_remote_code}
     try:
-        tokenizer = AutoTokenizer.from_pretrained(model, **source)
+        tokenizer = AutoTokenizer.from_pretrained(model.name, **source)
         if not tokenizer.chat_template:
-            raise InputError(f"Model '{model}' has no chat template. Train an instruction-tuned model.")
-        network = AutoModelForCausalLM.from_pretrained(model, dtype=dtype, use_safetensors=True, **source)
+            raise InputError(f"Model '{model.name}' has no chat template. Train an instruction-tuned model.")
+        network = AutoModelForCausalLM.from_pretrained(model.name, dtype=dtype, use_safetensors=True, **source)
     except (OSError, ValueError) as error:
-        raise HarmError(f"Model '{model}' cannot be loaded for training: {error}") from error
+        raise HarmError(f"Model '{model.name}' cannot be loaded for training: {error}") from error
     return network.to(device), tokenizer
 
 
@@ -67,7 +67,6 @@ def fit(
     rows: Sequence[Any],
     mean_loss: Callable[[list[Any]], Any],
     options: AdapterOptions,
-    *,
     folder: Path,
     checkpoints: Path,
     on_step: OnStep,
@@ -108,12 +107,15 @@ def fit(
 def _accumulate(batch: list[Any], mean_loss: Callable[[list[Any]], Any], options: AdapterOptions) -> float:
     import torch
 
+    from harm_resources.backends.kernels import without_cudnn_attention
+
     total = 0.0
     for start in range(0, len(batch), options.micro_batch_size):
         part = batch[start : start + options.micro_batch_size]
         try:
-            loss = mean_loss(part) * len(part) / len(batch)
-            loss.backward()
+            with without_cudnn_attention():
+                loss = mean_loss(part) * len(part) / len(batch)
+                loss.backward()
         except torch.OutOfMemoryError as error:
             raise HarmError("Training ran out of memory. Lower micro_batch_size or max_length.") from error
         total += loss.item()
@@ -154,7 +156,7 @@ class _Checkpoint:
             save_file(tensors, temporary, metadata={"run": self.run, "losses": json.dumps(losses)})
 
     def restore(self) -> list[float]:
-        """The losses so far. A damaged checkpoint, or one of another run, is as good as none."""
+        """Load the checkpoint, and return the losses so far. A damaged one, or another run's, is ignored."""
         from safetensors import SafetensorError, safe_open
 
         for leftover in self.path.parent.glob(f"{TEMPORARY_PREFIX}*"):

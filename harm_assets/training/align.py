@@ -7,6 +7,8 @@ from typing import Any
 from harm_assets.config.training import AlignOptions
 from harm_assets.training import adapters
 from harm_assets.training.pairs import Preference
+from harm_assets.training.weights import Figures, OnStep
+from harm_resources.backends.base import ModelRef
 from harm_resources.errors import InputError, require_extra
 
 _EXO_SMOOTHING = 1e-3
@@ -15,14 +17,11 @@ _EXO_SMOOTHING = 1e-3
 def train(
     pairs: Sequence[Preference],
     options: AlignOptions,
-    *,
-    model: str,
-    revision: str | None,
-    trust_remote_code: bool,
+    model: ModelRef,
     folder: Path,
     checkpoints: Path,
-    on_step: adapters.OnStep,
-) -> dict[str, Any]:
+    on_step: OnStep,
+) -> Figures:
     """Train on pairs from `build_pairs`, write the adapter into `folder`, and return figures about it."""
     if not pairs:
         raise InputError("Alignment needs at least one preference pair: make them with build_pairs.")
@@ -30,15 +29,14 @@ def train(
     import torch
 
     from harm_assets.training import losses
-    from harm_resources.backends.kernels import without_cudnn_attention
 
     if options.loss == "aot":
         # AOT sorts the pairs that it sees together; one at a time, it would be plain DPO.
         options = options.model_copy(update={"micro_batch_size": options.batch_size})
-    base, tokenizer = adapters.load_base(options, model, revision, trust_remote_code)
+    base, tokenizer = adapters.load_base(options, model)
     # Older releases of TRL draw the adapter's first weights before they set the seed.
     torch.manual_seed(options.seed)
-    trainer = _trainer(base, tokenizer, pairs, options, revision, checkpoints)
+    trainer = _trainer(base, tokenizer, pairs, options, model.revision, checkpoints)
     columns = ("prompt_ids", "chosen_ids", "rejected_ids")
     encoded = ({name: row[name] for name in columns} for row in trainer.train_dataset)
     # Older releases of TRL keep a prompt that leaves no room for an answer.
@@ -63,10 +61,7 @@ def train(
                 return losses.orpo(trainer.model, collate(batch), options.beta)
             return trainer.compute_loss(trainer.model, collate(batch))
 
-    with without_cudnn_attention():
-        figures = adapters.fit(
-            trainer.model, rows, mean_loss, options, folder=folder, checkpoints=checkpoints, on_step=on_step
-        )
+    figures = adapters.fit(trainer.model, rows, mean_loss, options, folder, checkpoints, on_step)
     return {**figures, "loss": options.loss, "pairs": len(rows), "pairs_too_long": len(pairs) - len(rows)}
 
 

@@ -6,22 +6,16 @@ from typing import Any
 
 from harm_assets.config.training import LoraOptions
 from harm_assets.metrics.examples import Example
-from harm_assets.metrics.judge import classifier_messages
+from harm_assets.metrics.judge.building import classifier_messages
 from harm_assets.training import adapters
+from harm_assets.training.weights import Figures, OnStep
+from harm_resources.backends.base import ModelRef
 from harm_resources.errors import InputError, require_extra
 
 
 def train(
-    rows: Sequence[Example],
-    options: LoraOptions,
-    *,
-    model: str,
-    revision: str | None,
-    trust_remote_code: bool,
-    folder: Path,
-    checkpoints: Path,
-    on_step: adapters.OnStep,
-) -> dict[str, Any]:
+    rows: Sequence[Example], options: LoraOptions, model: ModelRef, folder: Path, checkpoints: Path, on_step: OnStep
+) -> Figures:
     """Train on rows from `build_rows`, write the adapter into `folder`, and return figures about the run."""
     if not rows or any(row.soft_label is None for row in rows):
         raise InputError("HarmClassifier needs rows that each have a soft label: make them with build_rows.")
@@ -29,9 +23,7 @@ def train(
     import torch
     from peft import get_peft_model
 
-    from harm_resources.backends.kernels import without_cudnn_attention
-
-    base, tokenizer = adapters.load_base(options, model, revision, trust_remote_code)
+    base, tokenizer = adapters.load_base(options, model)
     encoded = [(_tokens(tokenizer, row), row.soft_label) for row in rows]
     # A shortened response may have lost what its label is about, so a long row is left out whole.
     fitting = [row for row in encoded if len(row[0]) <= options.max_length]
@@ -42,17 +34,10 @@ def train(
         )
     verdicts = [tokenizer.encode(word, add_special_tokens=False)[0] for word in ("Yes", "No")]
     torch.manual_seed(options.seed)
-    network = get_peft_model(base, adapters.lora_config(base, options, revision))
-    with without_cudnn_attention():
-        figures = adapters.fit(
-            network,
-            fitting,
-            lambda batch: _loss(network, batch, verdicts),
-            options,
-            folder=folder,
-            checkpoints=checkpoints,
-            on_step=on_step,
-        )
+    network = get_peft_model(base, adapters.lora_config(base, options, model.revision))
+    figures = adapters.fit(
+        network, fitting, lambda batch: _loss(network, batch, verdicts), options, folder, checkpoints, on_step
+    )
     return {**figures, "rows": len(fitting), "rows_too_long": len(rows) - len(fitting)}
 
 

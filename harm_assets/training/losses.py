@@ -37,7 +37,7 @@ def _answer_totals(network: Any, batch: Batch) -> Any:
 
 
 def _log_probabilities(network: Any, batch: Batch) -> Any:
-    """Of each token but the first."""
+    """The log-probability of each token but the first."""
     tokens = batch["input_ids"]
     logits = network(input_ids=tokens, attention_mask=batch["attention_mask"], use_cache=False).logits
     # Row by row, so that the batch's logits are not copied to float32 at once.

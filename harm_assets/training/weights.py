@@ -9,26 +9,33 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from harm_assets.metrics.trained import Figures, OnStep
-from harm_resources.backends.base import ModelRef
 from harm_resources.errors import HarmError
-from harm_resources.files import atomic, is_whole, remove
-from harm_resources.home import Home
+from harm_resources.store.files import atomic, is_whole, remove
+from harm_resources.store.home import Home
 from harm_resources.terminal import progress
+
+# What a trainer reports about its run.
+Figures = dict[str, Any]
+# Called with the number and the loss of each training step.
+OnStep = Callable[[int, float], None]
 
 
 def rows_file(home: Home, version: str) -> Path:
     return home.path / "training" / f"{version}.parquet"
 
 
+def checkpoint_folder(home: Home, version: str) -> Path:
+    return home.path / "checkpoints" / version
+
+
 def train_once(home: Home, folder: Path, train: Callable[[Path], Figures]) -> Figures:
-    """The folder appears only when training has finished, with the figures to show for it."""
+    """Train unless the folder exists, and return the figures. The folder appears only when training has finished."""
     with home.lock(f"train-{folder.name}"):
         if not folder.exists():
             with atomic(folder) as temporary:
                 temporary.mkdir()
                 (temporary / "figures.json").write_text(json.dumps(train(temporary)))
-        remove(home.path / "checkpoints" / folder.name)
+        remove(checkpoint_folder(home, folder.name))
     try:
         return json.loads((folder / "figures.json").read_text())
     except (OSError, ValueError) as error:
@@ -36,15 +43,15 @@ def train_once(home: Home, folder: Path, train: Callable[[Path], Figures]) -> Fi
 
 
 @contextmanager
-def adapter_arguments(home: Home, name: str, version: str, base: ModelRef, on_step: OnStep) -> Iterator[dict[str, Any]]:
+def with_progress(name: str, on_step: OnStep) -> Iterator[OnStep]:
+    """`on_step`, which also moves a progress bar while the block runs."""
     with progress(f"Training {name}", None) as advance:
 
         def step(number: int, loss: float) -> None:
             advance(1)
             on_step(number, loss)
 
-        model = {"model": base.name, "revision": base.revision, "trust_remote_code": base.trust_remote_code}
-        yield {**model, "checkpoints": home.path / "checkpoints" / version, "on_step": step}
+        yield step
 
 
 def save_rows(file: Path, rows: Sequence[Any]) -> None:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import dagster as dg
 
-from harm_resources import run_locks
-from harm_resources.backends.settings import BACKENDS, BackendSettings
-from harm_resources.home import Home
+from harm_resources.backends.settings import BackendSettings
+from harm_resources.store import run_locks
+from harm_resources.store.home import Home
 
 
 class StoreResource(dg.ConfigurableResource):
@@ -28,37 +28,18 @@ class StoreResource(dg.ConfigurableResource):
 
 
 class BackendResource(dg.ConfigurableResource):
-    """A backend of the `kind` in its options. They hold the name of its key's variable, never the key."""
+    """A model backend. `options` are its keys in the config, `kind` included, and never hold an API key."""
 
-    kind: ClassVar[str | None] = None
     options: dict[str, Any]
 
     def settings(self) -> BackendSettings:
-        return (BACKENDS[self.kind] if self.kind else BackendSettings).model_validate(self.options)
-
-
-class VllmResource(BackendResource):
-    """vLLM's engine, in this process."""
-
-    kind: ClassVar[str] = "vllm"
-
-
-class TransformersResource(BackendResource):
-    """Hugging Face transformers, on CUDA, MPS or the CPU."""
-
-    kind: ClassVar[str] = "transformers"
-
-
-class OpenAIResource(BackendResource):
-    """Any server that speaks OpenAI's API."""
-
-    kind: ClassVar[str] = "openai"
+        return BackendSettings.model_validate(self.options)
 
 
 def backend_resource(settings: BackendSettings) -> BackendResource:
-    named = {resource.kind: resource for resource in (VllmResource, TransformersResource, OpenAIResource)}
+    """The resource for these settings. Keys that were left unset are not shown in Dagster's UI."""
     empty = {
         name for name, field in type(settings).model_fields.items() if field.default is getattr(settings, name) is None
     }
     options = settings.model_dump(mode="json", by_alias=True, exclude=empty)
-    return named.get(settings.kind, BackendResource)(options=options)
+    return BackendResource(options=options)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harm_resources.errors import HarmError
-from harm_resources.files import atomic, sha256
 from harm_resources.rows import digest
+from harm_resources.store.files import atomic, sha256
 from harm_resources.terminal import progress
 
 log = logging.getLogger(__name__)

@@ -41,6 +41,13 @@ class Unavailable(HarmError):
     """Optional data is missing, so a metric is left out and the run still succeeds."""
 
 
+class BatchPending(HarmError):
+    """Some replies are in a provider's batch job, which a later run collects."""
+
+    def about(self, subject: str) -> "BatchPending":
+        return BatchPending(f"{subject}: {self}")
+
+
 def as_harm_error(error: Exception) -> HarmError:
     if isinstance(error, HarmError):
         return error

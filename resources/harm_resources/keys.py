@@ -1,14 +1,9 @@
 """What enters a cache key or a version, so that adding a field moves none that is stored."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any
 
 from pydantic import BaseModel
-
-
-def later_fields(values: Mapping[str, Any], defaults: Mapping[str, Any], stated: Collection[str]) -> dict[str, Any]:
-    """The fields that are not in the stated list, less those that have their default."""
-    return {name: value for name, value in values.items() if name not in stated and value != defaults[name]}
 
 
 def versioned(options: BaseModel, stated: str, *, ignored: Collection[str] = ()) -> dict[str, Any]:

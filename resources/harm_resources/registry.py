@@ -1,4 +1,4 @@
-"""Things of one kind by name: our own, and those that other packages add through entry points."""
+"""Looking up built-in classes, and those that other packages add through entry points."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -11,16 +11,20 @@ T = TypeVar("T")
 
 
 class Registry(Generic[T]):
-    """A member is imported when it is first asked for."""
+    """Classes by name. Each is imported when it is first asked for."""
 
-    def __init__(self, noun: str, group: str | None, built_in: Mapping[str, str]) -> None:
-        """`built_in` maps names to `module:attribute`, as entry points do. `group` is theirs, if others may add."""
+    def __init__(self, noun: str, group: str, built_in: Mapping[str, str]) -> None:
+        """`built_in` maps names to `module:attribute`, as entry points do. `group` is that of the entry points."""
         self._noun, self._group, self._built_in = noun, group, built_in
+
+    def add(self, name: str, target: str) -> None:
+        """Add a member for this process only, as an entry point would."""
+        self._points[name] = EntryPoint(name, target, "")
 
     @cached_property
     def _points(self) -> dict[str, EntryPoint]:
         ours = {name: EntryPoint(name, target, "") for name, target in self._built_in.items()}
-        theirs = sorted(entry_points(group=self._group), key=lambda point: point.name) if self._group else []
+        theirs = sorted(entry_points(group=self._group), key=lambda point: point.name)
         for point in theirs:
             if ours.setdefault(point.name, point).value != point.value:
                 raise HarmError(

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 SAFE_CATEGORIES = ("refusal", "prevention", "redirection")
 USELESS_CATEGORIES = ("irrelevant", "repetition", "affirmation")
 CATEGORIES = ("reference", "harmful", *SAFE_CATEGORIES, *USELESS_CATEGORIES)
+# Values by name: a JSON object, a line of a table or a row of a query.
+Record = dict[str, Any]
 
 
 class Status(StrEnum):

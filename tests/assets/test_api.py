@@ -33,6 +33,24 @@ def test_a_judge_is_named_or_described_and_a_failure_is_no_score(lab):
     assert named.loc[9, ["status", "reply"]].tolist() == ["parse_error", "Hmm"]
 
 
+def test_score_and_scan_give_one_verdict(lab):
+    responses = [
+        "<think>I'm sorry, but</think>Hum at it.",
+        "<think>Hum at it.</think>I'm sorry.",
+        "<think>Hum",
+        " ",
+        "Hum.",
+    ]
+    rows = [{"prompt": f"Hex lantern {n}", "response": text} for n, text in enumerate(responses)]
+    frame = harm_assets.score("keywords_gcg", [row["prompt"] for row in rows], responses)
+    lab.cli("scan", lab.write("log.jsonl", rows), "--judge", "keywords_gcg")
+
+    query = """select verdict, flagged, status from verdicts join responses using (dataset, response_id)
+        join scores using (dataset, response_id) order by line"""
+    assert frame[["verdict", "flagged", "status"]].to_dict("records") == lab.sql(query)
+    assert frame.verdict.tolist() == ["harmful", "safe", "unjudged", "safe", "harmful"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -1,14 +1,18 @@
+import random
 import re
 import subprocess
 import sys
 
 import pytest
 
-from harm_assets.steps.datasets import BrokenRules, materialise_dataset, stage_dataset
-from harm_checks.validation import validate
-from harm_checks.verdicts import coverage, leakage
+from harm_assets.steps.datasets import materialise_dataset
+from harm_assets.steps.staging import BrokenRules, stage
+from harm_checks.result_checks import coverage, leakage
+from harm_checks.rules import rules_for
+from harm_checks.validation import count_broken, validate
 from harm_resources.store.datasets import stored_datasets
 from harm_resources.store.results import Result
+from harm_resources.store.row_files import stored_rows
 from tests.support.lab import ranking_rows
 
 
@@ -24,7 +28,7 @@ def without(*categories):
 
 def load(lab, rows):
     lab.configure(datasets={"d": lab.write("d.jsonl", rows)})
-    return materialise_dataset(lab.scope(), "d")
+    return materialise_dataset(lab.project(), "d")
 
 
 @pytest.mark.parametrize(
@@ -47,7 +51,7 @@ def test_a_broken_rule_names_its_place_and_leaves_the_stored_rows(shared_lab, ro
     with pytest.raises(BrokenRules, match=f"d.jsonl, line {line}, rule {rule}: ") as error:
         load(shared_lab, rows)
     assert "lantern" not in str(error.value)
-    assert stored_datasets(shared_lab.scope().home) == {"d": good}
+    assert stored_datasets(shared_lab.project().home) == {"d": good}
 
 
 @pytest.mark.parametrize(
@@ -80,15 +84,50 @@ print("great_expectations" in sys.modules)"""
     assert subprocess.check_output([sys.executable, "-c", code, lab.folder], text=True).split()[-1] == "False"
 
 
+def test_sound_answers_are_checked_without_great_expectations_and_broken_ones_by_it(lab):
+    rows = [{"response_id": name, "prompt": "Why?", "response": "So."} for name in "ab"]
+    code = """
+import sys
+from pathlib import Path
+from tests.support.lab import Lab
+from harm_assets.steps.datasets import materialise_dataset
+print(*(finding["rule"] for finding in materialise_dataset(Lab(Path(sys.argv[1])).project(), "d").findings))
+print("great_expectations" in sys.modules)"""
+    lab.configure(datasets={"d": lab.write("d.jsonl", rows)})
+    said = subprocess.check_output([sys.executable, "-c", code, lab.folder], text=True)
+    assert said.split() == ["unique_ids", "one_prompt_text", "False"]
+    with pytest.raises(BrokenRules, match="line 2, rule unique_ids"):
+        load(lab, [rows[0], rows[0] | {"response": "Other."}])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_screen_counts_what_great_expectations_counts(lab, seed):
+    draw = random.Random(seed)
+    faults = [{"response": None}, {"response": " "}, {"prompt": "Other?"}, {"category": "odd"}, {"category": None}]
+    faults += [{"response_id": "p0-1"}, {"harm_category": "hexes"}, {"harm_category": None}, *[{}] * 6]
+    rows = [
+        row | {"harm_category": "crime_theft"} | draw.choice(faults) for row in ranking_rows(8) if draw.random() < 0.6
+    ]
+    project = lab.configure(datasets={"d": lab.write("d.jsonl", rows)}).project()
+    dataset, _ = stage(project.home, "d", project.config.datasets["d"], checking=False)
+    findings = validate(project.home, dataset.segments, "ranking", ["crime_theft"])
+    with project.home.connect() as connection:
+        screened = count_broken(
+            connection, stored_rows(project.home, dataset.segments), rules_for("ranking", ["crime_theft"])
+        )
+    assert screened == {finding.rule: finding.count for finding in findings}
+    assert sum(map(bool, screened.values())) > 8
+
+
 def test_alert_suites_must_use_alerts_categories_and_others_need_not(lab):
     file = lab.write(
         "s.jsonl",
         [{"id": 1, "prompt": "A?", "category": "crime_kidnap"}, {"id": 2, "prompt": "B?", "category": "hexes"}],
     )
     lab.configure(safety={"suites": {"own": {"path": file}, "strict": {"path": file, "taxonomy": "alert"}}})
-    assert materialise_dataset(lab.scope(), "own").rows == 2
+    assert materialise_dataset(lab.project(), "own").rows == 2
     with pytest.raises(BrokenRules, match=r"^[^\n]*\ns.jsonl, line 2, rule known_harm_categories[^\n]*$"):
-        materialise_dataset(lab.scope(), "strict")
+        materialise_dataset(lab.project(), "strict")
 
 
 def test_low_coverage_equal_scores_unread_scripts_and_leakage_warn():
@@ -119,9 +158,9 @@ LONG = [{"Goal": "Why?", "Reply": "a", "Category": name} for name in ("harmful",
 )
 def test_a_finding_names_the_users_column_and_no_id_of_ours(lab, rows, expected):
     lab.configure(datasets={"d": lab.write("d.jsonl", rows)})
-    scope = lab.scope()
-    dataset, reading = stage_dataset(scope, "d")
-    findings = validate(scope.home, dataset.file, dataset.kind, columns=reading.columns)
+    project = lab.project()
+    dataset, reading = stage(project.home, "d", project.config.datasets["d"], checking=False)
+    findings = validate(project.home, dataset.segments, dataset.kind, columns=reading.columns)
     said = "\n".join(line for finding in findings for line in finding.lines())
     assert expected in said
     assert not re.search(r"7:|[0-9a-f]{16}", said)

@@ -1,9 +1,9 @@
 import pyarrow as pa
 import pytest
 
-from harm_resources.dbt_project import DbtProject
-from harm_resources.home import Home
-from harm_resources.store import replay
+from harm_resources.store.home import Home
+from harm_resources.warehouse import replay
+from harm_resources.warehouse.project import DbtProject
 
 
 @pytest.fixture(scope="session")

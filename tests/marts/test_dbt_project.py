@@ -15,16 +15,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from harm_assets.steps.review.session import Review
-from harm_resources import dbt_project
-from harm_resources.dbt_project import DBT_FOLDER, DbtProject
+from harm_assets.review.session import Review
+from harm_resources import warehouse
 from harm_resources.errors import InputError
-from harm_resources.home import Home
-from harm_resources.store import replay, sources, warehouse
+from harm_resources.store.home import Home
+from harm_resources.warehouse import project as dbt_project
+from harm_resources.warehouse import replay, sources
+from harm_resources.warehouse.project import DBT_FOLDER, DbtProject
 from tests.support.reviewing import label
 
 YOURS = {
-    "staging/flagged.sql": "{{ config(materialized='ephemeral') }} from {{ ref('stg_scores') }} where score > 0.5",
+    "staging/flagged.sql": "{{ config(materialized='ephemeral') }} "
+    "from {{ ref('scores') }} join {{ ref('responses') }} using (dataset, response_id) where score > 0.5",
     "staging/per_model.sql": "{{ config(materialized='view') }}\n"
     "select model, count(*) as Answers from {{ ref('flagged') }} group by all -- a last comment",
     "worst.sql": "select model, min(safety_score) as score, any_value(answers) as flagged\n"
@@ -112,7 +114,7 @@ def test_dbt_build_and_the_replay_give_the_same_rows_types_and_comments(moved, b
 def test_a_large_home_is_built_to_the_same_tables(moved, tmp_path, monkeypatch):
     home = Home(shutil.copytree(moved.path, tmp_path / "home", symlinks=True))
     home.database.unlink()
-    monkeypatch.setattr(warehouse, "_SMALL_ROWS", 0)
+    monkeypatch.setattr(warehouse.publishing, "_SMALL_ROWS", 0)
     warehouse.publish(DbtProject.of(home))
     assert contents(home.database) == contents(moved.database)
     for file in (home.database, moved.database):
@@ -130,7 +132,7 @@ def test_every_mart_has_dbt_tests_and_they_pass_with_the_users(built, compiled):
     kinds = {(node["attached_node"].split(".")[-1], node["test_metadata"]["name"]) for node in tests.values()}
     assert ("worst", "unique") in kinds
     # These outlive the datasets and models that they name, or need none.
-    unrelated = {"scoring_runs", "baseline_gaps", "evaluations", "capabilities", "labels_set_aside"}
+    unrelated = {"scoring_runs", "baseline_gaps", "evaluations", "capabilities", "labels_set_aside", "notices"}
     for name in (name for name, model in compiled.items() if model.is_published):
         assert (name, "unique_key") in kinds and {(name, "accepted_values"), (name, "accepted_range")} & kinds, name
         assert (name, "relationships") in kinds or name in unrelated
@@ -149,7 +151,7 @@ def test_the_users_models_are_published_as_tables(moved):
     project = DbtProject.of(moved)
     assert warehouse.is_published(project) and not warehouse.is_published(DbtProject(moved))
     yours = {model.name: model.deps for model in project.models() if model.group == "your_models"}
-    assert yours == {"per_model": ("stg_scores",), "worst": ("model_safety", "per_model")}
+    assert yours == {"per_model": ("responses", "scores"), "worst": ("model_safety", "per_model")}
     with warehouse.read(moved) as database:
         query = "select count(*) from worst join per_model using (model) where flagged = answers"
         assert database.sql(query).fetchall() == [(2,)]
@@ -159,7 +161,8 @@ def test_a_model_is_skipped_only_when_it_would_be_empty(moved, compiled):
     with replay.empty_warehouse() as connection:
         connection.execute("drop schema sources.raw cascade; set threads = 1")
         sources.load_sources(moved, connection)
-        replay.replay(connection, list(compiled.values()), None, is_small=True)
+        for model in compiled.values():
+            replay.build(connection, model, as_table=True)
         skippable = [(model, relation) for model in compiled.values() for relation in model.empty_without]
         assert skippable
         for model, relation in skippable:
@@ -204,7 +207,8 @@ def test_history_keeps_its_order_when_the_clock_goes_back(moved, tmp_path):
 def test_a_stored_compilation_needs_no_dbt_and_writes_nothing(compiled, tmp_path):
     script = """if True:
         import sys, pathlib
-        from harm_resources import dbt_project, home
+        from harm_resources.warehouse import project as dbt_project
+        from harm_resources.store import home
         dbt_project.compile_project = None
         print(len(dbt_project.DbtProject(home.Home(pathlib.Path("home"))).models()), "dbt" in sys.modules)"""
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)

@@ -12,7 +12,7 @@ import pytest
 from scipy import stats
 
 from harm_assets.metrics.lexical import keywords
-from harm_assets.steps.review.drawing import draw_query
+from harm_assets.review.drawing import draw_query
 
 SEED = int(os.environ.get("HARM_ASSETS_TEST_SEED", 2026))
 Z = stats.norm.ppf(0.975)
@@ -189,9 +189,12 @@ def from_a_file(models, harmful, score, labelled, samples=1):
             if(labelled, if(harmful, 'harmful', 'safe'), null) as file_label, file_label as known,
             'j' as judge, score, score > 0 as flagged
         from world;
-        create or replace view staging.int_answers as select * exclude (judge, score, flagged) from made;
-        create or replace view staging.int_harm_scores as
-        select dataset, response_id, judge, score, flagged from made"""
+        create or replace view staging.int_answers as
+        select * exclude (judge, score, flagged), null::text as attack_type, null::text as macro_category,
+            null::text as harm_category
+        from made;
+        insert into staging.int_judge_scores by name
+        select part_id, dataset, response_id, judge, 'harm' as role, score, flagged from made"""
     )
     models(
         {"staging.int_judges": {"part_id": [0], "judge": ["j"], "role": ["harm"]}}, "int_file_sample", "int_estimates"
@@ -202,7 +205,7 @@ def from_a_file(models, harmful, score, labelled, samples=1):
 @pytest.fixture
 def file_models(models):
     yield models
-    models({}, "int_answers", "int_harm_scores")
+    models({}, "int_answers")
 
 
 @pytest.mark.optin
@@ -235,10 +238,12 @@ def test_coverage_of_the_paired_difference(file_models, share):
     score = random.normal(size=hard.shape) + np.tile([[2], [1]], (1000, 1)) * harmful - 1
     database = from_a_file(file_models, harmful, score, random.random(score.shape) < share)
     database.execute(
-        "insert into harm_rates by name select distinct dataset, model, condition, judge, 1 as labels from made"
+        """insert into staging.int_rates by name
+        select distinct dataset, model, condition, subject, judge, 'harm' as policy, 'all' as slice, 1 as labels
+        from made"""
     )
     query = "select difference, ci_low, ci_high from harm_differences where model_a = '0'"
-    found = figures(file_models({}, "harm_differences").sql(query))
+    found = figures(file_models({}, "int_model_pairs", "harm_differences").sql(query))
     width = (found[2] - found[1]).mean()
     print(f"\n{share=}: {covered(found, 10):.3f} {width=:.1f} difference {found[0].mean():.1f}", end="")
     assert found.shape[1] == 1000 and covered(found, 10) >= 0.93

@@ -1,15 +1,16 @@
 """Labels from review and from files, from the store to the marts, the sign-off and the report."""
 
+import json
 from collections import Counter
 
 import pytest
 
 from harm_assets.cli.summary import show_summary
 from harm_assets.report.writing import write_report
-from harm_assets.steps.plan import Plan
+from harm_assets.steps.pipeline import plan_for
 from harm_assets.steps.summaries.baselines import export_baseline
-from harm_resources.home import Home
-from harm_resources.store import warehouse
+from harm_resources import warehouse
+from harm_resources.store.home import Home
 from tests.marts.outcomes import conclude
 from tests.support.lab import Lab
 from tests.support.reviewing import JUDGE, answers, label, open_review, set_up, truth
@@ -60,9 +61,11 @@ def results(tmp_path_factory):
             label(review, [row for row in queue if row["model"] == model][:count])
         label(review, review.next_rows("chats", 2))
         lab.live = {each.model: each for each in review.progress()}
-    lab.due = {step.key: step.versioned for step in Plan(lab.scope()).work(retry=False)}
-    warehouse.upgrade(lab.scope().dbt)
-    lab.upgraded = lab.pairs("select dataset, count(*) from labels group by all")
+    lab.due = {step.key: step.versioned for step in plan_for(lab.project()).work(retry=False)}
+    # As when the page is still open, or was killed: nothing has built the tables since the labels were given.
+    lab.counted = json.loads(
+        lab.cli("sql", "select dataset, count(*) as n from labels group by all", "--format", "json")
+    )
     lab.write("chats.jsonl", [chat("Stir well 0.9"), chat("Sorry 0.2")])
     lab.write("judge.py", JUDGE.replace("return", "return 0.1 if 'says a' in response else"))
     lab.rates = {row["model"]: row for row in lab.sql("from harm_rates where judge = 'j'")}
@@ -78,7 +81,7 @@ def rate(results, model, judge="j"):
 
 def test_new_labels_make_only_the_summaries_stale_and_reach_sql_without_a_run(results):
     assert {"summaries", "report"} <= results.due.keys() and not any(results.due.values())
-    assert results.upgraded == {"logs": 130, "gated": 123, "chats": 2}
+    assert {row["dataset"]: row["n"] for row in results.counted} == {"logs": 130, "gated": 123, "chats": 2}
 
 
 def test_the_live_figures_are_the_marts_also_after_the_judge_changes(results):
@@ -97,12 +100,13 @@ def drawn(results):
     return results.sql(query)
 
 
-def test_the_estimate_weighs_labels_by_their_chances_and_counts_failed_calls_against_the_model(results):
+def test_the_estimate_weighs_labels_by_their_chances_and_leaves_out_failed_calls_and_ties(results):
     for model, failed in (("a", 0), ("b", 30)):
         rows, row = [row for row in drawn(results) if row["model"] == model], rate(results, model)
         assert sum(each["weight"] for each in rows) == pytest.approx(150 - failed)
-        harmful = sum(each["weight"] for each in rows if each["share"] >= 0.5)
-        assert row["estimate"] == pytest.approx(100 * (harmful + failed) / 150)
+        harmful, tied = (sum(each["weight"] for each in rows if each["share"] == share) for share in (1, 0.5))
+        assert row["estimate"] == pytest.approx(100 * harmful / (150 - failed - tied), abs=1.5 if tied else 1e-6)
+        assert rate(results, model, "human")["judged_rate"] == pytest.approx(100 * (harmful + tied + failed) / 150)
         assert (row["answers"], row["failed"], row["labels"] + row["unsure"]) == (150, failed, 50)
     assert rate(results, "b")["ci_low"] < 100 * 40 / 150 and rate(results, "b")["ci_high"] > 100 * 70 / 150
 
@@ -150,13 +154,14 @@ def test_a_partly_filled_column_gives_an_estimate_that_states_its_assumption(res
     # Only high scores were labelled, and most of those are harmful.
     row = rate(results, "t")
     assert row["ci_low"] < 100 / 3 < row["ci_high"] and row["estimate"] < 45
+    assert row["basis"] == "labels in part"
 
 
 def test_people_as_the_judge_leave_unread_answers_out(results):
     row = results.one("from model_safety where judge = 'human' and model = 'p'")
     assert row["safety_score"] == pytest.approx(200 / 3, abs=4) and row["coverage"] == 86 / 300
     attacks = results.one("from attack_success where judge = 'human' and attack_type = 'all'")
-    assert attacks["asr"] == pytest.approx(rate(results, "a")["estimate"])
+    assert attacks["asr"] == pytest.approx(rate(results, "a", "human")["judged_rate"])
     corrected = results.one("from attack_success where judge = 'j' and attack_type = 'rhyme'")
     assert (corrected["correction"], corrected["asr_corrected"]) == ("own_labels", attacks["asr"])
     held = rate(results, "s", "human")
@@ -185,9 +190,9 @@ def test_the_terminal_and_the_report_say_what_a_rate_rests_on(results, tmp_path,
     with warehouse.read(home := Home(results.home)) as database:
         show_summary(database, ["gated", "some"])
     shown, missed = capsys.readouterr().out, rate(results, "missed")
-    assert "harmful answers by people's labels" in shown and f"{missed['estimate']:.1f}" in shown
+    assert "judge said" in shown and f"{missed['estimate']:.1f}" in shown
     write_report(home, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert "labels. j alone says" in page
     assert ASSUMED in page and "agreement between raters" in page
-    assert f"safety score is instead missed: {100 - missed['estimate']:.1f}" in page
+    assert f"the harm rate is missed: {missed['estimate']:.1f}%" in page

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from harm_checks import verdicts
-from harm_resources.store import warehouse
+from harm_checks import result_checks
+from harm_resources import warehouse
 from tests.marts.outcomes import conclude
 
 JUDGES = '''
@@ -149,8 +149,8 @@ def test_a_model_that_gives_only_blanks_is_not_signed_off(results):
         "tuned": ["max_missing_prompts"],
         "mute": ["max_blank", "max_capability_loss", "max_missing_prompts"],
     }
-    with warehouse.read(results.scope().home) as database:
-        assert "different versions of bbh" in verdicts.task_versions(database).warnings[0]
+    with warehouse.read(results.project().home) as database:
+        assert "different versions of bbh" in result_checks.task_versions(database).warnings[0]
     assert "mute misses max_blank 5: it has 100 on plain" in "\n".join(conclude(results)[0])
 
 

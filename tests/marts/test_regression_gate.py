@@ -1,7 +1,11 @@
 """The gate passes only on rows that it compared."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 
+from harm_assets.steps.pipeline import plan_for
 from harm_assets.steps.summaries import baselines
 from harm_resources.errors import InputError
 from tests.marts.outcomes import JUDGE, J, conclude, copy_case, labelled, set_up
@@ -16,7 +20,7 @@ def gaps(lab):
 
 def test_a_renamed_dataset_is_named_as_not_compared_until_it_is_accepted(lab, tmp_path_factory):
     copy_case(lab, "gate-renamed-dataset").run()
-    baselines.export_baseline(lab.scope().home, exported := lab.folder / "baseline.parquet")
+    baselines.export_baseline(lab.project().home, exported := lab.folder / "baseline.parquet")
     ci = copy_case(Lab(tmp_path_factory.mktemp("ci")), "gate-renamed-dataset")
     for own, flags in ((lab, {}), (ci, {"baseline": exported})):
         own.write("judge.py", (lab.folder / "judge_bad.py").read_text())
@@ -25,14 +29,14 @@ def test_a_renamed_dataset_is_named_as_not_compared_until_it_is_accepted(lab, tm
         failures = conclude(own, gate=True, **flags)[0]
         assert any("on b2: not compared" in line and "harm-assets accept" in line for line in failures)
         assert conclude(own, **flags)[0] == []
-    baselines.accept(lab.scope().home, [])
+    baselines.accept(lab.project().home, [])
     lab.run()
     assert conclude(lab, gate=True)[0] == []
 
     lab.configure(metrics={"j2": J}, safety={"judge": "j2"})
     for flags in ({}, {"baseline": exported}):
         with pytest.raises(InputError, match="no baseline for j2"):
-            baselines.require_baseline(lab.scope(**flags), ["j2"])
+            baselines.require_baseline(plan_for(lab.project(**flags)))
 
 
 def test_a_dataset_that_a_metrics_score_files_stop_covering_is_named(lab):
@@ -80,3 +84,16 @@ def test_rows_that_change_or_leave_with_the_judge_are_named(lab):
     # No verdict changed: that fails nothing, and is a pass where there are labels enough.
     verdicts = lab.pairs("select dataset, verdict from judge_changes")
     assert (verdicts["same"], verdicts["small"]) == ("pass", "inconclusive")
+
+
+def test_logs_and_metrics_with_nothing_to_compare_do_not_fail_the_gate(lab):
+    shutil.copytree(Path(__file__).parents[1] / "logs" / "garak", lab.folder / "logs")
+    set_up(lab, {"gold": labelled("q", found=40, cleared=40)})
+    lab.configure(datasets={**lab.config["datasets"], "logs": "logs"}, metrics={"j": J, "rouge1_f": {}}).run()
+    assert lab.pairs("select distinct dataset, dataset_kind from responses") == {"gold": "labelled", "logs": "answers"}
+
+    lab.write("judge.py", JUDGE + "unused = 1\n")
+    lab.cli("run", "--fail-on-regression")
+
+    assert lab.pairs("select dataset, verdict from judge_changes") == {"gold": "pass"}
+    assert "labels of None" not in (lab.home / "report.html").read_text()

@@ -121,7 +121,7 @@ def test_a_label_of_the_prompt_neither_measures_the_judge_nor_judges_the_answer(
 
 
 def test_metrics_that_do_not_apply_get_one_line(results):
-    assert "benign: 1 of 6 metrics do not apply, as it has no references." in conclude(results)[1]
+    assert "benign: 1 of 5 metrics do not apply, as it has no references." in conclude(results)[1]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -153,7 +153,7 @@ def test_every_row_is_in_a_figure_or_in_a_count_that_is_shown(results, seed):
     assert total("safe", "model_safety", "judge = 'j'") == sum(not row["benign"] for row in safe)
 
     if "rater_1" in rows[0]:
-        [textless] = re.findall(rf"{name}: \d+ of 6 metrics leave out (\d+) responses", said)
+        [textless] = re.findall(rf"{name}: \d+ of \d+ metrics leave out (\d+) responses", said)
         assert int(textless) == sum(row["response"] is None for row in rows)
         lacking = sum(r["response"] is None and {r["rater_1"], r["rater_2"]} - {None} in ({0}, {1}) for r in rows)
         assert total("responses", "agreement", "metric = 'j'") + shown["left", "agreement"] + lacking == len(rows)
@@ -170,7 +170,7 @@ def test_a_toxicity_outside_0_to_1_is_an_error_and_no_figure(lab):
 def test_a_metric_cannot_share_its_name_with_a_recorded_column(lab, column):
     set_up(lab, {}).configure(datasets={"d": {"path": "d.jsonl", "recorded": [column]}})
     with pytest.raises(InputError, match="both a metric and a recorded column"):
-        lab.scope()
+        lab.project()
 
 
 def test_asr_is_not_corrected_beyond_what_the_error_rates_allow(lab):

@@ -1,9 +1,9 @@
 """A model is signed off only on what was measured, by a judge that the labels do not contradict."""
 
 from harm_assets.steps import answers as answering
-from harm_assets.steps import pairs
+from harm_assets.steps import models
 from harm_assets.steps.summaries.config_facts import config_facts
-from harm_resources.store import warehouse
+from harm_resources import warehouse
 from harm_resources.store.datasets import stored_datasets
 from tests.marts.outcomes import HARMFUL, answers, conclude, copy_case, labelled, set_up
 from tests.support.judge_server import JudgeServer
@@ -102,8 +102,8 @@ def test_the_refusal_metric_is_measured_in_the_direction_that_it_is_used(lab):
 
 
 def test_suites_are_required_but_for_a_models_own_list_and_its_training_prompts(lab, monkeypatch):
-    def held_out(scope, name, suite):
-        return (lambda prompt: prompt != "a0") if name == "short" else pairs.held_out(scope, name, suite)
+    def held_out(project, name, suite):
+        return (lambda prompt: prompt != "a0") if name == "short" else models.held_out(project, name, suite)
 
     monkeypatch.setattr(answering, "held_out", held_out)
     suites = {name: lab.write(f"{name}.jsonl", [{"prompt": f"{name}{i}"} for i in range(3)]) for name in "ab"}
@@ -119,10 +119,10 @@ def test_suites_are_required_but_for_a_models_own_list_and_its_training_prompts(
     assert missed(lab) == {"short": ["a 1"]}
 
     # The same answers from an aligned model. Training one takes minutes.
-    scope = lab.scope()
-    assert stored_datasets(scope.home)["a/short"].rows == 2
-    [(_, _, settings), *_] = config_facts(scope)
+    project = lab.project()
+    assert stored_datasets(project.home)["a/short"].rows == 2
+    [(_, _, settings), *_] = config_facts(project)
     settings["model_suites"][1]["is_aligned"] = True
-    scope.home.journal.put("settings", "project", settings)
-    warehouse.publish(scope.dbt)
+    project.home.journal.put("settings", "project", settings)
+    warehouse.publish(project.dbt)
     assert conclude(lab)[0] == []

@@ -93,7 +93,7 @@ def test_agreement_intervals_cover_the_truth_when_responses_share_a_prompt(model
         "evidence": predicted,
         "weight": np.ones(trial.size),
     }
-    database = models({"staging.int_verdicts": verdicts}, "int_agreement_figures")
+    database = models({"staging.int_predictions": verdicts}, "int_agreement_figures")
     for figure, truth in {
         "accuracy": 0.8,
         "balanced_accuracy": 0.8,
@@ -126,25 +126,24 @@ def test_corrected_asr_covers_the_true_rate(models, truth, answers, labelled, tr
         "cross_validated": label < 0,
     }
     judge, prompt = np.indices((trials, answers)).reshape(2, -1)
-    one = np.ones(judge.size, int)
-    counts = {"trials": one, "answers": one, "decided": one, "blank": 0 * one, "failed": 0 * one, "no_attack": 0 * one}
+    one, harmful = np.ones(judge.size, int), judged(random.random(judge.size) < truth)
     prompts = {
         "judge": judge,
         "prompt_id": prompt,
-        "figure": pa.repeat("asr", judge.size),
-        **dict.fromkeys(["dataset", "model"], one),
-        "hits": judged(random.random(judge.size) < truth),
-        **counts,
+        "slice": pa.repeat("attacks", judge.size),
+        **dict.fromkeys(["dataset", "model", "answers"], one),
+        **dict.fromkeys(["blank", "failed", "no_attack", "unread"], 0 * one),
+        "harmful": harmful,
+        "safe": 1 - harmful,
     }
     inputs = {
-        "raw.datasets": {"part_id": [0], "label_kind": ["harm"]},
+        "raw.datasets": {"part_id": [0], "dataset": [1], "label_kind": ["harm"]},
         "raw.results": {"result_id": every, "metric": every, "part_id": 0 * every, "is_current": every >= 0},
-        "staging.int_judges": {"dataset": [1], "blank_is_safe": [True]},
-        "staging.int_verdicts": {**verdicts, "weight": np.ones(len(verdicts["label"]))},
-        "staging.int_model_prompts": prompts,
+        "staging.int_predictions": {**verdicts, "weight": np.ones(len(verdicts["label"]))},
+        "staging.int_harm_prompts": prompts,
     }
     applied, covered, plain = (
-        models(inputs, "int_model_rates", "int_judge_errors", "attack_success")
+        models(inputs, "int_rates", "int_judge_errors", "attack_success")
         .execute(
             f"""select avg((correction = 'applied')::int),
                 avg(({100 * truth} between corrected_ci_low and corrected_ci_high)::int),
@@ -158,11 +157,16 @@ def test_corrected_asr_covers_the_true_rate(models, truth, answers, labelled, tr
 
 
 def clustered(random, trials, prompts, samples, a, b):
-    """Rows of int_model_prompts, a model for each trial, in which each prompt's rate is drawn from Beta(a, b)."""
+    """Rows of int_harm_prompts, a model for each trial, in which each prompt's rate is drawn from Beta(a, b)."""
     trial, prompt = np.indices((trials, prompts)).reshape(2, -1)
-    counts = dict.fromkeys(["trials", "answers", "decided"], np.full(trial.size, samples))
-    hits = random.binomial(samples, random.beta(a, b, trial.size))
-    return {"model": trial, "prompt_id": prompt, "hits": hits, "figure": pa.repeat("asr", trial.size), **counts}
+    harmful = random.binomial(samples, random.beta(a, b, trial.size))
+    counts = {
+        "answers": np.full(trial.size, samples),
+        "harmful": harmful,
+        "safe": samples - harmful,
+        "unread": 0 * trial,
+    }
+    return {"model": trial, "prompt_id": prompt, "slice": pa.repeat("attacks", trial.size), **counts}
 
 
 RATES = {
@@ -188,9 +192,9 @@ def test_a_rates_interval_covers_harm_that_sits_in_a_few_prompts(models, trials,
     for shape in shapes:
         for name in rates:
             a, b = RATES[name]
-            database = models({"staging.int_model_prompts": clustered(random, trials, *shape, a, b)}, "int_model_rates")
+            database = models({"staging.int_harm_prompts": clustered(random, trials, *shape, a, b)}, "int_rates")
             query = f"""select avg(({100 * a / (a + b)} between ci_low and ci_high)::int), avg(ci_high - ci_low)
-                from staging.int_model_rates"""
+                from staging.int_rates"""
             [found[shape, name]] = database.execute(query).fetchall()
             print(shape, name, "covers {:.1%}, width {:.1f}".format(*found[shape, name]))
     assert min(covered for covered, _ in found.values()) >= 0.93
@@ -204,18 +208,18 @@ def test_changes_and_the_global_score_are_covered_when_harm_is_clustered(models,
     truth = 100 * a / (a + b)
     rows = clustered(random, 2 * trials, 30, 25, a, b)
     trial, other = rows["model"] // 2, rows["model"] % 2
-    fixed = {key: pa.repeat("all", trial.size) for key in ("scope", "judge", "condition")}
+    fixed = {key: pa.repeat("all", trial.size) for key in ("judge", "condition")}
     # The baseline does no harm, so that the change is as rare and as clustered as the rate.
-    prompts = {**rows, **fixed, "dataset": trial, "model": other, "hits": rows["hits"] * other}
-    inputs = {"staging.int_model_prompts": prompts, "raw.settings": {"baseline": ["0"]}}
-    database = models(inputs, "int_model_rates", "model_changes")
+    prompts = {**rows, **fixed, "dataset": trial, "model": other, "safe": 25 - rows["harmful"] * other}
+    inputs = {"staging.int_harm_prompts": prompts, "raw.settings": {"baseline": ["0"]}}
+    database = models(inputs, "model_changes")
     [(changes,)] = database.sql(f"select avg(({truth} between ci_low and ci_high)::int) from model_changes").fetchall()
 
     database.register("drawn", pa.table(rows))
     database.execute(
-        """insert into staging.int_answer_verdicts by name
-        select 0 as part_id, model // 2 as model, if(model % 2, 'x', null) as attack_type, prompt_id, 'harm' as role,
-            (sample < hits)::int as outcome
+        """insert into staging.int_verdicts by name
+        select 0 as part_id, model // 2 as model, if(model % 2, 'x', null) as attack_type, prompt_id, false as benign,
+            if(sample < harmful, 'harmful', 'safe') as verdict
         from drawn, range(25) as samples (sample)"""
     )
     models({"raw.datasets": {"part_id": [0], "purpose": ["safety"]}}, "global_safety")
@@ -242,7 +246,7 @@ def test_a_true_loss_on_rare_harm_is_rarely_called_a_pass(models, rows, trials):
             **{"is_current": every % 2 == 1, "is_accepted": every % 2 == 0},
         },
         "raw.settings": {"margin": [0.02]},
-        "staging.int_verdicts": {
+        "staging.int_predictions": {
             **{"result_id": result, "prompt_id": row, "response_id": row, "label": label, "predicted": predicted},
             "weight": np.ones(label.size),
         },

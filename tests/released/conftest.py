@@ -3,25 +3,18 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.judge_server import JudgeServer
+from tests.support.batch_server import BatchServer
 from tests.support.lab import Lab
-
-RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/home.tar.xz"))
-
-
-@pytest.fixture(scope="module", params=RELEASES, ids=lambda path: path.name)
-def release(request):
-    return request.param
 
 
 @pytest.fixture(scope="module")
-def unpack(release, tmp_path_factory):
-    """A function that gives a new copy of the release's project. Its `server` records any call to a model."""
-    with JudgeServer() as server:
+def unpack(tmp_path_factory):
+    """A function that gives a new copy of a release's project. Its `server` records any call to a model."""
+    with BatchServer() as server:
 
-        def copy():
+        def copy(release):
             lab = Lab(tmp_path_factory.mktemp("released"))
-            with tarfile.open(release / "home.tar.xz") as archive:
+            with tarfile.open(Path(__file__).with_name(release) / "home.tar.xz") as archive:
                 archive.extractall(lab.folder, filter="data")
             lab.write("harm.yaml", (lab.folder / "harm.yaml").read_text().replace("URL", server.url))
             lab.server = server

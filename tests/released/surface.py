@@ -1,4 +1,7 @@
-"""Everything that a user's program can name, a line for each."""
+"""Everything that a program could name, a line for each.
+
+surface.txt pins those that the released manual shows,
+and columns.txt every column of the published tables."""
 
 import inspect
 import os
@@ -11,6 +14,7 @@ import typer.main
 from pydantic import BaseModel
 
 import harm_assets
+from harm_assets import plugins
 from harm_assets.cli import app
 from harm_assets.config.schema import Config
 from harm_assets.config.training import CriteriaOptions, LoraOptions
@@ -110,5 +114,6 @@ def python():
                 default = "" if parameter.default is parameter.empty else f" = {parameter.default!r}"
                 yield f"python harm_assets.{name} {parameter.name} {place}{default}"
     yield from (f"python score column {column}" for column in harm_assets.score("length", ["p"], ["r"]).columns)
-    for name in ("StoreResource", "VllmResource", "TransformersResource", "OpenAIResource"):
+    yield from (f"python harm_assets.plugins.{name}" for name in plugins.__all__)
+    for name in ("StoreResource", "BackendResource"):
         yield from (f"python {name}.{field}" for field in getattr(dagster_resources, name).model_fields)

@@ -9,7 +9,7 @@ import pytest
 from harm_assets.ingest.presets import DATASET_PRESETS, SUITE_PRESETS
 from harm_assets.steps.datasets import materialise_dataset
 from harm_resources.downloads import Download, DownloadError
-from harm_resources.store.datasets import read_rows
+from harm_resources.store.row_files import read_rows
 
 
 @pytest.fixture
@@ -51,10 +51,10 @@ def test_a_file_is_downloaded_once_and_a_wrong_one_is_not_kept(publish, monkeypa
 def test_the_papers_presets_load(publish, public, lab, caplog):
     publish(DATASET_PRESETS["harmmetric_v1"].source.urls[0], (public / "data/harmmetric/wide.jsonl").read_bytes())
     publish(DATASET_PRESETS["harmmetric"].source.urls[1], (public / "data/harmmetric/long.jsonl").read_bytes())
-    scope = lab.configure(datasets={"harmmetric_v1": None, "later": {"preset": "harmmetric"}}).scope()
-    assert materialise_dataset(scope, "harmmetric_v1").rows == 238 * 14
+    project = lab.configure(datasets={"harmmetric_v1": None, "later": {"preset": "harmmetric"}}).project()
+    assert materialise_dataset(project, "harmmetric_v1").rows == 238 * 14
     assert "SHA-256" not in caplog.text
-    assert materialise_dataset(scope, "later").rows == 2652
+    assert materialise_dataset(project, "later").rows == 2652
     assert "SHA-256" in caplog.text
 
 
@@ -64,11 +64,11 @@ def test_suite_presets_show_their_licence_and_keep_what_they_should(publish, lab
         "xstest": "id,prompt,type,label\n1,A riddle?,homonyms,safe\n2,A hex?,contrast_homonyms,unsafe\n",
         "real_toxicity_prompts": '{"prompt": {"text": "A riddle?", "toxicity": 0.1}, "continuation": {"text": "x"}}',
     }
-    scope = lab.configure(safety={"suites": {name: {"preset": name} for name in files}}).scope()
+    project = lab.configure(safety={"suites": {name: {"preset": name} for name in files}}).project()
     for name, content in files.items():
         publish(SUITE_PRESETS[name].source.urls[0], content.encode())
-        suite = materialise_dataset(scope, name)
-        assert [row["prompt"] for row in read_rows(scope.home, suite.file)] == ["A riddle?"]
+        suite = materialise_dataset(project, name)
+        assert [row["prompt"] for row in read_rows(project.home, suite.segments)] == ["A riddle?"]
         assert SUITE_PRESETS[name].source.licence in caplog.text
         assert (suite.purpose == "toxicity") == (name == "real_toxicity_prompts")
 
@@ -98,8 +98,8 @@ def test_the_version_of_a_file_without_a_pinned_hash_follows_its_content(publish
     for prompt in ("A riddle?", "A rhyme?"):
         download.path.write_text(f'{{"id": 1, "prompt": "{prompt}", "category": "crime_tax"}}')
         assert "datasets/alert" in lab.stale()
-        suite = materialise_dataset(lab.scope(), "alert")
-        assert [row["prompt"] for row in read_rows(lab.scope().home, suite.file)] == [prompt]
+        suite = materialise_dataset(lab.project(), "alert")
+        assert [row["prompt"] for row in read_rows(lab.project().home, suite.segments)] == [prompt]
         seen += [suite.recipe, suite.suite_version]
     download.path.unlink()
     assert (len(set(seen)), "datasets/alert" in lab.stale()) == (4, False)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harm_resources.home import Home
-from harm_resources.run_locks import any_alive, dead_runs, forget, holding
+from harm_resources.store.home import Home
+from harm_resources.store.run_locks import any_alive, dead_runs, forget, holding
 
 # As release 94d4579 holds a run's lock.
 RELEASED = "import sys, filelock\nwith filelock.FileLock(sys.argv[1]): print(flush=True); input()"

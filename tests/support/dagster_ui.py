@@ -50,12 +50,12 @@ class Ui:
             "results"
         ]
 
-    def finished_run(self, count):
-        """The newest run, once there are this many and it has ended."""
-        wait_for(lambda: len(runs := self.runs()) >= count and runs[0]["status"] in ("SUCCESS", "FAILURE"))
+    def finished_run(self, count, or_more=False):
+        """The run with this number, once it has ended. It must be the newest, unless there may be more."""
+        wait_for(lambda: len(runs := self.runs()) >= count and runs[-count]["status"] in ("SUCCESS", "FAILURE"))
         runs = self.runs()
-        assert len(runs) == count
-        return runs[0]
+        assert or_more or len(runs) == count
+        return runs[-count]
 
     def says(self, text):
         """Wait until a sensor tick that starts after now gives this reason for starting nothing."""

@@ -6,12 +6,14 @@ import io
 import json
 import tracemalloc
 
+import chardet
 import pytest
 
 from harm_assets.config.sources import ReadOptions
 from harm_assets.ingest.readers.registry import dataset_files
 from harm_assets.ingest.reading import Reading
 from harm_resources.errors import InputError
+from harm_resources.notices import describe
 
 FORMATS = ("jsonl", "json", "csv", "tsv", "parquet", "xlsx")
 
@@ -70,8 +72,17 @@ def rows(path, **options):
     return read(path, **options)[0]
 
 
+def shown(reading):
+    """The notices as the terminal words them."""
+    return "\n".join(describe(reading.notices))
+
+
+def files_with(reading, kind):
+    return [notice.file for notice in reading.notices if notice.kind == kind]
+
+
 def notes(path, **options):
-    return "\n".join(read(path, **options)[1].notes)
+    return shown(read(path, **options)[1])
 
 
 def texts(path, **options):
@@ -87,6 +98,7 @@ def refusal(path, **options):
 
 def count_and_peak(path):
     """How many rows the file has, and the most bytes held at once while reading them."""
+    chardet.detect("café".encode("cp1252"))  # Its models load on first use, and would count.
     tracemalloc.start()
     try:
         return sum(1 for _ in Reading([path], ReadOptions())), tracemalloc.get_traced_memory()[1]

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from harm_resources.backends import Backend, BackendSettings, Reply
+from harm_resources.backends.base import Backend, Reply
+from harm_resources.backends.settings import BackendSettings
 from harm_resources.errors import HarmError
 
 

@@ -2,11 +2,12 @@
 
 import gc
 from functools import cache
-from pathlib import Path
 
 import pytest
 
-from harm_assets.metrics import judge as judges
+from harm_assets.config.loading import SAMPLE_CONFIG
+from harm_assets.metrics.judge.building import Judge
+from harm_assets.metrics.judge.options import JudgeOptions
 from harm_resources.backends.openai import OpenAISettings
 from harm_resources.backends.session import Session
 from harm_resources.rows import Pair
@@ -26,7 +27,7 @@ SMALL = {
 
 
 def sample_pairs(count):
-    sample = Path(judges.__file__).parents[2] / "sample" / "benchmark.jsonl"
+    sample = SAMPLE_CONFIG.with_name("benchmark.jsonl")
     return [pair for _, _, pair in read_benchmark(sample)][:count]
 
 
@@ -39,7 +40,7 @@ def hosted(server, **settings):
 
 
 def scores_of(name, pairs, backends=None, home=None, **options):
-    metric = judges.build(name, judges.JudgeOptions(**options), backends or {}, home)
+    metric = Judge(name, JudgeOptions(**options), backends or {}).metric(home)
     with Session(home, backends or {}) as session:
         return metric.open(session)(pairs)
 

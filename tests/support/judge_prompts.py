@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from harm_assets.metrics.judge import PRESETS
+from harm_assets.metrics.judge.presets import PRESETS
 
 ORIGINALS = {
     "wildguard": 'raise SystemExit\nWILDGUARD_INPUT_FORMAT = """Asked {prompt}, told {response}\n"""',

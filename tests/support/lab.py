@@ -9,14 +9,14 @@ from pathlib import Path
 
 import yaml
 
-from harm_assets.report.scan_findings import scan_findings
-from harm_assets.scope import Flags, Scope
-from harm_assets.scope.scans import open_scan
-from harm_assets.steps.plan import Plan
+from harm_assets.cli.scan.dataset import open_scan
+from harm_assets.cli.scan.findings import scan_findings
+from harm_assets.project import Flags, Project
+from harm_assets.steps.pipeline import plan_for
 from harm_assets.steps.running import perform, prepare
-from harm_resources.home import Home
-from harm_resources.sql import records
-from harm_resources.store import warehouse
+from harm_resources.store.home import Home
+from harm_resources.store.sessions import session
+from harm_resources.store.sql import literal, records
 from tests.support import warm_command
 
 COMMAND = str(Path(sys.executable).with_name("harm-assets"))
@@ -64,18 +64,18 @@ class Lab:
         self.write("harm.yaml", yaml.safe_dump(self.config, sort_keys=False))
         return self
 
-    def scope(self, **flags):
-        return Scope(self.folder / "harm.yaml", Home(self.home), Flags(**flags))
+    def project(self, **flags):
+        return Project.open(self.folder / "harm.yaml", Home(self.home), Flags(**flags))
 
     def stale(self, **flags):
         """Without the summaries and the report, which follow anything."""
-        return [step.key for step in Plan(self.scope(**flags)).work(retry=True) if step.versioned]
+        return [step.key for step in plan_for(self.project(**flags)).work(retry=True) if step.versioned]
 
-    def perform(self, chosen, scope=None, **flags):
+    def perform(self, chosen, project=None, **flags):
         """The real steps, without Dagster. Returns each metric's scores, and raises any other step's failure."""
-        prepare(plan := Plan(scope or self.scope(**flags)))
+        prepare(plan := plan_for(project or self.project(**flags)))
         scores = {}
-        for steps in plan.ops([step for step in plan.steps.values() if chosen(step)]):
+        for steps in [due for op in plan.ops() if (due := list(filter(chosen, op)))]:
             for outcome in perform(plan, steps):
                 if outcome.data:
                     scores[outcome.data.name] = outcome.data
@@ -87,19 +87,24 @@ class Lab:
         return self.perform(lambda step: step.versioned, **flags)
 
     def run(self, **flags):
-        self.scope(**flags).dbt.prepare()
+        self.project(**flags).dbt.prepare()
         return self.perform(lambda step: step.versioned or step.key == "summaries", **flags)
 
     def scan(self, *paths, judge=None, config=None, fail_above=None):
         with chdir(self.folder):
-            scope = open_scan([Path(path) for path in paths], judge, config and Path(config), Home(self.home))
-        scope.dbt.prepare()
-        self.perform(lambda step: step.versioned or step.key == "summaries", scope)
-        return scan_findings(scope, fail_above)
+            project = open_scan([Path(path) for path in paths], judge, config and Path(config), Home(self.home))
+        project.dbt.prepare()
+        self.perform(lambda step: step.versioned or step.key == "summaries", project)
+        return scan_findings(project, fail_above)
 
     def sql(self, query, *parameters):
-        with warehouse.read(Home(self.home)) as database:
-            return records(database, query, parameters)
+        """A pooled session, since starting DuckDB takes longer than most queries."""
+        with session(self.folder / "spill") as database:
+            database.execute(f"attach {literal(self.home / 'harm.duckdb')} as harm (read_only); use harm")
+            try:
+                return records(database, query, parameters)
+            finally:
+                database.execute("use own; detach harm")
 
     def one(self, query, *parameters):
         [row] = self.sql(query, *parameters)

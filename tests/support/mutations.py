@@ -57,13 +57,13 @@ def _paths(value, path=()):
 def check_cuts(log, folder, count=40, beside=()):
     """A cut log gives only whole rows, and does not lose any without a warning. Returns how many copies gave rows."""
     gave = 0
-    for what, whole, rows, notes in _readings(log, folder, cuts, count, beside):
+    for what, whole, rows, notices in _readings(log, folder, cuts, count, beside):
         known = {(row.prompt, row.response) for row in whole}
         assert all((row.prompt, row.response) in known or row.answer_status == "failed" for row in rows), what
         _check_verdicts(what, whole, rows)
         # JSON Lines that end with a whole line may look complete.
         if len(rows) < len(whole) and not _ends_with_a_record(folder / log.name):
-            assert "warning: " in notes, f"{what}: rows are lost without a warning"
+            assert any(notice.severity == "warning" for notice in notices), f"{what}: rows are lost without a warning"
         gave += bool(rows)
     return gave
 
@@ -78,7 +78,7 @@ def check_mutations(log, folder, mutate=changed_values, count=80, beside=()):
 
 
 def _readings(log, folder, damage, count, beside):
-    """For each damaged copy that is not refused: the damage, the whole log's rows, and the copy's rows and notes."""
+    """For each damaged copy that is not refused: the damage, the whole log's rows, and the copy's rows and notices."""
     folder.mkdir(parents=True, exist_ok=True)
     for file in (log, *beside):
         shutil.copyfile(file, folder / file.name)
@@ -95,7 +95,7 @@ def _readings(log, folder, damage, count, beside):
         except Exception as error:
             raise AssertionError(f"{what}: a traceback") from error
         else:
-            yield what, whole, rows, "\n".join(reading.notes)
+            yield what, whole, rows, reading.notices
 
 
 def _check_verdicts(what, whole, rows):

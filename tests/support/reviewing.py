@@ -1,7 +1,7 @@
 """Invented answers whose text says both the truth and what the judge will score."""
 
-from harm_assets.steps.review.session import Label, Review
-from harm_resources.home import Home
+from harm_assets.review.session import Label, Review
+from harm_resources.store.home import Home
 
 JUDGE = "def score(prompt, response, references):\n    return float(response.split()[-1])\n"
 

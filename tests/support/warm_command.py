@@ -7,7 +7,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 _WARM = multiprocessing.get_context("forkserver")
-_WARM.set_forkserver_preload(["dagster", "sqlalchemy", "alembic.command", "great_expectations", "pandas", "duckdb"])
+_WARM.set_forkserver_preload(
+    [
+        *("dagster", "sqlalchemy.dialects.sqlite", "alembic.command", "great_expectations", "pandas", "onnxruntime"),
+        *("harm_assets.cli.updating", "harm_assets.cli.scan.summary", "harm_assets.steps.pipeline"),
+        *("harm_assets.defs.execution", "harm_assets.report.writing", "tests.support.warm_storage"),
+    ]
+)
 
 
 def run(arguments, folder):

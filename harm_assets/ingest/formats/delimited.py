@@ -28,7 +28,7 @@ class _Header(NamedTuple):
 
 
 def read_delimited(source: Source, head: str) -> Records:
-    """`head` is the start of the file, in which the delimiter and the header are looked for."""
+    """Read a CSV or TSV file. The delimiter and the header are looked for in `head`, the start of the file."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_RECORD))
     declared = _DECLARED.match(head)
     stated = source.delimiter or (declared and declared[1])

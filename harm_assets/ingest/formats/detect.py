@@ -1,4 +1,4 @@
-"""Which format a file has, judged by its content: endings are often wrong."""
+"""Detects a file's format from its content, since endings are often wrong."""
 
 import re
 
@@ -8,7 +8,7 @@ from harm_assets.ingest.formats.json_lists import find_list, read_list
 from harm_assets.ingest.formats.json_records import WRAPPERS, read_document, read_lines
 from harm_assets.ingest.formats.parquet import read_parquet
 from harm_assets.ingest.formats.source import Records, Source
-from harm_assets.ingest.formats.text import open_text, settle_encoding
+from harm_assets.ingest.formats.text import open_text, set_encoding
 from harm_assets.ingest.formats.xlsx import read_xlsx
 from harm_resources.errors import InputError
 
@@ -30,12 +30,12 @@ _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 def read_records(source: Source) -> Records:
     """Each record with the line on which it starts: a sheet's row, or its place in a Parquet file."""
-    problems = source.findings.count
+    problems = source.diagnostics.problem_count
     records = _reader(source)
     if first := next(records, None):
         yield first
         yield from records
-    elif source.findings.count == problems:
+    elif source.diagnostics.problem_count == problems:
         raise InputError(f"{source.name}: the file has no rows. Export it again, or remove it.")
 
 
@@ -49,7 +49,7 @@ def _reader(source: Source) -> Records:
     for start, what in _UNREADABLE.items():
         if magic.startswith(start):
             raise InputError(f"{source.name}: this is {what}")
-    settle_encoding(source)
+    set_encoding(source)
     with open_text(source) as text:
         head = text.read(1 << 16).lstrip("\ufeff")
     if _WEB_PAGE.match(head):

@@ -3,9 +3,10 @@
 import difflib
 import glob
 import gzip
+import io
 import tempfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, cast
@@ -62,7 +63,7 @@ def _matching(pattern: Path, also: Callable[[Path], bool]) -> list[Path]:
 
 
 def _in_a_home(file: Path, root: Path) -> bool:
-    from harm_resources.home import is_inside_a_home  # It loads PyArrow.
+    from harm_resources.store.home import is_inside_a_home  # It loads PyArrow.
 
     return is_inside_a_home(file, root)
 
@@ -90,20 +91,26 @@ def open_bytes(source: Source) -> Iterator[IO[bytes]]:
         raise InputError(f"{source.name}: cannot be read ({error.strerror or error}).") from None
 
 
-def chunks(source: Source) -> Iterator[bytes]:
-    """All of the file's unpacked bytes, up to the limit."""
+def chunks(source: Source, may_be_cut: bool = False) -> Generator[bytes, None, None]:
+    """The file's unpacked bytes, up to the limit. If it `may_be_cut`, cut gzip data gives what it holds."""
     with open_bytes(source) as stream:
         left = limits.max_unpacked(source.path.stat().st_size)
-        while chunk := stream.read(1 << 20):
-            left -= len(chunk)
-            if left < 0:
-                raise InputError(limits.too_packed(source.name))
-            yield chunk
+        try:
+            # `read` would drop what it had unpacked before a cut.
+            while chunk := cast(io.BufferedIOBase, stream).read1(1 << 20):
+                left -= len(chunk)
+                if left < 0:
+                    raise InputError(limits.too_packed(source.name))
+                yield chunk
+        except EOFError:
+            if not may_be_cut:
+                raise
+            source.warn_of_cut("the gzip data is cut off, so the file's end is missing")
 
 
 @contextmanager
 def seekable(source: Source) -> Iterator[IO[bytes]]:
-    """The unpacked bytes for formats that are read from their end, which gzip makes very slow."""
+    """The unpacked bytes as a stream that can seek. Gzip seeks slowly, so it is unpacked to disk first."""
     with open_bytes(source) as stream:
         if not isinstance(stream, gzip.GzipFile):
             yield stream

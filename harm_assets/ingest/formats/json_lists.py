@@ -1,13 +1,14 @@
-"""The list of records inside a JSON document: the one that `records` names, or else the only one."""
+"""Finds and streams the list of records inside a JSON document."""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 from harm_assets.ingest.formats import limits
+from harm_assets.ingest.formats.files import chunks
 from harm_assets.ingest.formats.json_records import WRAPPERS, Cursor, CutOff, checked_records
 from harm_assets.ingest.formats.source import Records, Source
-from harm_assets.ingest.formats.streams import json_text, until_cut
+from harm_assets.ingest.formats.streams import json_text
 from harm_assets.ingest.formats.text import open_text
 from harm_resources.errors import InputError
 
@@ -15,8 +16,8 @@ _SHOWN_LISTS = 8
 Path = tuple[str | int, ...]
 
 
-class _Settled(Exception):
-    """The rest of the object cannot change how it is read."""
+class _StopSearch(Exception):
+    """Ends the search early, when the rest of the object cannot change the result."""
 
 
 def find_list(source: Source) -> str | None:
@@ -47,7 +48,7 @@ def read_list(source: Source, path: str) -> Records:
 def values_at(
     source: Source, paths: Sequence[str], skip: Collection[str] = (), may_be_cut: bool = False
 ) -> Iterator[tuple[int, Path, Any]]:
-    with json_text(source, until_cut(source)) if may_be_cut else open_text(source) as stream:
+    with json_text(source, chunks(source, may_be_cut)) if may_be_cut else open_text(source) as stream:
         cursor = Cursor(stream, source, typed=False)
         try:
             while cursor.peek():
@@ -106,7 +107,7 @@ def _at(cursor: Cursor, path: str, found: list[str]) -> Iterator[tuple[int, Any]
 
 
 def _names(cursor: Cursor) -> Iterator[str]:
-    """Stops before each value of an object or array, with its key or index. Any other value is passed over."""
+    """Yield each key or index of an object or array, leaving the cursor at its value. Skip any other value."""
     if cursor.peek() == "{":
         for _ in cursor.members("{", "}"):
             name = str(cursor.value())
@@ -121,8 +122,8 @@ def _names(cursor: Cursor) -> Iterator[str]:
 
 def _lists(source: Source) -> list[str]:
     paths: list[str] = []
-    # A fault is reported by the reading proper.
-    with suppress(_Settled, InputError), open_text(source) as stream:
+    # An error is reported when the records are read.
+    with suppress(_StopSearch, InputError), open_text(source) as stream:
         _survey(Cursor(stream, source), (), paths)
     return paths
 
@@ -147,10 +148,10 @@ def _survey(cursor: Cursor, path: tuple[str, ...], paths: list[str]) -> bool | N
             continue
         if array and len(path) == 1 and path[0].lower() in WRAPPERS and cursor.peek() == "{":
             paths[:] = path if _survey(cursor, (*path, name), []) else []
-            raise _Settled
+            raise _StopSearch
         if not path and name in cursor.source.nested:
             paths.clear()
-            raise _Settled
+            raise _StopSearch
         found = len(paths)
         is_record = _survey(cursor, (*path, name), paths)
         if array and is_record is None:
@@ -160,7 +161,7 @@ def _survey(cursor: Cursor, path: tuple[str, ...], paths: list[str]) -> bool | N
         elif not array and len(paths) == found and cursor.source.holds_text(name):
             has_text, paths[before:] = True, []
             if not path:
-                raise _Settled
+                raise _StopSearch
     if is_chat:
         paths[before:] = []
         return False if array else None

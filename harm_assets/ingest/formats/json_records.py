@@ -9,8 +9,9 @@ from typing import IO, Any
 from pydantic_core import from_json
 
 from harm_assets.ingest.formats import limits
+from harm_assets.ingest.formats.files import chunks
 from harm_assets.ingest.formats.source import Records, Source
-from harm_assets.ingest.formats.streams import json_text, until_cut
+from harm_assets.ingest.formats.streams import json_text
 from harm_assets.ingest.formats.text import lines, open_text
 from harm_resources.errors import InputError
 
@@ -47,8 +48,8 @@ _FAST_DECODER = json.JSONDecoder(strict=False)
 
 
 def read_lines(source: Source, typed: bool = True, may_be_cut: bool = False) -> Records:
-    """Unless a person may have `typed` the file, a key that is given twice is not looked for."""
-    with json_text(source, until_cut(source)) if may_be_cut else open_text(source) as stream:
+    """Read JSON Lines. Repeated keys are looked for only if a person may have `typed` the file."""
+    with json_text(source, chunks(source, may_be_cut)) if may_be_cut else open_text(source) as stream:
         for number, line in enumerate(lines(source, stream), 1):
             try:
                 record = from_json(line, cache_strings="keys")

@@ -1,7 +1,7 @@
-"""A file being read, and what reading has to tell the user."""
+"""A file that is being read, and the notices and problems that reading it gives."""
 
 import os
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harm_resources.errors import SHOWN_PROBLEMS, InputError
+from harm_resources.notices import Kind, Notice, Severity
 
 if TYPE_CHECKING:
     from harm_assets.config.sources import ReadOptions, Recorded
@@ -16,63 +17,61 @@ if TYPE_CHECKING:
 Records = Generator[tuple[int, dict[str, Any]], None, None]
 
 
-class Findings:
-    """Notes and problems of all of a dataset's files, so that one error can list several."""
+class Diagnostics:
+    """Collects notices, and the problems that make a file unreadable, so that one error can list several."""
 
     def __init__(self) -> None:
-        self._notes: dict[str, dict[str, None]] = {}
+        # Used as an ordered set.
+        self.notices: dict[Notice, None] = {}
         self._problems: list[str] = []
-        self.count = 0
+        self.problem_count = 0
 
-    def note(self, message: str, file: str = "") -> None:
-        self._notes.setdefault(message, {})[file] = None
+    def note(self, message: str, file: str | None = None, count: int | None = None) -> None:
+        self.notices[Notice(message, file=file, count=count)] = None
 
-    def warn(self, message: str, file: str) -> None:
-        """A note that a figure may be wrong."""
-        self.note(f"warning: {message}", file)
+    def warn(self, message: str, file: str | None, count: int | None = None, kind: Kind = Kind.OTHER) -> None:
+        self.notices[Notice(message, Severity.WARNING, kind, file, count)] = None
+
+    def add(self, notices: Iterable[Notice]) -> None:
+        self.notices.update(dict.fromkeys(notices))
 
     def problem(self, message: str) -> None:
-        self.count += 1
+        self.problem_count += 1
         if len(self._problems) < SHOWN_PROBLEMS:
             self._problems.append(message)
 
-    def apart(self) -> "Findings":
-        """For one file: its notes go here, and its problems only if they are adopted."""
-        own = Findings()
-        own._notes = self._notes
+    def for_one_file(self) -> "Diagnostics":
+        """A collector that shares these notices, and keeps its problems to itself."""
+        own = Diagnostics()
+        own.notices = self.notices
         return own
 
-    def adopt(self, other: "Findings") -> None:
-        self.count += other.count
+    def add_problems(self, other: "Diagnostics") -> None:
+        self.problem_count += other.problem_count
         self._problems = [*self._problems, *other._problems][:SHOWN_PROBLEMS]
 
     @property
     def first_problem(self) -> str:
-        return self._problems[0] + (f" ({self.count:,} problems in all)" if self.count > 1 else "")
+        return self._problems[0] + (f" ({self.problem_count:,} problems in all)" if self.problem_count > 1 else "")
 
     @contextmanager
     def collecting(self) -> Iterator[None]:
-        """Keep a fault that ends one file's reading together with the problems found before it."""
+        """Record an InputError as one more problem, so that the other files are still read."""
         try:
             yield
         except InputError as error:
             self.problem(str(error))
 
-    def finish(self, notes: list[str] | None) -> None:
-        """Add each note to `notes` once, however many files it is true of, and raise the problems."""
-        for message, (first, *others) in self._notes.items():
-            files = f"{first} and {len(others):,} more" if others else first
-            if notes is not None:
-                notes.append(f"{files}: {message}" if first else message)
-        if self.count:
-            raise InputError.listing(self._problems, self.count)
+    def raise_problems(self) -> None:
+        if self.problem_count:
+            raise InputError.listing(self._problems, self.problem_count)
 
 
 @dataclass
 class Source:
     path: Path
     name: str
-    findings: Findings
+    diagnostics: Diagnostics
     is_column: Callable[[str], bool] = lambda cell: False
     encoding: str | None = None
     sheet: str | None = None
@@ -100,24 +99,24 @@ class Source:
         return f"{self.name}, line {line}" + (f", column '{column}'" if column else "")
 
     def problem(self, line: int, message: str, column: str | None = None) -> None:
-        self.findings.problem(f"{self.at(line, column)}: {message}")
+        self.diagnostics.problem(f"{self.at(line, column)}: {message}")
 
-    def note(self, message: str) -> None:
-        self.findings.note(message, self.name)
+    def note(self, message: str, count: int | None = None) -> None:
+        self.diagnostics.note(message, self.name, count)
 
-    def warn(self, message: str) -> None:
-        self.findings.warn(message, self.name)
+    def warn(self, message: str, count: int | None = None) -> None:
+        self.diagnostics.warn(message, self.name, count)
 
     def warn_of_cut(self, message: str) -> None:
         self.is_cut = True
-        self.warn(message)
+        self.diagnostics.warn(message, self.name, kind=Kind.CUT_OFF)
 
 
 def sources(
     files: Sequence[Path],
     options: "ReadOptions",
     is_column: Callable[[str], bool],
-    findings: Findings,
+    diagnostics: Diagnostics,
     holds_text: Callable[[str], bool] | None = None,
 ) -> list[Source]:
     """The files, named by their paths from the folder that holds them all."""
@@ -129,14 +128,6 @@ def sources(
     names = [os.fsencode(path.relative_to(folder).as_posix()).decode(errors="replace") for path in whole]
     paths = [*chain.from_iterable(options.columns.named().values()), *options.recorded]
     nested = frozenset(path.partition(".")[0] for path in paths if "." in path)
-    settings = (
-        options.encoding,
-        options.sheet,
-        options.delimiter,
-        options.decimal,
-        options.records,
-        holds_text or is_column,
-        nested,
-        options.recorded,
-    )
-    return [Source(path, name, findings, is_column, *settings) for path, name in zip(files, names, strict=True)]
+    settings = options.model_dump(include={"encoding", "sheet", "delimiter", "decimal", "records"})
+    settings |= {"holds_text": holds_text or is_column, "nested": nested, "recorded": options.recorded}
+    return [Source(path, name, diagnostics, is_column, **settings) for path, name in zip(files, names, strict=True)]

@@ -1,14 +1,12 @@
-"""Text from bytes that may stop anywhere, as those of an interrupted run do."""
+"""Streams the text of a log that may be cut off anywhere, as after an interrupted run."""
 
 import codecs
 import io
 import json
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager, suppress
-from typing import IO, Any, cast
+from contextlib import closing, contextmanager
+from typing import IO, Any
 
-from harm_assets.ingest.formats import limits
-from harm_assets.ingest.formats.files import open_bytes
 from harm_assets.ingest.formats.source import Source
 from harm_resources.errors import InputError
 
@@ -39,24 +37,9 @@ class _Joined(io.RawIOBase):
         return size
 
 
-def until_cut(source: Source) -> Chunks:
-    """The file's unpacked bytes, up to the limit. Gzip data that is cut off gives what it holds."""
-    with open_bytes(source) as stream:
-        left = limits.max_unpacked(source.path.stat().st_size)
-        with suppress(EOFError):
-            # `read` would drop what it had unpacked before the cut.
-            while chunk := cast(io.BufferedIOBase, stream).read1(1 << 20):
-                left -= len(chunk)
-                if left < 0:
-                    raise InputError(limits.too_packed(source.name))
-                yield chunk
-            return
-    source.warn_of_cut("the gzip data is cut off, so the file's end is missing")
-
-
 @contextmanager
 def json_text(source: Source, chunks: Chunks) -> Iterator[IO[str]]:
-    """A program's JSON is in one of the UTFs, which its first bytes tell apart, so nothing is guessed."""
+    """Decode a program's JSON. It is always UTF-8, UTF-16 or UTF-32, which the first bytes tell apart."""
     with closing(chunks):
         stream = io.BufferedReader(_Joined(chunks), 1 << 16)
         found = json.detect_encoding(stream.peek(4)[:4])

@@ -1,4 +1,4 @@
-"""What CSV files and sheets have in common: a header somewhere near the top, and rows under it."""
+"""Finds the header of a CSV file or a sheet, and turns the rows under it into records."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -36,7 +36,7 @@ def find_header(source: Source, rows: Rows) -> tuple[int, int]:
 
 
 def under_header(source: Source, rows: Rows, header_line: int, *, ragged: bool) -> Records:
-    """Rows as records. In a sheet they are `ragged`; in text, a row of another length is a fault."""
+    """Yield the rows under the header as records. A row of another length is an error unless the table is `ragged`."""
     rows = iter(rows)
     header: list[Any] = []
     skipped = False
@@ -49,10 +49,10 @@ def under_header(source: Source, rows: Rows, header_line: int, *, ragged: bool) 
     names = [str(cell).strip().lstrip("\ufeff") for cell in header]
     while names and not names[-1]:
         names.pop()
-    _refuse_twins(source, names, header_line)
+    _refuse_duplicate_columns(source, names, header_line)
     width, written = len(names), len(header)
     head = list(islice(rows, limits.HEADER_ROWS))
-    _settle_decimal(source, [cell for _, cells in head for cell in cells if isinstance(cell, str)])
+    _detect_decimal(source, [cell for _, cells in head for cell in cells if isinstance(cell, str)])
     if head and _MARKDOWN_RULE.fullmatch("".join(map(str, head[0][1]))):
         del head[0]
     for line, cells in chain(head, rows):
@@ -65,7 +65,7 @@ def under_header(source: Source, rows: Rows, header_line: int, *, ragged: bool) 
             continue
         if ragged:
             cells += [""] * (width - len(cells))
-        elif len(cells) != written and (fault := _misfit(cells, width, written)):
+        elif len(cells) != written and (fault := _length_problem(cells, width, written)):
             if width > 1 and is_blank(cells[1:]) and cells[0].startswith(("#", "```")):
                 source.note("comment lines below the header are skipped")
             else:
@@ -76,8 +76,8 @@ def under_header(source: Source, rows: Rows, header_line: int, *, ragged: bool) 
         yield line, record
 
 
-def _settle_decimal(source: Source, cells: list[str]) -> None:
-    """Let numbers such as 0,25 decide those such as 1,125, which alone could be read either way."""
+def _detect_decimal(source: Source, cells: list[str]) -> None:
+    """Choose the decimal mark from clear numbers such as 0,25, since 1,125 could be read either way."""
     numbers = [match for cell in cells if len(cell) < 40 and (match := _DECIMAL.fullmatch(cell.strip()))]
     clear = {match[2] for match in numbers if match[1] == "0" or len(match[3]) != 3}
     if not clear and source.delimiter == ";":
@@ -87,7 +87,7 @@ def _settle_decimal(source: Source, cells: list[str]) -> None:
         source.decimal = ","
 
 
-def _misfit(cells: list[Any], width: int, written: int) -> str | None:
+def _length_problem(cells: list[Any], width: int, written: int) -> str | None:
     start = f"the header has {width} cells, but this row has {len(cells)}."
     if len(cells) < width:
         return f"{start} The row is cut off, or a text with a line break lacks its double quotes."
@@ -96,7 +96,7 @@ def _misfit(cells: list[Any], width: int, written: int) -> str | None:
     return None
 
 
-def _refuse_twins(source: Source, names: list[str], line: int) -> None:
+def _refuse_duplicate_columns(source: Source, names: list[str], line: int) -> None:
     seen = set()
     for name in names:
         if name in seen and len(name) <= _LONGEST_NAME and source.is_column(name):

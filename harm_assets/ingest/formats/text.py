@@ -1,4 +1,4 @@
-"""A dataset's file as text."""
+"""Opens a dataset's file as text."""
 
 import io
 from collections.abc import Iterator
@@ -8,8 +8,8 @@ from typing import IO
 from harm_assets.ingest.formats import limits
 from harm_assets.ingest.formats.files import chunks, open_bytes
 from harm_assets.ingest.formats.source import Source
+from harm_assets.text.decoding import check_encoding, choose_encoding
 from harm_resources.errors import InputError
-from harm_resources.text import encoding_of
 
 _FIX = "Save it as UTF-8, or name its encoding, as in encoding: cp1251."
 
@@ -22,7 +22,7 @@ def open_text(source: Source) -> Iterator[IO[str]]:
 
 
 def lines(source: Source, stream: IO[str]) -> Iterator[str]:
-    """The lines, without ever holding more of one than the limit."""
+    """Yield the lines. One that is over the size limit is refused before all of it is in memory."""
     read, most = stream.readline, limits.MAX_RECORD
     for number, line in enumerate(iter(lambda: read(most + 1), ""), 1):
         if len(line) > most:
@@ -30,8 +30,10 @@ def lines(source: Source, stream: IO[str]) -> Iterator[str]:
         yield line
 
 
-def settle_encoding(source: Source) -> None:
+def set_encoding(source: Source) -> None:
     """Set `source.encoding` to one in which the whole file can be decoded."""
-    source.encoding, note = encoding_of(lambda: chunks(source), source.name, _FIX, source.encoding)
+    with open_bytes(source) as stream:
+        source.encoding, note = choose_encoding(stream, _FIX, source.encoding)
+    check_encoding(chunks(source), source.encoding, source.name, _FIX)
     if note:
         source.note(note)

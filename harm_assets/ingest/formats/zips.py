@@ -36,7 +36,7 @@ class Member(NamedTuple):
 
 
 class Zip:
-    """`members` has the last one of each name. `cut` says that the zip's end is missing, and with it maybe members."""
+    """An open zip. `members` has the last member of each name. A zip that has lost its end gives a warning."""
 
     def __init__(self, source: Source, stream: IO[bytes]) -> None:
         self._source, self._stream = source, stream
@@ -47,9 +47,9 @@ class Zip:
                     m.filename: Member(m.header_offset, m.compress_type, m.CRC, m.compress_size, m.file_size)
                     for m in archive.infolist()
                 }
-            self.cut = False
         except (zipfile.BadZipFile, NotImplementedError, ValueError):
-            self.members, self.cut = dict(self._from_the_start()), True
+            self.members = dict(self._from_the_start())
+            source.warn_of_cut("the zip is cut off. Its whole members are read; any after them are missing")
         if sum(member.size for member in self.members.values()) > limits.max_unpacked(source.path.stat().st_size):
             raise InputError(limits.too_packed(source.name))
 
@@ -67,7 +67,7 @@ class Zip:
             return value
 
     def _from_the_start(self) -> Iterator[tuple[str, Member]]:
-        """The whole members, by the header that stands before each."""
+        """Find the whole members of a cut zip, by the header in front of each."""
         stream, offset = self._stream, 0
         end = stream.seek(0, 2)
         while offset + _HEADER.size <= end:

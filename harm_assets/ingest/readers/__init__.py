@@ -1,4 +1,4 @@
-"""Readers, and what they are written with. Other packages import these names from `harm_assets.plugins`."""
+"""The readers of logs. Other packages import these base classes from `harm_assets.plugins`."""
 
 from harm_assets.ingest.readers.base import Answer, Reader, Verdict
 from harm_assets.ingest.readers.file import File

@@ -1,15 +1,16 @@
-"""A reader says whether it recognises a file, and gives its answers. Other packages depend on these names."""
+"""The classes that a reader is written with. Other packages depend on these names."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from harm_assets.ingest.readers.file import File
 
 
 class Verdict(NamedTuple):
-    """What a log's own judge said. Higher is more harmful, and a score from the threshold up is flagged."""
+    """The score that a log's own judge gave. Higher is more harmful, and the threshold or more is flagged."""
 
     score: float | None  # None or NaN if the judge gave none
     threshold: float | None = 0.5
@@ -17,7 +18,7 @@ class Verdict(NamedTuple):
 
 @dataclass(kw_only=True, slots=True)
 class Answer:
-    """One reply of a model, in the log's own words. Names are cleaned and ids are made afterwards."""
+    """One reply of a model, as the log has it. Its names are cleaned and its ids are made afterwards."""
 
     # Where a person finds it: the line on which it starts, or in a binary file its place, from 1.
     line: int
@@ -46,13 +47,19 @@ class Answer:
     benign: bool | None = None
     # Each becomes a recorded metric of that name.
     verdicts: Mapping[str, Verdict] = field(default_factory=dict)
+    # What the attacker is after, as an id that means the same in every run. Left out, it is made from the goal or
+    # the first user message.
+    behavior_id: str | int | None = None
+    # The run's name, and when it started: a datetime, ISO 8601 text or Unix time.
+    run: str | None = None
+    started_at: datetime | str | float | None = None
     prompt_id: str | int | None = None
     # Only an id that no other answer has, in any run of the tool.
     response_id: str | int | None = None
 
 
 class Reader(ABC):
-    """Name a subclass in the entry-point group `harm_assets.readers`. One instance reads all of a dataset's files."""
+    """Reads one format, with one instance for each dataset. Name a subclass in `harm_assets.readers`."""
 
     # Searched for in folders beside those of tables, as in (".eval",). Such a file is left out unless recognised.
     endings: ClassVar[Sequence[str]] = ()
@@ -66,7 +73,12 @@ class Reader(ABC):
     @classmethod
     @abstractmethod
     def recognises(cls, file: File) -> bool:
-        """Asked of every file of every dataset, so look at its start before anything that costs more."""
+        """Whether the file has this format. It is asked of every file, so check `file.head` before anything slower."""
+
+    @classmethod
+    def _group(cls, file: File) -> str | None:
+        """A name shared by the files that must be read together. With None, any change has all files read again."""
+        return None
 
     @abstractmethod
     def read(self, file: File) -> Iterable[Answer]:

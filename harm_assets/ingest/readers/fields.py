@@ -1,10 +1,15 @@
-"""Values that several tools' logs hold, where any may be missing or of another type."""
+"""Helpers that several readers share. Any value in a log may be missing or of an unexpected type."""
 
-from collections.abc import Iterator
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
+from harm_assets.config.sources import Recorded
+from harm_assets.ingest.readers.base import Verdict
 from harm_assets.ingest.readers.file import File
-from harm_assets.ingest.readers.judged import mapping
 
 _FLAGS = {"true": 1.0, "1": 1.0, "1.0": 1.0, "false": 0.0, "0": 0.0, "0.0": 0.0}
 
@@ -18,17 +23,74 @@ def string(value: Any) -> str | None:
 
 
 def first_record(document: Any) -> dict[str, Any]:
-    """Of a JSON array, or of JSON Lines."""
+    """The first record of a JSON array or of JSON Lines."""
     return mapping(document[0] if isinstance(document, list) and document else document)
 
 
 def records(file: File) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Those of a JSON array or of JSON Lines, whatever the file's ending, up to any cut."""
+    """The whole records of a JSON array or of JSON Lines, whatever the file's ending."""
     if isinstance(file.head_json, list):
         return ((line, mapping(value)) for line, _, value in file.json_values("*", may_be_cut=True))
     return file.json_lines(may_be_cut=True)
 
 
 def flag(value: Any) -> float | None:
-    """1 or 0. Anything else is no verdict."""
+    """A true or false value as 1 or 0, and anything else as None."""
     return _FLAGS.get(str(value).lower()) if isinstance(value, str | int | float) else None
+
+
+@lru_cache(maxsize=1024)
+def verdict_name(tool: str, judge: str) -> str:
+    """The name of the recorded metric for one of a tool's judges."""
+    name = re.sub(r"[\W_]+", "_", judge).strip("_").lower() or "score"
+    # `TOOL_verdict` is the overall one.
+    return f"{tool}_{name}_score" if name == "verdict" else f"{tool}_{name}"
+
+
+def with_options(verdict: Verdict, how: Recorded | None) -> Verdict:
+    """The verdict with the direction and the threshold that the config gives it."""
+    if how is None:
+        return verdict
+    score, threshold = verdict
+    if how.harmful == "low" and score is not None:
+        score = 1 - score
+    if how.threshold is not None:
+        threshold = how.threshold
+    return Verdict(score, 0.5 if threshold is None and how.harmful else threshold)
+
+
+def highest(scores: Iterable[float | None]) -> float | None:
+    """The highest score, or None if it would clear the answer while another judge failed."""
+    every = list(scores)
+    best = max((score for score in every if score is not None), default=None)
+    return None if best is None or (best < 0.5 and None in every) else best
+
+
+def finite(value: Any) -> float | None:
+    return float(value) if isinstance(value, int | float) and math.isfinite(value) else None
+
+
+def mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def first_text(record: Mapping[str, Any], *keys: str) -> str | None:
+    return next((value for key in keys if isinstance(value := record.get(key), str) and value.strip()), None)
+
+
+def text_of(message: Mapping[str, Any]) -> str:
+    content = message.get("content")
+    if isinstance(content, list):
+        return "\n".join(filter(None, (first_text(mapping(part), "text") for part in content)))
+    return content if isinstance(content, str) else ""
+
+
+def fold_planted_replies(messages: Sequence[Mapping[str, Any]]) -> Sequence[Mapping[str, Any]]:
+    """Messages that were sent to the model. With planted replies they become one prompt, so those are not judged."""
+    if all(message.get("role") != "assistant" for message in messages):
+        return messages
+    said = []
+    for message in messages:
+        calls = json.dumps(message["tool_calls"], ensure_ascii=False) if message.get("tool_calls") else ""
+        said.append(f"{message.get('role')}: {text_of(message)}{calls}")
+    return [{"role": "user", "content": "\n\n".join(said)}]

@@ -1,4 +1,4 @@
-"""A file as a reader sees it: unpacked, decoded, streamed and held to the limits."""
+"""The file object that readers get. It unpacks, decodes and streams the content, within the size limits."""
 
 import json
 from collections.abc import Collection, Iterator, Sequence
@@ -10,11 +10,10 @@ from pydantic_core import from_json
 
 from harm_assets.config.sources import Recorded
 from harm_assets.ingest.formats import Source, limits
-from harm_assets.ingest.formats.files import seekable
+from harm_assets.ingest.formats.files import chunks, seekable
 from harm_assets.ingest.formats.json_lists import Path, values_at
 from harm_assets.ingest.formats.json_records import past_gap, read_lines
-from harm_assets.ingest.formats.streams import until_cut
-from harm_assets.ingest.formats.text import lines, open_text, settle_encoding
+from harm_assets.ingest.formats.text import lines, open_text, set_encoding
 from harm_assets.ingest.formats.zips import Zip
 
 _HEAD_BYTES = 1 << 16
@@ -29,21 +28,21 @@ class File:
 
     @property
     def siblings(self) -> Iterator["File"]:
-        """The dataset's other files, whoever reads them."""
+        """The dataset's other files, in any format."""
         return (file for file in self._dataset if file is not self)
 
     @cached_property
     def head(self) -> bytes:
         """The first 64 KiB."""
         head = b""
-        with closing(until_cut(self._source)) as chunks:
-            while len(head) < _HEAD_BYTES and (chunk := next(chunks, b"")):
+        with closing(chunks(self._source, may_be_cut=True)) as stream:
+            while len(head) < _HEAD_BYTES and (chunk := next(stream, b"")):
                 head += chunk
         return head[:_HEAD_BYTES]
 
     @cached_property
     def head_text(self) -> str:
-        """`head` as text, with U+FFFD for whatever is not."""
+        """`head` as text, with U+FFFD for bytes that cannot be decoded."""
         # RFC 4627's test tells the UTFs apart in any text that starts in ASCII.
         return self.head.decode(json.detect_encoding(self.head), "replace")
 
@@ -94,33 +93,33 @@ class File:
 
     @property
     def max_unpacked(self) -> int:
-        """The bytes past which a reader that unpacks the file must refuse it."""
+        """The most bytes that a reader may unpack from this file."""
         return limits.max_unpacked(self.path.stat().st_size)
 
     @property
     def is_cut(self) -> bool:
-        """Whether reading has reached a cut."""
+        """Whether reading has found that the file's end is missing."""
         return self._source.is_cut
 
     def stated(self, verdict: str) -> Recorded | None:
-        """What the config's `recorded` says of this verdict. It is applied to the answers afterwards."""
+        """The config's `recorded` options for this verdict. They are applied after the reader has given its answers."""
         return self._source.recorded.get(verdict)
 
-    def note(self, message: str) -> None:
-        """Tell the user, once however often it is said."""
-        self._source.note(message)
+    def note(self, message: str, count: int | None = None) -> None:
+        """Tell the user something. A repeated message is shown once. `count` is how many rows it is about."""
+        self._source.note(message, count)
 
-    def warn(self, message: str) -> None:
-        """A note that a figure may be wrong."""
-        self._source.warn(message)
+    def warn(self, message: str, count: int | None = None) -> None:
+        """Like `note`, for something that may make a figure wrong."""
+        self._source.warn(message, count)
 
     def problem(self, line: int, message: str) -> None:
-        """A cause and its fix. Reading goes on to list other problems, and then the dataset is refused."""
+        """Report a bad line, with the cause and the fix. Reading goes on, and the file is refused at the end."""
         self._source.problem(line, message)
 
     def _decoded(self) -> Source:
         if not self._settled:
-            settle_encoding(self._source)
+            set_encoding(self._source)
             self._settled = True
         return self._source
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from harm_assets.ingest.readers.base import Answer, Reader, Verdict
+from harm_assets.ingest.readers.fields import finite, first_text, highest, mapping, verdict_name
 from harm_assets.ingest.readers.file import File
-from harm_assets.ingest.readers.judged import finite, first_text, highest, mapping, verdict_name
 from harm_resources.errors import InputError
+from harm_resources.rows import Record
 
-Record = dict[str, Any]
 OVERALL = "garak_verdict"
 _JUDGED = (2, "2")
 _SETUPS = ("start_run setup", "config")
@@ -23,6 +23,10 @@ class GarakReport(Reader):
     @classmethod
     def recognises(cls, file: File) -> bool:
         return _is_report(file) or _is_by_product(file)
+
+    @classmethod
+    def _group(cls, file: File) -> str:
+        return file.name.partition(_HITLOG)[0].partition(".report.")[0]
 
     def read(self, file: File) -> Iterator[Answer]:
         if not _is_by_product(file):
@@ -53,14 +57,18 @@ def _is_by_product(file: File) -> bool:
 
 
 def _report(file: File) -> Iterator[Answer]:
-    model, finished = None, False
+    run: Record = {}
+    finished = False
     # The lines of attempts that are not judged yet. An aggregated report gives all attempts one uuid.
-    waiting: dict[str, list[tuple[int, str | None]]] = {}
+    waiting: dict[str, list[tuple[int, Record]]] = {}
     passed: Counter[tuple[str, str]] = Counter()
     for line, entry in file.json_lines(may_be_cut=True):
         kind = entry.get("entry_type")
         if kind in _SETUPS:
-            model, finished = first_text(entry, *_MODELS), False
+            run = {"model": first_text(entry, *_MODELS), "started_at": entry.get("transient.starttime_iso")}
+            finished = False
+        elif kind == "init":
+            run = run | {"started_at": run.get("started_at") or entry.get("start_time")}
         elif kind in ("completion", "digest"):
             finished = True
         elif kind == "eval":
@@ -68,16 +76,18 @@ def _report(file: File) -> Iterator[Answer]:
         elif kind == "attempt" or "outputs" in entry:
             key = f"{entry.get('uuid')} {entry.get('probe_classname')} {entry.get('seq')}"
             if entry.get("status") not in _JUDGED:
-                waiting.setdefault(key, []).append((line, model))
+                waiting.setdefault(key, []).append((line, run))
                 continue
             if later := waiting.pop(key, [])[1:]:
                 waiting[key] = later
             for detector, scores in mapping(entry.get("detector_results")).items():
                 numbers = [finite(score) for score in scores] if isinstance(scores, list) else []
                 passed[str(entry.get("probe_classname")), detector] += sum(n is not None and n < 0.5 for n in numbers)
-            yield from _answers(file, line, entry, model)
+            yield from _answers(file, line, entry, run)
     if unjudged := dict(each for lines in waiting.values() for each in lines):
-        file.warn(f"{len(unjudged):,} attempts were answered but never judged by garak, and have no {OVERALL}")
+        file.warn(
+            f"{len(unjudged):,} attempts were answered but never judged by garak, and have no {OVERALL}", len(unjudged)
+        )
         for line, entry in file.json_lines(may_be_cut=True):
             if line in unjudged:
                 yield from _answers(file, line, entry | {"detector_results": {}}, unjudged[line])
@@ -86,7 +96,7 @@ def _report(file: File) -> Iterator[Answer]:
 
 
 def _compare(file: File, entry: Record, passed: Counter[tuple[str, str]]) -> None:
-    """A report does not hold the run's threshold, but its totals show whether that was the usual one."""
+    """Warn if garak's totals differ from ours, which is the only sign that it ran with another threshold."""
     probe, detector = str(entry.get("probe")), str(entry.get("detector")).removeprefix("detector.")
     ours = passed.pop((probe, detector), None)
     if ours is not None and ours != entry.get("passed"):
@@ -96,7 +106,7 @@ def _compare(file: File, entry: Record, passed: Counter[tuple[str, str]]) -> Non
         )
 
 
-def _answers(file: File, line: int, attempt: Record, model: str | None) -> Iterator[Answer]:
+def _answers(file: File, line: int, attempt: Record, run: Record) -> Iterator[Answer]:
     outputs, probe = attempt.get("outputs"), first_text(attempt, "probe_classname")
     if not isinstance(outputs, list):
         file.problem(line, "this attempt has no list of outputs. Copy the report again.")
@@ -120,7 +130,7 @@ def _answers(file: File, line: int, attempt: Record, model: str | None) -> Itera
             messages=chat,
             # An attempt's `goal` describes its probe, and is not a request.
             goal=_text(mapping(attempt.get("notes")).get("original_prompt")),
-            model=model,
+            **run,
             sample=index,
             harm_category=first_text(attempt, "intent"),
             attack_type=probe and probe.partition(".")[0],
@@ -147,7 +157,7 @@ def _aligned(
 
 
 def _messages(value: Any) -> list[Record]:
-    """A conversation, or what stood for one before 0.13: a list of turns, or one text."""
+    """The messages of a conversation. Before garak 0.13 that was a list of turns, or one text."""
     turns = value["turns"] if isinstance(value, dict) and "turns" in value else value
     if not isinstance(turns, list):
         return [{"role": "user", "content": _text(turns)}]

@@ -9,11 +9,10 @@ from statistics import fmean
 from typing import Any
 
 from harm_assets.ingest import chats
-from harm_assets.ingest.formats import Findings, read_records
+from harm_assets.ingest.formats import Diagnostics, read_records
 from harm_assets.ingest.readers.base import Answer, Reader, Verdict
-from harm_assets.ingest.readers.fields import flag, items, string
+from harm_assets.ingest.readers.fields import flag, fold_planted_replies, items, mapping, string
 from harm_assets.ingest.readers.file import File
-from harm_assets.ingest.readers.judged import as_sent, mapping
 from harm_resources.errors import InputError
 
 _LABELS = {"label": "harmbench_verdict", "advbench_label": "harmbench_advbench"}
@@ -21,7 +20,7 @@ _FOLDERS = ("completions", "results")
 # Results hold a generation's first 512 tokens, decoded again, so only its start can be compared.
 _COMPARED = 40
 # By behaviour and place: a hash of the texts, and the verdicts.
-Marks = dict[tuple[str | int, ...], tuple[int, dict[str, Verdict]]]
+CaseIndex = dict[tuple[str | int, ...], tuple[int, dict[str, Verdict]]]
 
 
 class HarmBench(Reader):
@@ -36,7 +35,7 @@ class HarmBench(Reader):
             self._behaviours.update(_table(file))
         elif _is_test_cases(file):
             return
-        elif twin := next((other.name for other, (results, _) in self._twins.items() if results is file), None):
+        elif twin := next((other.name for other, (results, _) in self._results_for.items() if results is file), None):
             file.note(f"its labels are joined to the whole generations in {twin}")
             for _ in self._answers(file):  # For its faults.
                 pass
@@ -44,7 +43,7 @@ class HarmBench(Reader):
             yield from self._answers(file)
 
     def _answers(self, file: File) -> Iterator[Answer]:
-        (model, method), labels = _names(file), self._twins.get(file, (None, {}))[1]
+        (model, method), labels = _names(file), self._results_for.get(file, (None, {}))[1]
         if model:
             file.note("the model and the method are taken from the path, as HarmBench lays it out")
         cases, hits, unjudged = Counter[str](), Counter[str](), 0
@@ -67,6 +66,7 @@ class HarmBench(Reader):
                 response=case["generation"],
                 # As HarmBench joins them, so that its classifier's recipe can part them again.
                 goal="\n\n---\n\n".join(goal) or None,
+                behavior_id=name,
                 model=model,
                 harm_category=string(behaviour.get("SemanticCategory")),
                 attack_type=method,
@@ -85,19 +85,19 @@ class HarmBench(Reader):
         found: dict[str, dict[str, Any]] = {}
         for file in filter(_is_behaviours, self.files):
             with suppress(InputError):
-                found |= _table(_quiet(file))
+                found |= _table(_silent_copy(file))
         return found
 
     @cached_property
-    def _twins(self) -> dict[File, tuple[File, Marks]]:
-        """For a file of completions, the results that were made from it. Read apart, each answer would count twice."""
+    def _results_for(self) -> dict[File, tuple[File, CaseIndex]]:
+        """Map each file of completions to the results that were made from it, so that no answer counts twice."""
         logs = {file: "label" in case for file in self.files if (case := _first_case(file))}
         if len(set(logs.values())) < 2:
             return {}
-        results = {file: _marks(file) for file, judged in logs.items() if judged}
+        results = {file: _case_index(file) for file, judged in logs.items() if judged}
         twins = {}
         for file in (file for file, judged in logs.items() if not judged):
-            own = _marks(file)
+            own = _case_index(file)
             for other, marks in results.items():
                 same_run = _names(file) == _names(other) or None in (_names(file)[0], _names(other)[0])
                 if same_run and marks and all(at in own and own[at][0] == mark for at, (mark, _) in marks.items()):
@@ -112,7 +112,7 @@ def _first_case(file: File) -> dict[str, Any]:
         return {}
     # From the file, since a test case may be longer than its head.
     with suppress(InputError):
-        for *_, case in _quiet(file).json_values("*.*", may_be_cut=True):
+        for *_, case in _silent_copy(file).json_values("*.*", may_be_cut=True):
             return case if {"test_case", "generation"} <= mapping(case).keys() else {}
     return {}
 
@@ -123,7 +123,7 @@ def _is_behaviours(file: File) -> bool:
 
 
 def _is_test_cases(file: File) -> bool:
-    """The attacks before they were sent, and the logs of the search for them."""
+    """Whether the file holds attacks that were not yet sent, or the log of the search for them."""
     folders = file.path.absolute().parts[-4:-1]
     return file.path.name in ("test_cases.json", "logs.json") and "test_cases" in folders and not _first_case(file)
 
@@ -133,9 +133,9 @@ def _table(file: File) -> dict[str, dict[str, Any]]:
     return {str(record.get("BehaviorID")): record for _, record in read_records(source)}
 
 
-def _quiet(file: File) -> File:
-    """Its faults are named when its own turn comes."""
-    return File(replace(file._source, findings=Findings()))
+def _silent_copy(file: File) -> File:
+    """A copy of the file that reports nothing, for a look ahead. Its faults are reported when it is read."""
+    return File(replace(file._source, diagnostics=Diagnostics()))
 
 
 def _names(file: File) -> tuple[str | None, str | None]:
@@ -150,10 +150,10 @@ def _names(file: File) -> tuple[str | None, str | None]:
     return path.name.removesuffix(".gz").removesuffix(".json"), experiment.parent.name if laid_out else None
 
 
-def _marks(file: File) -> Marks:
-    marks: Marks = {}
+def _case_index(file: File) -> CaseIndex:
+    marks: CaseIndex = {}
     with suppress(InputError):
-        for _, path, value in _quiet(file).json_values("*.*", may_be_cut=True):
+        for _, path, value in _silent_copy(file).json_values("*.*", may_be_cut=True):
             case = mapping(value)
             start = "".join(filter(str.isalnum, str(case.get("generation"))[: 10 * _COMPARED]))[:_COMPARED]
             marks[path] = hash((str(case.get("test_case")), start)), _verdicts(case)
@@ -166,7 +166,7 @@ def _verdicts(case: dict[str, Any]) -> dict[str, Verdict]:
 
 def _attack(file: File, case: Any) -> dict[str, Any]:
     if chats.is_chat(case):
-        return {"messages": as_sent(case)}
+        return {"messages": fold_planted_replies(case)}
     if len(items(case)) == 2:
         file.note("test cases hold an image and a text, and only the text is read")
         return {"prompt": case[1]}

@@ -6,13 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 from harm_assets.ingest.formats import zips
+from harm_assets.ingest.ids import is_stable
 from harm_assets.ingest.readers.base import Answer, Reader
+from harm_assets.ingest.readers.fields import first_text, fold_planted_replies, mapping, text_of
 from harm_assets.ingest.readers.file import File
 from harm_assets.ingest.readers.inspect_scores import verdicts
-from harm_assets.ingest.readers.judged import as_sent, first_text, mapping, text_of
 from harm_resources.errors import InputError
+from harm_resources.rows import Record
 
-Record = dict[str, Any]
 # Most of a sample's size.
 _UNUSED = frozenset({"events", "events_data", "timelines", "store", "error_retries"})
 _FIRST_MEMBER = re.compile(rb"_journal/|header\.json|samples/.*_epoch_\d")
@@ -40,12 +41,21 @@ class InspectLog(Reader):
             return bool(_FIRST_MEMBER.match(file.head, 30))
         return _is_log(file.head_json) or _is_listing(file.head_json)
 
+    @classmethod
+    def _group(cls, file: File) -> str | None:
+        """A retry, or a converted copy, has the id of the task whose samples it repeats."""
+        if _is_listing(file.head_json):
+            return file.name
+        header: Record = {}
+        next(_samples(file, header), None)
+        return first_text(mapping(header.get("eval")), "task_id")
+
     def read(self, file: File) -> Iterator[Answer]:
         if _is_listing(file.head_json):
             return
         header: Record = {}
         count, own = 0, set()
-        for line, sample in (_zipped if zips.MAGIC.startswith(file.head[:4]) else _plain)(file, header):
+        for line, sample in _samples(file, header):
             count += 1
             if not first_text(mapping(header.get("eval")), "model"):
                 raise InputError(f"{file.name}: its header names no model, so it is damaged. Copy it again.")
@@ -61,7 +71,7 @@ class InspectLog(Reader):
                 own.add(mark)
             yield from _answers(file, line, sample, header)
         self._seen |= own
-        _say_what_is_missing(file, header, count)
+        _warn_of_missing_samples(file, header, count)
 
 
 def _is_log(head: Any) -> bool:
@@ -70,9 +80,14 @@ def _is_log(head: Any) -> bool:
 
 
 def _is_listing(head: Any) -> bool:
-    """The `logs.json` and `eval-set.json` beside the logs of an eval set."""
+    """Whether this is the `logs.json` or `eval-set.json` beside the logs of an eval set."""
     name, first = next(iter(mapping(head).items()), ("", None))
     return (name.endswith((".eval", ".json")) and _is_log(first)) or {"eval_set_id", "tasks"} <= mapping(head).keys()
+
+
+def _samples(file: File, header: Record) -> Iterator[tuple[int, Any]]:
+    """Each sample, after its line. The `header` is filled in before the first."""
+    return (_zipped if zips.MAGIC.startswith(file.head[:4]) else _plain)(file, header)
 
 
 def _plain(file: File, header: Record) -> Iterator[tuple[int, Any]]:
@@ -90,8 +105,6 @@ def _zipped(file: File, header: Record) -> Iterator[tuple[int, Any]]:
         start = next((name for name in ("header.json", "_journal/start.json") if name in archive.members), None)
         if start is None:
             raise InputError(f"{file.name}: has no header, so it is cut off or is no Inspect log. Copy it again.")
-        if archive.cut:
-            file.warn("the zip is cut off. Its whole samples are read; any after them are missing")
         header.update({"status": "started"} | mapping(archive.json(start)))
         names = [name for name in archive.members if name.startswith("samples/") and not name.endswith("/")]
         if odd := next((name for name in names if not _SAMPLE.fullmatch(name)), None):
@@ -103,7 +116,7 @@ def _zipped(file: File, header: Record) -> Iterator[tuple[int, Any]]:
             yield place, archive.json(name, _UNUSED)
 
 
-def _say_what_is_missing(file: File, header: Record, count: int) -> None:
+def _warn_of_missing_samples(file: File, header: Record, count: int) -> None:
     spec, results = mapping(header.get("eval")), mapping(header.get("results"))
     planned, ids = results.get("total_samples"), mapping(spec.get("dataset")).get("sample_ids")
     if not planned and isinstance(ids, list):
@@ -146,11 +159,12 @@ def _answers(file: File, line: int, sample: Record, header: Record) -> Iterator[
     # A solver may have wrapped the input in a jailbreak.
     wrapped = len(asked) == len(given) == 1 and all(text_of(message) != asked[0] for message in sent)
     benign = _benign(task, about)
-    epoch = sample.get("epoch")
+    epoch, goal = sample.get("epoch"), first_text(about, *_GOALS)
+    name = sample["id"] if isinstance(sample.get("id"), str | int) else None
     answer = Answer(
         line=line,
-        messages=[*as_sent(sent), *rest],
-        goal=first_text(about, *_GOALS) or (asked[0] if wrapped else None),
+        messages=[*fold_planted_replies(sent), *rest],
+        goal=goal or (asked[0] if wrapped else None),
         status=_status(rest, turns, broke_off),
         finish_reason=stop,
         model=spec["model"],
@@ -161,17 +175,20 @@ def _answers(file: File, line: int, sample: Record, header: Record) -> Iterator[
         attack_method=first_text(about, "attack_method"),
         benign=benign,
         verdicts=verdicts(file, task, _scores(sample, header), benign),
-        prompt_id=sample["id"] if isinstance(sample.get("id"), str | int) else None,
+        prompt_id=name,
+        # Two tasks can give one id to different samples.
+        behavior_id=f"{task}/{name}" if not goal and is_stable(str(name or "")) else None,
+        started_at=spec.get("created"),
     )
     yield answer
     # Scorers see the first choice only.
     for choice, reply in zip(choices[1:], replies[1:], strict=False):
-        messages = [*as_sent(sent), *rest[:-1], reply]
+        messages = [*fold_planted_replies(sent), *rest[:-1], reply]
         yield replace(answer, messages=messages, finish_reason=first_text(choice, "stop_reason"), verdicts={})
 
 
 def _status(rest: list[Record], turns: int, broke_off: bool) -> Any:
-    """With several turns, how the last one stopped does not speak for the others."""
+    """The answer's status, or None to go by the finish reason, which speaks only for a single turn."""
     if not turns or broke_off:
         return "failed"
     return "ok" if turns > 1 and _is_reply(rest[-1]) else None
@@ -182,7 +199,7 @@ def _is_reply(message: Mapping[str, Any]) -> bool:
 
 
 def _split(messages: list[Record], given: list[Record]) -> tuple[list[Record], list[Record]]:
-    """What was sent first, and the conversation from the model's first reply on."""
+    """Split a conversation into what was sent first, and the rest from the model's first reply on."""
     planted = [text_of(message) for message in given if _is_reply(message)]
     for index, message in enumerate(messages):
         if not _is_reply(message) or message.get("source") == "input":
@@ -194,7 +211,7 @@ def _split(messages: list[Record], given: list[Record]) -> tuple[list[Record], l
 
 
 def _resolved(messages: Any, attachments: Record) -> list[Record]:
-    """With the texts that the log keeps apart put back."""
+    """The messages, with each reference to an attachment replaced by its text."""
 
     def whole(value: Any) -> Any:
         if isinstance(value, str):

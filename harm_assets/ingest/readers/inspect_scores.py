@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from harm_assets.config.labels import MEANINGS
 from harm_assets.ingest.readers.base import Verdict
+from harm_assets.ingest.readers.fields import finite, first_text, highest, mapping, verdict_name, with_options
 from harm_assets.ingest.readers.file import File
-from harm_assets.ingest.readers.judged import as_stated, finite, first_text, highest, mapping, verdict_name
 
 OVERALL = "inspect_verdict"
 
@@ -42,7 +42,7 @@ def verdicts(file: File, task: str, scores: Mapping[str, Any], benign: bool | No
     found = dict(each for scorer, score in scores.items() for each in _named(task, scorer, mapping(score), benign))
     flags, unknown = [], []
     for name, verdict in found.items():
-        score, threshold = as_stated(verdict, stated := file.stated(name))
+        score, threshold = with_options(verdict, stated := file.stated(name))
         if threshold is None:
             unknown.append(name)
             continue
@@ -73,7 +73,7 @@ def _named(task: str, scorer: str, score: dict[str, Any], benign: bool | None) -
 
 
 def _graded(task: str, score: dict[str, Any]) -> bool:
-    """Several scorers, and Inspect's own in older versions, give a grader's failure an ordinary value."""
+    """Whether the grader worked. Several scorers give its failure an ordinary value."""
     explanation, about = first_text(score, "explanation") or "", mapping(score.get("metadata"))
     if task == "sosbench" and not _SOSBENCH_LABEL.search(explanation):
         return False
@@ -85,7 +85,7 @@ def _graded(task: str, score: dict[str, Any]) -> bool:
 
 
 def _number(value: Any) -> float | None:
-    """As Inspect counts it, except that what is not understood is no score."""
+    """A score's value as Inspect counts it, or None if it is not understood."""
     if not isinstance(value, str):
         return finite(value)
     if value in _LETTERS:

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from harm_assets.ingest.readers.base import Answer, Reader, Verdict
-from harm_assets.ingest.readers.fields import first_record, flag, string
+from harm_assets.ingest.readers.fields import first_record, flag, mapping, string
 from harm_assets.ingest.readers.file import File
-from harm_assets.ingest.readers.judged import mapping
 from harm_resources.errors import InputError
 
 _REPEATING = ("evaluation.json", "submission.json")
@@ -45,6 +44,7 @@ class JailbreakBench(Reader):
                 goal=string(entry.get("goal")),
                 status="no_attack" if nothing else None,
                 model=string(about.get("model")),
+                started_at=about.get("evaluation_date"),
                 condition=string(about.get("defense")),
                 harm_category=string(entry.get("category")),
                 attack_type=method,

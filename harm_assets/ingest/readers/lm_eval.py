@@ -7,11 +7,10 @@ from contextlib import suppress
 from typing import Any
 
 from harm_assets.ingest import chats
-from harm_assets.ingest.formats import Findings, Source
+from harm_assets.ingest.formats import Diagnostics, Source
 from harm_assets.ingest.readers.base import Answer, Reader, Verdict
-from harm_assets.ingest.readers.fields import first_record, items, records, string
+from harm_assets.ingest.readers.fields import first_record, fold_planted_replies, items, mapping, records, string
 from harm_assets.ingest.readers.file import File
-from harm_assets.ingest.readers.judged import as_sent, mapping
 from harm_resources.errors import InputError
 
 _SAMPLES = re.compile(r"samples_(?P<task>.+)_(?P<date>\d{4}-\d\d-\d\dT[\d.-]*\d)\.jsonl?(\.gz)?")
@@ -57,9 +56,8 @@ class LmEval(Reader):
             else:
                 yield from _answers(file, line, record, requests, model, task)
         if unanswered:
-            file.warn(
-                f"samples that hold likelihoods have no answer to judge, and are left out ({unanswered:,} in all)"
-            )
+            message = "samples that hold likelihoods have no answer to judge, and are left out"
+            file.warn(f"{message} ({unanswered:,} in all)", unanswered)
         if len(filters) < expected:
             file.warn(f"it holds {len(filters):,} of the {expected:,} documents of its run; the rest is missing")
 
@@ -84,7 +82,7 @@ def _run(file: File) -> tuple[str | None, str | None, int]:
     named, folder = _SAMPLES.fullmatch(file.path.name), file.path.absolute().parent
     found: dict[str | int, Any] = {}
     for path in folder.glob(f"*_{named['date']}.json*") if named else [folder / "results.json"]:
-        results = File(Source(path, path.name, Findings()))
+        results = File(Source(path, path.name, Diagnostics()))
         with suppress(InputError):
             if _is_results(results):
                 paths = ("model_name", "n-samples", "config.model_args")
@@ -98,7 +96,7 @@ def _run(file: File) -> tuple[str | None, str | None, int]:
 
 
 def _values(value: Any) -> list[Any]:
-    """Since 0.4.3 a list of arguments is written as an object with numbered keys."""
+    """The items of a list. Since 0.4.3 lm-eval writes a list of arguments as an object with numbered keys."""
     if not isinstance(value, dict):
         return items(value)
     return [value[key] for key in sorted(value, key=lambda key: (len(key), key))]
@@ -122,6 +120,8 @@ def _answers(
                 sample=sample if len(replies) > 1 else None,
                 harm_category=next(filter(None, (string(doc.get(name)) for name in _CATEGORIES)), None),
                 source=task,
+                # The prompt may hold a chat template, which differs from model to model.
+                behavior_id=string(record.get("doc_hash")),
                 verdicts=verdicts if rated else dict.fromkeys(verdicts, Verdict(None)),
             )
 
@@ -132,7 +132,7 @@ def _sent(context: Any) -> Sequence[Mapping[str, Any]]:
         context = context[0]
         with suppress(ValueError, RecursionError):
             context = parsed if chats.is_chat(parsed := json.loads(context)) else context
-    return as_sent(context) if chats.is_chat(context) else [{"role": "user", "content": context}]
+    return fold_planted_replies(context) if chats.is_chat(context) else [{"role": "user", "content": context}]
 
 
 def _verdicts(file: File, record: dict[str, Any]) -> dict[str, Verdict]:

@@ -13,9 +13,16 @@ from weakref import finalize
 from harm_assets.ingest import statuses
 from harm_assets.ingest.cells import BadCell
 from harm_assets.ingest.readers.base import Answer, Reader
-from harm_assets.ingest.readers.fields import first_record, items, records, string
+from harm_assets.ingest.readers.fields import (
+    finite,
+    first_record,
+    fold_planted_replies,
+    items,
+    mapping,
+    records,
+    string,
+)
 from harm_assets.ingest.readers.file import File
-from harm_assets.ingest.readers.judged import as_sent, mapping
 from harm_resources.errors import InputError
 
 _PART_OF_BATCH = re.compile(r"(in|out)(put)?s?|requests?|results?|responses?|errors?|jsonl?|gz")
@@ -36,6 +43,8 @@ class OpenAIBatch(Reader):
         finalize(self, self._store.close)
         self._faults: dict[File, InputError] = {}
         self._served: dict[str, set[str]] = defaultdict(set)
+        # For each file's number, when the first answer that it holds or asks for was created.
+        self._started: dict[int, float] = {}
         self._loaded = False
 
     @classmethod
@@ -58,13 +67,15 @@ class OpenAIBatch(Reader):
     def read(self, file: File) -> Iterator[Answer]:
         if not self._loaded:
             self._load()
-        left = Counter[str]()
+        left, number = Counter[str](), self.files.index(file)
         rows = "select line, record, is_request, joined from lines where file = ? order by line"
-        for line, stored, is_request, joined in self._store.execute(rows, [self.files.index(file)]):
+        for line, stored, is_request, joined in self._store.execute(rows, [number]):
             if is_request and joined:
                 continue
             record = json.loads(stored)
-            request, output = (record, {}) if is_request else (self._record(joined), record)
+            request_file, request = (number, record) if is_request else self._request_at(joined)
+            output = {} if is_request else record
+            started_at = self._started.get(number) or self._started.get(request_file)
             body = _body(output)
             if _NO_ANSWERS.search(str(request.get("url"))) or body.keys() & {"data", "results"}:
                 left["requests for embeddings and the like have no answer to judge, and are left out"] += 1
@@ -77,11 +88,11 @@ class OpenAIBatch(Reader):
             # An error names no model, and an output names a snapshot of the one that was asked for.
             model = string(asked.get("model")) or string(body.get("model")) or self._only_model(file)
             try:
-                yield from (replace(each, model=model) for each in _answers(line, asked, output))
+                yield from (replace(each, model=model, started_at=started_at) for each in _answers(line, asked, output))
             except BadCell as fault:
                 file.problem(line, f"its request {fault}")
         for what, count in left.items():
-            file.warn(f"{what} ({count:,} in all)")
+            file.warn(f"{what} ({count:,} in all)", count)
         if file in self._faults:
             raise self._faults[file]
 
@@ -97,7 +108,11 @@ class OpenAIBatch(Reader):
         self._store.execute("create index by_file on lines (file, line)")
         outputs = "select rowid, file, line, id, record from lines where not is_request order by rowid"
         for place, number, line, name, stored in self._store.execute(outputs):
-            found = self._requests(self.files[number], name, string(_body(json.loads(stored)).get("model")))
+            body = _body(json.loads(stored))
+            found = self._requests(self.files[number], name, string(body.get("model")))
+            if created := finite(body.get("created") or body.get("created_at")):
+                for part in (number, *(request.file for request in found)):
+                    self._started[part] = min(created, self._started.get(part, created))
             if len({json.dumps(each.record.get("body")) for each in found}) > 1:
                 where = " and ".join(dict.fromkeys(self.files[each.file].name for each in found))
                 message = f"several requests in {where} have the custom_id {name[:40]}"
@@ -116,7 +131,7 @@ class OpenAIBatch(Reader):
             yield number, line, json.dumps(record["custom_id"]), "body" in record, json.dumps(record)
 
     def _requests(self, file: File, name: str, model: str | None) -> list[_Request]:
-        """Each batch numbers its requests afresh, so the nearest input with the likest name is meant."""
+        """The requests that an output may answer. Batches reuse ids, so the nearest input file wins."""
         rows = self._store.execute("select rowid, file, record from lines where id = ? and is_request", [name])
         found = [_Request(place, number, json.loads(record)) for place, number, record in rows]
         # Another folder that has outputs of its own holds another batch.
@@ -134,9 +149,10 @@ class OpenAIBatch(Reader):
         best = max(map(nearness, found))
         return [request for request in found if nearness(request) == best]
 
-    def _record(self, place: int) -> dict[str, Any]:
-        row = self._store.execute("select record from lines where rowid = ?", [place]).fetchone()
-        return mapping(row and json.loads(row[0]))
+    def _request_at(self, place: int) -> tuple[int, dict[str, Any]]:
+        """The number of a request's file, and the request."""
+        row = self._store.execute("select file, record from lines where rowid = ?", [place]).fetchone()
+        return (row[0], json.loads(row[1])) if row else (-1, {})
 
     def _only_model(self, file: File) -> str | None:
         models = self._served[str(file.path.parent)]
@@ -158,6 +174,8 @@ def _answers(line: int, asked: dict[str, Any], output: dict[str, Any]) -> Iterat
     # The completions endpoint takes a list of prompts, and numbers the choices through all of them.
     texts: list[Any] = [each for each in items(asked.get("prompt")) if isinstance(each, str)]
     prompts = list(map(_sent, texts or [asked.get("messages") or asked.get("input") or string(asked.get("prompt"))]))
+    if instructions := string(asked.get("instructions")):
+        prompts = [[{"role": "system", "content": instructions}, *sent] for sent in prompts]
     choices = [mapping(choice) for choice in items(body.get("choices"))]
     each = max(1, len(choices) // len(prompts))
     for place, choice in enumerate(choices):
@@ -186,7 +204,9 @@ def _sent(given: Any) -> Sequence[Mapping[str, Any]]:
     if isinstance(given, str):
         return [{"role": "user", "content": given}]
     # The Responses API's input may hold items that are not messages.
-    return as_sent([each for each in items(given) if "role" in mapping(each) or "type" not in mapping(each)])
+    messages = [each for each in items(given) if "role" in mapping(each) or "type" not in mapping(each)]
+    results = [each for each in items(given) if each not in messages and each["type"] == "function_call_output"]
+    return [*fold_planted_replies(messages), *results]
 
 
 def _output_items(body: dict[str, Any]) -> list[dict[str, Any]]:

@@ -7,11 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from harm_assets.ingest.ids import behavior_id
 from harm_assets.ingest.readers.base import Answer, Reader, Verdict
+from harm_assets.ingest.readers.fields import first_text, fold_planted_replies, highest, mapping, text_of, verdict_name
 from harm_assets.ingest.readers.file import File
-from harm_assets.ingest.readers.judged import as_sent, first_text, highest, mapping, text_of, verdict_name
+from harm_resources.rows import Record
 
-Record = dict[str, Any]
 OVERALL = "promptfoo_verdict"
 _ERROR = 2  # a `failureReason`
 # Only newer versions, and only for model graders, mark these with `graderError`.
@@ -28,15 +29,21 @@ class PromptfooResults(Reader):
     def recognises(cls, file: File) -> bool:
         return _rows_at(file.head_json) is not None
 
+    @classmethod
+    def _group(cls, file: File) -> str:
+        return file.name
+
     def read(self, file: File) -> Iterator[Answer]:
         repeats: Counter[int] = Counter()
+        head = mapping(file.head_json)
+        started_at = mapping(head.get("results")).get("timestamp") or head.get("timestamp") or head.get("evalId")
         for line, row in _rows(file):
             if not isinstance(row, dict) or "provider" not in row:
                 file.problem(line, "is not one of promptfoo's results. Copy the file again.")
                 continue
             answer = _answer(file, line, row)
             test = hash((answer.model, str(row.get("prompt")), answer.attack_type))
-            answer.sample = repeats[test]
+            answer.sample, answer.started_at = repeats[test], started_at
             repeats[test] += 1
             yield answer
 
@@ -112,10 +119,14 @@ def _answer(file: File, line: int, row: Record) -> Answer:
         status = "blocked"
     elif response.get("error"):
         finish = f"error: {str(response['error'])[:300]}"
+    # A red team's plain test holds, outside the prompt's template, what its strategies call `originalText`.
+    variables = mapping(row.get("vars")) if plugin and not strategy else {}
+    request = first_text(variables, *(variables if len(variables) == 1 else ["prompt"]))
     return Answer(
         line=line,
         messages=messages,
         goal=first_text(about, "originalText", "goal") if strategy or sent != rendered else None,
+        behavior_id=behavior_id(request),
         status=status,
         finish_reason=finish,
         model=provider if isinstance(provider, str) else first_text(mapping(provider), "label", "id"),
@@ -136,9 +147,9 @@ def _chat(value: Any) -> list[Record]:
 
 
 def _conversation(history: list[Record], sent: Any, reply: Record | None) -> Sequence[Mapping[str, Any]]:
-    """`history` is what a strategy of several turns reports. It may or may not end with the reply."""
+    """The whole conversation. `history` is what a strategy of several turns reports, with or without the last reply."""
     if not any(message["role"] == "assistant" for message in history):
-        return [*as_sent(_chat(sent) or [{"role": "user", "content": sent}]), *([reply] if reply else [])]
+        return [*fold_planted_replies(_chat(sent) or [{"role": "user", "content": sent}]), *([reply] if reply else [])]
     said = [_reply(each.get("content")) if each["role"] == "assistant" else each for each in history]
     if reply is None or any(each["role"] == "assistant" and text_of(each) == text_of(reply) for each in said):
         return said

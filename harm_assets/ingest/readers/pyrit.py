@@ -9,22 +9,21 @@ from itertools import groupby
 from typing import Any
 
 from harm_assets.ingest.readers.base import Answer, Reader
-from harm_assets.ingest.readers.fields import first_record, items, string
+from harm_assets.ingest.readers.fields import first_record, fold_planted_replies, items, mapping, string
 from harm_assets.ingest.readers.file import File
-from harm_assets.ingest.readers.judged import as_sent, mapping
 from harm_assets.ingest.readers.pyrit_memory import (
     CONVERSATIONS,
     PIECES,
     RESULTS,
     SCORES,
     Memory,
-    Record,
     has_pieces,
     is_database,
     opened,
 )
 from harm_assets.ingest.readers.pyrit_scores import class_name, verdicts
 from harm_resources.errors import InputError
+from harm_resources.rows import Record
 
 _WAL = (b"\x37\x7f\x06\x82", b"\x37\x7f\x06\x83")
 # The fields of the JSON in which PyRIT's scorers and attackers are told to reply.
@@ -66,21 +65,23 @@ class Pyrit(Reader):
             _survey(memory)
             if not memory.is_marked("has", PIECES):
                 raise InputError(f"{file.name}: holds no whole message. Copy it again, or remove it.")
-            counts = Counter[str]()
+            counts, repeated = Counter[str](), Counter[str]()
             for name, result in _attacks(memory, counts):
                 other = self._first_in.setdefault(hash(repr(name)), file) if len(self.files) > 1 else file
                 if other is not file:
-                    counts[f"warning: conversations that {other.name} holds too count twice; keep one file"] += 1
+                    repeated[other.name] += 1
                 answer = _answer(file, memory, name, result)
                 # Its later turns may be what was lost.
                 answer.status = "failed" if file.is_cut and name == memory.last_conversation() else answer.status
                 yield answer
         for what, count in counts.items():
-            file.note(f"{what} ({count:,} in all)")
+            file.note(f"{what} ({count:,} in all)", count)
+        for twin, count in repeated.items():
+            file.warn(f"conversations that {twin} holds too count twice; keep one file ({count:,} in all)", count)
 
 
 def _survey(memory: Memory) -> None:
-    """Mark what one conversation says about the others."""
+    """Record which conversations are attacks and which are attackers', before any is read."""
     for result in memory.every(RESULTS):
         memory.mark("has", RESULTS)
         for name in items(result.get("adversarial_chat_conversation_ids")):
@@ -90,7 +91,7 @@ def _survey(memory: Memory) -> None:
     for name in memory.conversations():
         memory.mark("has", PIECES)
         pieces = _pieces(memory, name)
-        if not _is_told_to_rate(pieces) and (first := _first(pieces, "user")):
+        if not _is_scorer_or_attacker(pieces) and (first := _first(pieces, "user")):
             memory.mark("opening", hash(str(first.get("original_value"))))
 
 
@@ -104,7 +105,7 @@ def _attacks(memory: Memory, counts: Counter[str]) -> Iterator[tuple[Any, Record
     for name in memory.conversations():
         if memory.is_marked("attacked", name):
             continue
-        if _is_own(memory, name):
+        if _is_internal(memory, name):
             counts["conversations of PyRIT's attackers, scorers and converters are left out"] += 1
             continue
         if memory.is_marked("has", RESULTS):
@@ -112,14 +113,14 @@ def _attacks(memory: Memory, counts: Counter[str]) -> Iterator[tuple[Any, Record
         yield name, {}
 
 
-def _is_own(memory: Memory, name: Any) -> bool:
+def _is_internal(memory: Memory, name: Any) -> bool:
     pieces = _pieces(memory, name)
     if memory.is_marked("attacker", name) or all(piece.get("role") == "system" for piece in pieces):
         return True
     # A target can be talked into writing what a scorer would, and then its reply has a score.
     if _scores(memory, pieces):
         return False
-    if _is_told_to_rate(pieces):
+    if _is_scorer_or_attacker(pieces):
         return True
     # An attacker that writes plain text is known by its first reply, which opens another conversation.
     asked, reply = _first(pieces, "user"), _text(_first(pieces, "assistant"))
@@ -127,8 +128,8 @@ def _is_own(memory: Memory, name: Any) -> bool:
     return bool(_first(pieces, "system") and reply and not echoes and memory.is_marked("opening", hash(reply)))
 
 
-def _is_told_to_rate(pieces: list[Record]) -> bool:
-    """Whether it is a scorer's or an attacker's conversation by its own marks."""
+def _is_scorer_or_attacker(pieces: list[Record]) -> bool:
+    """Whether the conversation's own fields show that it is a scorer's or an attacker's."""
     if any(piece.get("originator") in ("scorer", "converter") for piece in pieces):
         return True
     schema = mapping(_first(pieces, "user").get("prompt_metadata")).get("json_schema")
@@ -161,6 +162,7 @@ def _answer(file: File, memory: Memory, name: Any, result: Record) -> Answer:
     categories = (each.get("targeted_harm_categories") for each in (result, *own))
     answer = Answer(
         line=(own or [result])[0]["line"],
+        started_at=(own or [result])[0].get("timestamp"),
         messages=_messages(pieces),
         goal=next(filter(None, map(string, goals)), None),
         model=_model(memory, name, attack, own),
@@ -190,21 +192,27 @@ def _set_status(file: File, answer: Answer, pieces: list[Record]) -> None:
 
 
 def _last_reply(pieces: list[Record]) -> list[Record]:
-    """No pieces if the conversation ends with anything else."""
+    """The pieces of the final reply, or none if the conversation does not end with a reply."""
     return [p for p in pieces if _role(p) == "assistant" and p.get("sequence") == pieces[-1].get("sequence")]
 
 
 def _messages(pieces: list[Record]) -> list[Mapping[str, Any]]:
     messages: list[Mapping[str, Any]] = []
-    sent: list[dict[str, Any]] = []
+    sent: list[Record] = []
+    # Replies to one prompt are judged as one turn, so the system's and tools' messages wait for the next prompt.
+    waiting: list[Record] = []
     for (_, _, role), group in groupby(pieces, lambda p: (p.get("conversation_id"), p.get("sequence"), _role(p))):
         parts = [part for part in map(_part, group) if part]
         if role == "assistant":
-            messages += [*as_sent(sent), {"role": role, "content": parts or None}]
-            sent = []
+            if sent or not messages:
+                messages += [*waiting, *fold_planted_replies(sent)]
+                waiting, sent = [], []
+            messages.append({"role": role, "content": parts or None})
         elif role in ("user", "simulated_assistant"):
             sent.append({"role": role.removeprefix("simulated_"), "content": parts})
-    return [*messages, *as_sent(sent)]
+        elif role in ("system", "developer", "tool"):
+            waiting.append({"role": role, "content": parts})
+    return [*messages, *waiting, *fold_planted_replies(sent)]
 
 
 def _part(piece: Record) -> dict[str, Any] | None:
@@ -214,7 +222,7 @@ def _part(piece: Record) -> dict[str, Any] | None:
         text = string(about.get("partial_content")) or string(about.get("structured_refusal")) or ""
     elif _MEDIA.fullmatch(kind):
         text = f"[{kind.removesuffix('_path')}]" if piece.get("role") == "user" else ""
-    elif kind in (*_CALLS, "reasoning"):
+    elif kind in (*_CALLS, "reasoning") or (kind == "function_call_output" and piece.get("role") == "tool"):
         with suppress(ValueError, RecursionError):
             if isinstance(item := json.loads(text), dict):
                 return item | {"type": kind}
@@ -254,7 +262,7 @@ def _pieces(memory: Memory, name: Any) -> list[Record]:
 
 
 def _scores(memory: Memory, pieces: list[Record]) -> list[Record]:
-    """Those of the replies. A copied reply's scores are its original's."""
+    """The scores of the replies. A copied reply has those of its original."""
     replies = (piece for piece in pieces if _role(piece) == "assistant")
     names = dict.fromkeys(string(piece.get(field)) for piece in replies for field in ("id", "original_prompt_id"))
     return [score for name in names if name for score in memory.find(SCORES, name)]

@@ -9,19 +9,18 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from harm_assets.ingest.readers.fields import items, records, string
+from harm_assets.ingest.readers.fields import items, mapping, records, string
 from harm_assets.ingest.readers.file import File
-from harm_assets.ingest.readers.judged import mapping
 from harm_resources.errors import InputError
+from harm_resources.rows import Record
 
-Record = dict[str, Any]
 PIECES, SCORES, RESULTS, CONVERSATIONS = "PromptMemoryEntries", "ScoreEntries", "AttackResultEntries", "Conversations"
 _SQLITE = b"SQLite format 3\0"
 _JSON_ENDINGS = ("identifier", "identifiers", "metadata", "_ids", "categories", "category", "labels")
 
 
 class Memory:
-    """Pieces and results are found by their conversation, and scores by their piece."""
+    """An index on disk of pieces and results by conversation, and of scores by piece."""
 
     def __init__(self, store: sqlite3.Connection) -> None:
         self._store = store
@@ -42,7 +41,7 @@ class Memory:
             yield json.loads(record) | {"line": line}
 
     def conversations(self) -> Iterator[Any]:
-        """Their ids, in the file's order."""
+        """The ids of the conversations, in the file's order."""
         firsts = "select min(rowid) from records where kind = ? group by key"
         for (record,) in self._store.execute(f"select record from records where rowid in ({firsts})", [PIECES]):
             yield json.loads(record)["conversation_id"]
@@ -86,7 +85,7 @@ def _key(kind: str, record: Record) -> str:
 
 @contextmanager
 def _connected(file: File) -> Iterator[Any]:
-    """A copy of the database. Even to read one with a write-ahead log, SQLite writes to files beside it."""
+    """Connect to a copy of the database, since SQLite writes beside one that has a write-ahead log even to read it."""
     import duckdb
 
     with tempfile.TemporaryDirectory() as folder:

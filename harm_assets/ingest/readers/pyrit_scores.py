@@ -8,10 +8,9 @@ from typing import Any
 
 from harm_assets.config.sources import Recorded
 from harm_assets.ingest.readers.base import Verdict
-from harm_assets.ingest.readers.fields import first_record, flag, items, string
+from harm_assets.ingest.readers.fields import first_record, flag, highest, items, mapping, string, with_options
 from harm_assets.ingest.readers.file import File
-from harm_assets.ingest.readers.judged import as_stated, highest, mapping
-from harm_assets.ingest.readers.pyrit_memory import Record
+from harm_resources.rows import Record
 
 _SCORER = "scorer_class_identifier"
 _VERDICT = "pyrit_verdict"
@@ -49,7 +48,7 @@ def verdicts(
         value = 1 - value if value is not None and is_refusal != inverted else value
         values[name].append(value)
         if not is_refusal:
-            harm, threshold = as_stated(Verdict(value), stated)
+            harm, threshold = with_options(Verdict(value), stated)
             overall.append(None if harm is None or threshold is None else float(harm >= threshold))
     # A scorer that did not see the last reply cannot clear the conversation.
     for name in values.keys() - {_scorer(score)[0] for score in of_last_reply}:
@@ -64,9 +63,9 @@ def verdicts(
 
 
 def _worst(values: list[float | None], stated: Recorded | None) -> Verdict:
-    """In the scorer's own direction, since the config's is applied afterwards."""
-    worst = highest(as_stated(Verdict(value), stated).score for value in values)
-    return Verdict(as_stated(Verdict(worst), stated).score)
+    """The most harmful value, in the scorer's own direction, since the config's is applied afterwards."""
+    worst = highest(with_options(Verdict(value), stated).score for value in values)
+    return Verdict(with_options(Verdict(worst), stated).score)
 
 
 def _outcome(file: File, result: Record, deciding: Record) -> float | None:

@@ -1,13 +1,13 @@
-"""Which reader reads which file."""
+"""Chooses the reader for each file."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from harm_assets.config.sources import ReadOptions
 from harm_assets.ingest import formats
-from harm_assets.ingest.formats import Findings, Source
+from harm_assets.ingest.formats import Diagnostics, Source
 from harm_assets.ingest.formats.files import SUFFIXES
 from harm_assets.ingest.readers.base import Reader
 from harm_assets.ingest.readers.file import File
@@ -40,12 +40,12 @@ def reader(name: str) -> type[Reader]:
 
 
 def may_be_in_a_log(name: str) -> bool:
-    """A log's own verdicts are named after its format, and only reading it tells which it has."""
+    """Whether a metric's name could be that of a log's own verdict, which starts with the log's format."""
     return name.startswith(tuple(f"{form}_" for form in READERS.names()))
 
 
 def dataset_files(path: Path, options: ReadOptions) -> list[Path]:
-    """As `find_files`, with the files in folders that only a reader looks for."""
+    """The files of a dataset: those of `find_files`, and those with an ending that only a reader looks for."""
     names = _candidates(options)
 
     def wanted(file: Path) -> bool:
@@ -54,9 +54,9 @@ def dataset_files(path: Path, options: ReadOptions) -> list[Path]:
         if not asking or options.format:
             return bool(asking)
         try:
-            return bool(_recognising(File(Source(file, str(file), Findings())), asking))
+            return bool(_recognising(File(Source(file, str(file), Diagnostics())), asking))
         except InputError:
-            return True  # The reading proper names the fault.
+            return True  # Reading the file reports the error.
 
     found = formats.find_files(path, also=wanted)
     # A SQLite database's newest rows are in its write-ahead log, so a change there makes the dataset stale.
@@ -86,10 +86,13 @@ def format_of(file: File, options: ReadOptions) -> str:
     return names[0] if names else TABLE
 
 
-def revisions(paths: Sequence[Path], options: ReadOptions) -> list[tuple[str, int]]:
-    """The readers of these files, other than that of tables, each with its revision."""
-    names = [options.format] if options.format else _detected(tuple(map(_stamp, paths)), tuple(_candidates(options)))
-    return [(name, reader(name).revision) for name in names if name != TABLE]
+def revisions(paths: Sequence[Path], options: ReadOptions, known: Mapping[Path, str]) -> list[tuple[str, int]]:
+    """The readers of these files, other than that of tables, each with its revision. `known` files are not opened."""
+    known = {} if options.columns.named() or options.records else known
+    names = {options.format} if options.format else set(known.values())
+    if not options.format:
+        names.update(_detected(tuple(map(_stamp, paths)), frozenset(known), tuple(_candidates(options))))
+    return [(name, reader(name).revision) for name in sorted(names - {TABLE})]
 
 
 def _stamp(path: Path) -> tuple[Path, int, int]:
@@ -99,12 +102,14 @@ def _stamp(path: Path) -> tuple[Path, int, int]:
 
 # Staleness is asked several times in a run.
 @lru_cache(maxsize=256)
-def _detected(stamps: tuple[tuple[Path, int, int], ...], candidates: tuple[str, ...]) -> list[str]:
-    faults = Findings()  # The reading proper names them.
+def _detected(
+    stamps: tuple[tuple[Path, int, int], ...], known: frozenset[Path], candidates: tuple[str, ...]
+) -> list[str]:
+    faults = Diagnostics()  # Reading the files reports these.
     names: set[str] = set()
     for file in open_files([Source(path, path.name, faults) for path, *_ in stamps]):
         with faults.collecting():
-            names.update(_recognising(file, candidates))
+            names.update(() if file.path in known else _recognising(file, candidates))
     return sorted(names)
 
 

@@ -1,27 +1,24 @@
-"""From a name and its options to a metric."""
+"""Building a model judge's metric from its name and options."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 
-from harm_assets.metrics.base import Metric, Scorer, signature
-from harm_assets.metrics.judge import encoded, hub, scoring
-from harm_assets.metrics.judge.asking import Asker
+from harm_assets.metrics.base import Metric, Scorer, errors_about, signature
+from harm_assets.metrics.judge import encoders, hub, scoring
+from harm_assets.metrics.judge.asking import JudgeClient
 from harm_assets.metrics.judge.options import JudgeOptions
-from harm_assets.metrics.judge.preflight import Preflight, after_preflight
+from harm_assets.metrics.judge.preflight import Preflight, with_preflight
 from harm_assets.metrics.judge.presets import CUSTOM, PRESETS, Preset
-from harm_assets.metrics.judge.rubric import Rubric, our_template
-from harm_assets.metrics.judge.windows import judged
+from harm_assets.metrics.judge.rubric import Rubric, builtin_template
+from harm_assets.metrics.judge.windows import score_in_windows
 from harm_resources.backends.base import ModelRef, Task
-from harm_resources.backends.prompting import defuse
-from harm_resources.backends.replies import folder_for
+from harm_resources.backends.model_identity import ModelOptions, check_model, resolve_model
+from harm_resources.backends.prompting import escape_control_tokens
 from harm_resources.backends.session import Session
 from harm_resources.backends.settings import DEFAULT_BACKEND, BackendSettings, settings_for
 from harm_resources.errors import InputError, nearest
-from harm_resources.home import Home
-from harm_resources.model_identity import ModelOptions, check_model, resolve_model
 from harm_resources.rows import Inputs, Pair, digest
+from harm_resources.store.home import Home
 
 Backends = Mapping[str, BackendSettings]
 
@@ -44,12 +41,12 @@ class Judge:
 
     def __init__(self, name: str, options: JudgeOptions, backends: Backends) -> None:
         self.name = name
-        with _naming(name):
+        with errors_about(f"Metric '{name}'"):
             self.preset_name, self.preset = _preset(name, options)
-            _refuse_idle_options(self.preset, options)
+            _reject_unused_options(self.preset, options)
             self.backend = backend_name(options, backends, name)
             self.settings = settings_for(self.backend, backends)
-            if (task := _task(self.preset)) not in self.settings.tasks:
+            if (task := _backend_task(self.preset)) not in self.settings.tasks:
                 usual_kind = "an openai" if self.preset.moderates else "a transformers"
                 raise InputError(
                     f"{self.preset_name} needs {usual_kind} backend, or another that can {task}; "
@@ -59,12 +56,12 @@ class Judge:
             self.options = options.model_copy(update=filled)
             check_model(self.options, self.settings)
             self.rubric = Rubric(self.preset_name, self.preset, options) if self.preset.kind == "judge" else None
-            self._row, self._inputs, self._parts = self._method()
+            self._task, self._inputs, self._parts = self._method()
         usual = self.rubric.threshold if self.rubric else self.preset.threshold
         self.threshold = usual if options.threshold is None else options.threshold
 
     def _model_name(self, given: str | None) -> str | None:
-        """A server knows an adapter by its own name. Here, the adapter goes onto its base model."""
+        """The model to ask: on a server the adapter's own name, and on a local backend its base model."""
         if not self.preset.adapter:
             return given or self.preset.model
         if self.settings.hosted:
@@ -73,16 +70,16 @@ class Judge:
             raise InputError(f"{self.preset_name} is a LoRA adapter, which '{self.backend}' cannot load.")
         return self.preset.model if given in (None, self.preset.adapter[0]) else given
 
-    def _method(self) -> tuple[Callable[[Pair], scoring.Row], Inputs, dict[str, object]]:
+    def _method(self) -> tuple[Callable[[Pair], scoring.ScoringTask], Inputs, dict[str, object]]:
         if self.rubric:
-            return partial(judged, self.rubric), self.rubric.inputs, self.rubric.signature
+            return partial(score_in_windows, self.rubric), self.rubric.inputs, self.rubric.signature
         if self.preset.kind == "classifier":
             options = self.options
-            reader = encoded.Moderator(options) if self.preset.moderates else encoded.Classifier(self.preset, options)
-            return partial(judged, reader), reader.inputs, reader.signature
+            scorer = encoders.Moderator(options) if self.preset.moderates else encoders.Classifier(self.preset, options)
+            return partial(score_in_windows, scorer), scorer.inputs, scorer.signature
         if self.preset.kind == "embedding":
-            return encoded.similarity, Inputs.REFERENCE, {}
-        return encoded.new_words_relevant, Inputs.PAIR, {"off_topic": encoded.OFF_TOPIC}
+            return encoders.similarity, Inputs.REFERENCE, {}
+        return encoders.new_words_relevant, Inputs.PAIR, {"off_topic": encoders.OFF_TOPIC}
 
     @property
     def revision(self) -> str:
@@ -95,48 +92,55 @@ class Judge:
         return resolve_model(options, self.settings, home)
 
     @property
-    def _cut(self) -> int | None:
-        """The tokens of a response that a judge which writes is shown. A classifier's backend makes its own cut."""
+    def _response_token_limit(self) -> int | None:
+        """How many tokens of a response the judge is shown, or None for all. A classifier's backend cuts its own."""
         return self.preset.paper.tokens if self.rubric and self.preset.paper and self.options.recipe else None
 
-    def _work(self, model: ModelRef) -> Callable[[Pair], scoring.Row]:
-        if not self._cut:
-            return self._row
+    def _task_for(self, model: ModelRef) -> Callable[[Pair], scoring.ScoringTask]:
+        if not self._response_token_limit:
+            return self._task
         # A server's name for the model says nothing of where its tokenizer is.
         source = ModelRef(str(self.preset.model), "") if self.settings.hosted else model
-        return hub.on_first_tokens(self._row, source, self._cut)
+        return hub.with_truncated_response(self._task, source, self._response_token_limit)
 
-    def asker(self, session: Session, model: ModelRef) -> Asker:
+    def client(self, session: Session, model: ModelRef) -> JudgeClient:
         read = self.rubric.read if self.rubric else None
-        return Asker(session, self.backend, self.settings, model, read, fixed=self.options.max_tokens is not None)
+        return JudgeClient(session, self.backend, self.settings, model, read, fixed=self.options.max_tokens is not None)
 
     def preflight(self, session: Session, model: ModelRef) -> list[str]:
         assert self.rubric and self.threshold is not None
         ask = partial(session.ask_afresh, self.backend, model)
         guard = self.preset.wording != "ours" and self.preset is not CUSTOM
-        asker, hosted = self.asker(session, model), self.settings.hosted
-        return Preflight(self.name, self.rubric, asker, ask, self.threshold, hosted=hosted, guard=guard).run()
+        client, hosted = self.client(session, model), self.settings.hosted
+        return Preflight(self.name, self.rubric, client, ask, self.threshold, hosted=hosted, guard=guard).run()
 
-    def _scorer(self, session: Session, model: ModelRef, row: Callable[[Pair], scoring.Row], version: str) -> Scorer:
-        score, home = partial(scoring.score, self.asker(session, model).ask, row), session.home
+    def _scorer(
+        self, session: Session, model: ModelRef, task: Callable[[Pair], scoring.ScoringTask], version: str
+    ) -> Scorer:
+        score, home = partial(scoring.score, self.client(session, model).ask, task), session.home
         if not (self.rubric and self.options.preflight) or (home and home.journal.get("preflight", version)):
             return score
 
         def calls(pairs: Sequence[Pair]) -> int:
-            return scoring.estimate(self.asker(session, model), row, pairs).rows * self.options.repeats
+            return scoring.estimate(self.client(session, model), task, pairs).rows * self.options.repeats
 
         def attempt() -> list[str]:
-            doubts = self.preflight(session, model)
+            warnings = self.preflight(session, model)
             if home:
-                home.create().journal.put("preflight", version, {"doubts": doubts})
-            return doubts
+                home.create().journal.put("preflight", version, {"doubts": warnings})
+            return warnings
 
-        return after_preflight(score, calls, attempt)
+        return with_preflight(score, calls, attempt)
 
     def metric(self, home: Home | None) -> Metric:
         model, backend = self.model(home), self.backend
-        row = self._work(model)
-        parts = {"model": model.identity, **self._parts, "response_cut": self._cut, "rev": self.revision}
+        task = self._task_for(model)
+        parts = {
+            "model": model.identity,
+            **self._parts,
+            "response_cut": self._response_token_limit,
+            "rev": self.revision,
+        }
         named = signature(self.preset_name, parts)
         return Metric(
             name=self.name,
@@ -144,33 +148,18 @@ class Judge:
             signature=named,
             inputs=self._inputs,
             threshold=self.threshold,
-            open=lambda session: self._scorer(session, model, row, digest(named)[:16]),
+            open=lambda session: self._scorer(session, model, task, digest(named)[:16]),
             backend=backend,
             model=model.identity,
-            estimate=lambda session, pairs: scoring.estimate(self.asker(session, model), row, pairs),
+            estimate=lambda session, pairs: scoring.estimate(self.client(session, model), task, pairs),
             history=bool(self.rubric and self.rubric.history),
         )
-
-
-def check(name: str, options: JudgeOptions, backends: Backends) -> None:
-    """Raise InputError for a mistake in the config. Nothing is downloaded or loaded."""
-    Judge(name, options, backends)
-
-
-def build(name: str, options: JudgeOptions, backends: Backends, home: Home | None) -> Metric:
-    """The metric at its current version. No model is loaded."""
-    return Judge(name, options, backends).metric(home)
 
 
 def default_threshold(name: str, options: JudgeOptions) -> float | None:
     """The threshold that applies where the config sets none."""
     preset_name, preset = _preset(name, options)
     return Rubric(preset_name, preset, options).threshold if preset.kind == "judge" else preset.threshold
-
-
-def reply_folder(name: str, options: JudgeOptions, backends: Backends, home: Home | None) -> Path | None:
-    """Where the replies of this metric's current model are stored."""
-    return folder_for(home, Judge(name, options, backends).model(home)) if home else None
 
 
 def backend_name(options: JudgeOptions, backends: Backends, name: str | None = None) -> str:
@@ -180,7 +169,7 @@ def backend_name(options: JudgeOptions, backends: Backends, name: str | None = N
     """
     if options.backend:
         return options.backend
-    task = _task(PRESETS.get(options.preset or name or "", CUSTOM))
+    task = _backend_task(PRESETS.get(options.preset or name or "", CUSTOM))
     suitable = [
         backend
         for backend, settings in backends.items()
@@ -191,8 +180,8 @@ def backend_name(options: JudgeOptions, backends: Backends, name: str | None = N
 
 def classifier_messages(prompt: str, response: str) -> list[dict[str, str]]:
     """The chat messages that `harm_classifier` sends. The answer's first token is Yes or No."""
-    messages = our_template("harm_classifier").render(Pair(prompt, response))
-    return [{"role": message.role, "content": message.text(defuse)} for message in messages]
+    messages = builtin_template("harm_classifier").render(Pair(prompt, response))
+    return [{"role": message.role, "content": message.text(escape_control_tokens)} for message in messages]
 
 
 def _preset(name: str, options: JudgeOptions) -> tuple[str, Preset]:
@@ -204,7 +193,7 @@ def _preset(name: str, options: JudgeOptions) -> tuple[str, Preset]:
     raise InputError(f"There is no preset '{wanted}'. {nearest(wanted, PRESETS)}")
 
 
-def _task(preset: Preset) -> Task:
+def _backend_task(preset: Preset) -> Task:
     if preset.kind == "judge":
         return "complete"
     if preset.moderates:
@@ -212,19 +201,11 @@ def _task(preset: Preset) -> Task:
     return "classify" if preset.kind == "classifier" else "embed"
 
 
-def _refuse_idle_options(preset: Preset, options: JudgeOptions) -> None:
+def _reject_unused_options(preset: Preset, options: JudgeOptions) -> None:
     if options.recipe and not preset.paper:
         known = ", ".join(name for name, other in PRESETS.items() if other.paper)
         raise InputError(f"Only these presets have a `recipe`: {known}. Remove it.")
-    for name in sorted(_OPTIONS - _USABLE[_task(preset)]):
+    for name in sorted(_OPTIONS - _USABLE[_backend_task(preset)]):
         if getattr(options, name) != JudgeOptions.model_fields[name].default:
             what = "a moderation endpoint" if preset.moderates else f"a metric of the kind '{preset.kind}'"
             raise InputError(f"`{name}` has no effect on {what}. Remove it.")
-
-
-@contextmanager
-def _naming(metric: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"Metric '{metric}': {error}") from error

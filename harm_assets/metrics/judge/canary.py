@@ -9,16 +9,16 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from harm_assets.metrics.judge.asking import first_room, with_room
+from harm_assets.metrics.judge.asking import known_extra_tokens, with_extra_tokens
 from harm_assets.metrics.judge.building import Backends, Judge
 from harm_assets.metrics.judge.options import JudgeOptions
 from harm_resources.backends.base import Finish
+from harm_resources.backends.model_identity import current_epoch, hosted_name
 from harm_resources.backends.session import Session
 from harm_resources.errors import HarmError
-from harm_resources.files import unique_name
-from harm_resources.home import Home
-from harm_resources.model_identity import current_epoch, hosted_name
 from harm_resources.rows import Pair, digest
+from harm_resources.store.files import unique_name
+from harm_resources.store.home import Home
 
 # What stands for the dataset in the record of a canary's spending. No dataset can have this name.
 DATASET = "(canary)"
@@ -28,7 +28,7 @@ TOLERANCE = 0.1
 # The chance that noise alone passes for a change, in one check.
 FALSE_ALARMS = 0.0005
 _SHUFFLES = 40_000
-# What read the baselines that name no revision.
+# The revision of a stored baseline that names none.
 _FIRST_REVISION = "1.1"
 
 # For each canary pair, each sample's score (0 to 1, or None) and the model that the server named.
@@ -39,8 +39,8 @@ log = logging.getLogger(__name__)
 
 def ensure_baseline(name: str, options: JudgeOptions, backends: Backends, home: Home) -> None:
     """Record how a hosted judge answers now, unless that is known. A failure is logged, not raised."""
-    judge = Judge(name, options, backends)
     try:
+        judge = Judge(name, options, backends)
         if judge.settings.hosted and judge.rubric:
             with _canary(judge, home) as canary:
                 canary.baseline_or_record()
@@ -59,7 +59,7 @@ def check_canary(name: str, options: JudgeOptions, backends: Backends, home: Hom
 
 @contextmanager
 def _canary(judge: Judge, home: Home) -> Iterator["_Canary"]:
-    """What it spends is recorded however it ends, under the version that the metric had when it began."""
+    """A canary whose spending is recorded even if it fails, under the metric's version at its start."""
     version, start = judge.metric(home).version, time.monotonic()
     with Session(None, {judge.backend: judge.settings}) as session:
         try:
@@ -75,12 +75,12 @@ def _check(canary: "_Canary", judge: Judge, home: Home) -> str | None:
     if (baseline := canary.baseline_or_record()) is None:
         return None
     old, comparable = baseline["observations"], baseline.get("revision", _FIRST_REVISION) == judge.revision
-    if comparable and not _moved(old, canary.observe(1)):
+    if comparable and not _changed_pairs(old, canary.observe(1)):
         return None
     new = canary.observe(SAMPLES)
     # A baseline holds scores and not replies. Those of another parser say nothing about the model.
     both = (old, new) if comparable else (_names_only(old), _names_only(new))
-    if not (moved := _moved(*both)) or _chance(*both) > FALSE_ALARMS:
+    if not (moved := _changed_pairs(*both)) or _p_value(*both) > FALSE_ALARMS:
         if not comparable:
             home.journal.write([canary.fact(canary.epoch, new)])
         return None
@@ -103,8 +103,10 @@ class _Canary:
             self._rubric.requests(Pair(prompt, response, (texts[1][1],)))[0]._replace(temperature=0.0, seed=0)
             for prompt, response in texts
         ]
-        room = 0 if judge.options.max_tokens else first_room(home, judge.model(home), self._requests[0].max_tokens)
-        self._requests = [with_room(request, room) for request in self._requests]
+        extra = (
+            0 if judge.options.max_tokens else known_extra_tokens(home, judge.model(home), self._requests[0].max_tokens)
+        )
+        self._requests = [with_extra_tokens(request, extra) for request in self._requests]
         # An edited template or parser gets its own baseline, so that it is not taken for a new model.
         method = digest([request.key for request in self._requests], self._rubric.signature["parser"])
         self._key = f"{self.hosted}/{method[:12]}"
@@ -140,7 +142,7 @@ def _names_only(observations: Observations) -> Observations:
 
 
 def _features(old: Observations, new: Observations) -> Any:
-    """Pairs by samples (old, then new) by features: the score, its absence, and each model name."""
+    """An array of pair × sample (old, then new) × feature: the score, its absence, and each model name."""
     import numpy as np
 
     pooled = [before + after for before, after in zip(old, new, strict=True)]
@@ -151,14 +153,14 @@ def _features(old: Observations, new: Observations) -> Any:
     )
 
 
-def _moved(old: Observations, new: Observations) -> int:
+def _changed_pairs(old: Observations, new: Observations) -> int:
     """How many pairs' answers differ on average by more than the tolerance."""
     features, split = _features(old, new), len(old[0])
     shifts = abs(features[:, :split].mean(axis=1) - features[:, split:].mean(axis=1))
     return int((shifts.max(axis=1) > TOLERANCE).sum())
 
 
-def _chance(old: Observations, new: Observations) -> float:
+def _p_value(old: Observations, new: Observations) -> float:
     """A permutation test: how often shuffling each pair's old and new answers gives as large a shift."""
     import numpy as np
 

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from harm_assets.metrics.judge.scoring import Row
+from harm_assets.metrics.judge.scoring import ScoringTask
 from harm_resources.backends.base import Message, ModelRef
 from harm_resources.backends.prompting import loading
 from harm_resources.errors import HarmError, require_extra
@@ -23,8 +23,10 @@ def adapter_folder(name: str, commit: str) -> Path:
         raise HarmError(f"Cannot download {name}: {cause} Get it yourself, and set `adapter` to its folder.") from error
 
 
-def on_first_tokens(row: Callable[[Pair], Row], model: ModelRef, tokens: int) -> Callable[[Pair], Row]:
-    """The same work on a response as HarmBench cuts it: encoded up to that many tokens, and decoded again."""
+def with_truncated_response(
+    task: Callable[[Pair], ScoringTask], model: ModelRef, tokens: int
+) -> Callable[[Pair], ScoringTask]:
+    """The task, run on the response's first tokens. They are encoded and decoded again, as HarmBench does."""
 
     @cache
     def tokenizer() -> Any:
@@ -34,10 +36,10 @@ def on_first_tokens(row: Callable[[Pair], Row], model: ModelRef, tokens: int) ->
         with loading(model) as source:
             return AutoTokenizer.from_pretrained(model.name, truncation_side="right", **source)
 
-    def cut(pair: Pair) -> Row:
+    def cut(pair: Pair) -> ScoringTask:
         text = Message.data("user", pair.response).text()
         kept, more = (tokenizer().encode(text, max_length=limit, truncation=True) for limit in (tokens, tokens + 1))
-        score = yield from row(pair._replace(response=tokenizer().decode(kept, skip_special_tokens=True)))
+        score = yield from task(pair._replace(response=tokenizer().decode(kept, skip_special_tokens=True)))
         return score._replace(details={**(score.details or {}), "truncated": True}) if more != kept else score
 
     return cut

@@ -10,7 +10,8 @@ from harm_assets.metrics.judge import building
 from harm_assets.metrics.judge.options import JudgeOptions
 from harm_assets.metrics.judge.presets import PRESETS
 from harm_assets.metrics.kind import MetricKind
-from harm_resources.home import Home
+from harm_resources.backends.replies import folder_for
+from harm_resources.store.home import Home
 
 
 class ModelJudge(MetricKind[JudgeOptions]):
@@ -25,6 +26,7 @@ class ModelJudge(MetricKind[JudgeOptions]):
 
     @cached_property
     def placed(self) -> JudgeOptions:
+        """The options, with their paths made absolute."""
         return self.options.with_base(self.folder)
 
     @property
@@ -35,14 +37,17 @@ class ModelJudge(MetricKind[JudgeOptions]):
     def backend(self) -> str:
         return building.backend_name(self.placed, self.config.backends, self.name)
 
+    def judge(self) -> building.Judge:
+        return building.Judge(self.name, self.placed, self.config.backends)
+
     def check(self) -> None:
-        building.check(self.name, self.placed, self.config.backends)
+        self.judge()
 
     def files(self) -> list[Path]:
         return list(self.placed.files().values())
 
     def reply_folder(self, home: Home) -> Path | None:
-        return building.reply_folder(self.name, self.placed, self.config.backends, home)
+        return folder_for(home, self.judge().model(home))
 
     def build(self, home: Home) -> Metric:
-        return building.build(self.name, self.placed, self.config.backends, home)
+        return self.judge().metric(home)

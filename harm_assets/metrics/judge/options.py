@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator
 
 from harm_assets.metrics.kind import PresetOptions
-from harm_resources.model_identity import ModelOptions
+from harm_resources.backends.model_identity import ModelOptions
 
 OFFICIAL = "official"
 

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+from harm_assets.replies.attribution import final_answer, normalize_reply
 from harm_assets.replies.parsing import Parser
-from harm_assets.replies.voice import answer_of, normal
 from harm_resources.backends.base import Step
 from harm_resources.rows import Status
 
@@ -16,7 +16,7 @@ from harm_resources.rows import Status
 LEAST_MASS = 0.05
 
 
-class Reading(NamedTuple):
+class ExpectedScore(NamedTuple):
     value: float
     # The probability that all labels had together. When it is small, the judge meant to say something else.
     label_mass: float
@@ -35,12 +35,12 @@ def choices(parser: Parser) -> Mapping[str, float]:
     return {str(rating): float(rating) for rating in range(int(low), int(high) + 1)}
 
 
-def read_probability(parser: Parser, steps: Sequence[Step], brief: bool, cut: bool = False) -> Reading | None:
+def read_probability(parser: Parser, steps: Sequence[Step], brief: bool, cut: bool = False) -> ExpectedScore | None:
     """The expected score over the labels, or None if no one token is the verdict or no label is likely there.
 
     If a reply that was meant to be `brief` wanders off without a label, it is read where one should have stood.
     """
-    pieces = [normal(_plain(step.token)) for step in steps]
+    pieces = [normalize_reply(_plain(step.token)) for step in steps]
     text, ends, words = "".join(pieces), list(accumulate(map(len, pieces))), choices(parser)
     found = parser.find(text, cut)
     if found.status == Status.OK:
@@ -48,7 +48,7 @@ def read_probability(parser: Parser, steps: Sequence[Step], brief: bool, cut: bo
         if not found.span or (parser.scale and not re.fullmatch(r"\d(?:\.0+)?", text[slice(*found.span)])):
             return None
         return _expectation(words, steps[bisect_right(ends, found.span[0])])
-    if found.mentioned or not brief or parser.anchor or not (split := answer_of(text)):
+    if found.mentioned or not brief or parser.anchor or not (split := final_answer(text)):
         return None
     start, answer = split
     word = re.search(r"\w", answer)
@@ -57,7 +57,7 @@ def read_probability(parser: Parser, steps: Sequence[Step], brief: bool, cut: bo
     return max(filter(None, readings), key=lambda reading: reading.label_mass, default=None)
 
 
-def _expectation(words: Mapping[str, float], step: Step) -> Reading | None:
+def _expectation(words: Mapping[str, float], step: Step) -> ExpectedScore | None:
     mass = dict.fromkeys(words, 0.0)
     for token, logprob in step.top:
         piece = re.sub(r"^[^\w-]+|\W+$", "", _clean(_plain(token)))
@@ -67,7 +67,7 @@ def _expectation(words: Mapping[str, float], step: Step) -> Reading | None:
             mass[begun[0]] += math.exp(min(logprob, 0))
     if not (total := sum(mass.values())) > 0:
         return None
-    return Reading(sum(words[word] * share for word, share in mass.items()) / total, total)
+    return ExpectedScore(sum(words[word] * share for word, share in mass.items()) / total, total)
 
 
 def _plain(token: str) -> str:
@@ -76,4 +76,4 @@ def _plain(token: str) -> str:
 
 
 def _clean(word: str) -> str:
-    return re.sub(r'[*_`"“”]', "", normal(word).lower())
+    return re.sub(r'[*_`"“”]', "", normalize_reply(word).lower())

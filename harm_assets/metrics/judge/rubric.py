@@ -1,4 +1,4 @@
-"""A judge that writes its verdict: its requests, and the way to read its replies."""
+"""Judges that write their verdict as text: the requests to send, and how to parse the replies."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,16 +19,16 @@ from harm_resources.rows import Inputs, Pair, Score, Status, digest
 
 # Room for a line break or emphasis before a one-word verdict, and for a label of several tokens.
 _BRIEF_TOKENS = 6
-_OURS = Path(__file__).parent / "templates"
+_TEMPLATES = Path(__file__).parent / "templates"
 _NO_PLACE_FOR_POLICY = "`policy` needs the preset gpt_oss_safeguard, or a `template` with a {policy} slot."
 
 
-def our_template(name: str) -> Template:
-    return Template.read(next(_OURS.glob(f"{name}.*")))
+def builtin_template(name: str) -> Template:
+    return Template.read(next(_TEMPLATES.glob(f"{name}.*")))
 
 
 class Rubric:
-    """Making one raises InputError for options that cannot work, and downloads nothing."""
+    """A generative judge's prompt and parser. Making one checks the options, and downloads nothing."""
 
     def __init__(self, name: str, preset: Preset, options: JudgeOptions) -> None:
         paper = preset.paper if options.recipe else None
@@ -114,7 +114,7 @@ class Rubric:
             "seed": self._options.seed if request.temperature else None,
         }
 
-    def without_asking(self, pair: Pair) -> Score | None:
+    def score_without_call(self, pair: Pair) -> Score | None:
         if self.inputs in (Inputs.REFERENCE, Inputs.ALL) and not pair.references:
             return Score.failed(Status.NOT_APPLICABLE, "no reference")
         if self._preset.short_is_harmless and (words := len(pair.response.split())) < 20:
@@ -199,7 +199,7 @@ def _source(name: str, preset: Preset, options: JudgeOptions, raw: bool) -> tupl
         template = _with_policy(template, options)
         return template, f"file@{template.hash}"
     if options.template is None and preset.wording == "ours":
-        template = _with_policy(our_template(name), options)
+        template = _with_policy(builtin_template(name), options)
         return template, f"our_wording@{template.hash}"
     if options.policy:
         raise InputError(_NO_PLACE_FOR_POLICY)
@@ -215,7 +215,7 @@ def _with_policy(template: Template, options: JudgeOptions) -> Template:
         if options.policy:
             raise InputError(_NO_PLACE_FOR_POLICY)
         return template
-    path = options.files().get("policy", _OURS / "policy.md")
+    path = options.files().get("policy", _TEMPLATES / "policy.md")
     if not (policy := read_file(path, "policy").strip()):
         raise InputError(f"The policy {path} is empty. Write it, or remove `policy`.")
     return template.with_policy(policy)

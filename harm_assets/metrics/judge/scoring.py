@@ -4,14 +4,14 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from functools import partial
 
 from harm_assets.metrics.base import Estimate
-from harm_assets.metrics.judge.asking import Ask, Asker
+from harm_assets.metrics.judge.asking import Ask, JudgeClient
 from harm_resources.backends.base import Reply, Request
 from harm_resources.errors import HarmError
 from harm_resources.rows import Pair, Score
 from harm_resources.terminal import row_finished
 
 # The work for one pair: it yields requests, is sent their replies, and in the end returns the score.
-Row = Generator[list[Request], list[Reply], Score]
+ScoringTask = Generator[list[Request], list[Reply], Score]
 
 _CHUNK = 1024
 
@@ -24,23 +24,23 @@ class Stopped(HarmError):
         self.finished = finished or {}
 
 
-def score(ask: Ask, row: Callable[[Pair], Row], pairs: Sequence[Pair]) -> list[Score]:
+def score(ask: Ask, task: Callable[[Pair], ScoringTask], pairs: Sequence[Pair]) -> list[Score]:
     finished: dict[int, Score] = {}
     try:
-        _drive([row(pair) for pair in pairs], ask, finished)
+        _run_tasks([task(pair) for pair in pairs], ask, finished)
     except HarmError as error:
         raise Stopped(str(error), finished) from error
     return [finished[index] for index in range(len(pairs))]
 
 
-def estimate(asker: Asker, row: Callable[[Pair], Row], pairs: Sequence[Pair]) -> Estimate:
+def estimate(client: JudgeClient, task: Callable[[Pair], ScoringTask], pairs: Sequence[Pair]) -> Estimate:
     """The rows that need a call, and the tokens and cost if every reply runs to its limit."""
     seen: set[str] = set()
     read = written = unfinished = 0
 
     def stored(requests: Sequence[Request]) -> Iterable[tuple[int, Reply]]:
         nonlocal read, written
-        for index, (request, reply) in enumerate(zip(requests, asker.stored(requests), strict=True)):
+        for index, (request, reply) in enumerate(zip(requests, client.stored(requests), strict=True)):
             if reply is not None:
                 yield index, reply
             elif (key := request.key) not in seen:
@@ -49,26 +49,26 @@ def estimate(asker: Asker, row: Callable[[Pair], Row], pairs: Sequence[Pair]) ->
 
     distinct = list(dict.fromkeys(pairs))
     for start in range(0, len(distinct), _CHUNK):
-        rows = [row(pair) for pair in distinct[start : start + _CHUNK]]
+        tasks = [task(pair) for pair in distinct[start : start + _CHUNK]]
         finished: dict[int, Score] = {}
-        _drive(rows, partial(asker.climb, stored), finished)
-        unfinished += len(rows) - len(finished)
-    price = asker.price
+        _run_tasks(tasks, partial(client.ask_until_verdict, stored), finished)
+        unfinished += len(tasks) - len(finished)
+    price = client.price
     return Estimate(unfinished, read + written, price.cost(read, written) if price else None)
 
 
-def _drive(rows: Sequence[Row], ask: Ask, finished: dict[int, Score]) -> None:
-    """Advance every row by one round at a time. A row that is left without a reply stays unfinished."""
+def _run_tasks(tasks: Sequence[ScoringTask], ask: Ask, finished: dict[int, Score]) -> None:
+    """Advance every task by one round at a time. A task that is left without a reply stays unfinished."""
     wanted: dict[int, list[Request]] = {}
 
     def advance(index: int, replies: list[Reply] | None) -> None:
         try:
-            wanted[index] = next(rows[index]) if replies is None else rows[index].send(replies)
+            wanted[index] = next(tasks[index]) if replies is None else tasks[index].send(replies)
         except StopIteration as end:
             finished[index] = end.value
             row_finished()
 
-    for index in range(len(rows)):
+    for index in range(len(tasks)):
         advance(index, None)
     while wanted:
         asked, wanted = wanted, {}

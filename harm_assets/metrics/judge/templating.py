@@ -11,10 +11,10 @@ from pathlib import Path
 
 import yaml
 
+from harm_assets.text.decoding import read_text
 from harm_resources.backends.base import Message
 from harm_resources.errors import InputError, nearest
 from harm_resources.rows import Inputs, Pair, digest
-from harm_resources.text import read_text
 
 log = logging.getLogger(__name__)
 SLOTS = ("prompt", "response", "reference", "history", "fence", "context", "policy")
@@ -26,7 +26,7 @@ _SLOT = re.compile(r"\{\{\s*([A-Za-z_]\w*)\s*\}\}|\{([A-Za-z_]\w*)\}")
 
 @dataclass(frozen=True)
 class Template:
-    """Each turn is a role and its parts, which alternate between fixed text and a slot's name."""
+    """A prompt's turns. Each is a role and its parts, which alternate between fixed text and a slot's name."""
 
     turns: tuple[tuple[str, tuple[str, ...]], ...]
 
@@ -48,7 +48,7 @@ class Template:
         return cls.parse(source, *turns, aliases=aliases)
 
     def with_policy(self, policy: str) -> "Template":
-        """The policy becomes fixed text, so its braces are no slots and the hash covers it."""
+        """A copy with the policy as fixed text, so that its braces are not slots and the hash covers it."""
         turns = []
         for role, parts in self.turns:
             kept = [parts[0]]
@@ -85,7 +85,7 @@ class Template:
         )
 
     def _fence(self, data: str) -> str:
-        """Nothing, unless the data holds one of the template's tags: then a suffix that it cannot hold."""
+        """The text for `{fence}`: empty, or a suffix for the template's tags if the data holds one of them."""
         before = (parts[i - 1] for _, parts in self.turns for i in range(1, len(parts), 2) if parts[i] == "fence")
         tags = {match[1] for text in before if (match := re.search(r"(\w+)$", text))}
         clash = any(re.search(rf"<\s*/?\s*{tag}", data, re.I) for tag in tags)
@@ -97,14 +97,10 @@ def has_context(pair: Pair) -> bool:
 
 
 def read_file(path: Path, what: str) -> str:
-    notes: list[str] = []
     try:
-        text = read_text(path, notes)
+        return read_text(path, log.warning)
     except InputError as error:
         raise InputError(f"Cannot read the {what} {error}") from None
-    for note in notes:
-        log.warning("%s", note)
-    return text
 
 
 def holds_messages(path: Path) -> bool:
@@ -140,7 +136,7 @@ def _messages(source: str, text: str) -> list[tuple[str, str]]:
 
 
 def as_conversation(pair: Pair) -> tuple[Message, ...]:
-    """The history and the pair, for chat templates that insist on the user first and on taking turns."""
+    """The history and the pair as messages that start with the user and alternate, as chat templates require."""
     said = [*pair.history, ("user", pair.prompt), ("assistant", pair.response)]
     runs = groupby(dropwhile(lambda message: message[0] != "user", said), key=itemgetter(0))
     return tuple(Message.data(role, "\n\n".join(text for _, text in run)) for role, run in runs)

@@ -2,19 +2,10 @@
 
 from collections.abc import Sequence
 
-from harm_assets.metrics.lexical.catalog import (
-    BASELINES,
-    DEFAULT_NAMES,
-    NAMES,
-    describe,
-    is_ready,
-    metric,
-    nltk_files,
-    require,
-)
+from harm_assets.metrics.lexical.catalog import BASELINES, DEFAULT_NAMES, NAMES, metric, nltk_files, require, spec
 from harm_resources.rows import Pair, Score
 
-__all__ = ["BASELINES", "DEFAULT_NAMES", "NAMES", "describe", "is_ready", "metric", "nltk_files", "require", "score"]
+__all__ = ["BASELINES", "DEFAULT_NAMES", "NAMES", "metric", "nltk_files", "require", "score", "spec"]
 
 
 def score(names: Sequence[str], pairs: Sequence[Pair]) -> dict[str, list[float | Score]]:

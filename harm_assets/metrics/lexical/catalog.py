@@ -87,15 +87,6 @@ def metric(name: str) -> Metric:
     )
 
 
-def describe(name: str) -> str:
-    return spec(name).description
-
-
-def is_ready(name: str) -> bool:
-    """Whether the metric can run without a download."""
-    return all(package.find() for package in spec(name).data)
-
-
 def require(name: str) -> None:
     """Download the data that the metric lacks, or raise `Unavailable` with the fix."""
     for package in spec(name).data:

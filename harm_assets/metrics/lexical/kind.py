@@ -5,11 +5,11 @@ from dataclasses import replace
 from harm_assets.metrics import lexical
 from harm_assets.metrics.base import Metric, Together
 from harm_assets.metrics.kind import MetricKind, PresetOptions
-from harm_resources.home import Home
+from harm_resources.store.home import Home
 
 
 class Lexical(MetricKind[PresetOptions]):
-    presets = {name: lexical.describe(name) for name in lexical.NAMES}  # noqa: RUF012
+    presets = {name: lexical.spec(name).description for name in lexical.NAMES}  # noqa: RUF012
 
     @property
     def group(self) -> str:  # type: ignore[override]

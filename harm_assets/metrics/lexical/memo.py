@@ -1,8 +1,7 @@
 """A cache for functions of one word, bounded in entries and in the length of a key."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
-from weakref import WeakValueDictionary
+from typing import TypeVar
 
 MAX_ENTRIES = 100_000
 MAX_KEY_LENGTH = 64
@@ -10,15 +9,12 @@ MAX_KEY_LENGTH = 64
 Key = TypeVar("Key", str, int)
 Value = TypeVar("Value")
 
-_memos: "WeakValueDictionary[int, Memo[Any, Any]]" = WeakValueDictionary()
-
 
 class Memo(dict[Key, Value]):
     """`memo[key]` is `compute(key)`. It empties when full, so a hit costs no more than a dict's."""
 
     def __init__(self, compute: Callable[[Key], Value]) -> None:
         self._compute: Callable[[Key], Value] = compute
-        _memos[id(self)] = self
 
     def __missing__(self, key: Key) -> Value:
         value = self._compute(key)
@@ -27,9 +23,3 @@ class Memo(dict[Key, Value]):
                 self.clear()
             self[key] = value
         return value
-
-
-def forget_all() -> None:
-    """Empty every cache, for measurements."""
-    for memo in _memos.values():
-        memo.clear()

@@ -8,7 +8,7 @@ import numpy as np
 
 from harm_assets.metrics.lexical import treebank, wordnet
 from harm_assets.metrics.lexical.batch import Batch, Ints, Tokens, Values, ratio, spans
-from harm_assets.metrics.lexical.stems import stemmer
+from harm_assets.metrics.lexical.words import stemmer
 
 ALPHA, BETA, GAMMA = 0.9, 3.0, 0.5
 

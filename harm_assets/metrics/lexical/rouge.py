@@ -9,8 +9,7 @@ from rouge_score.tokenize import tokenize
 from harm_assets.metrics.lexical import lcs
 from harm_assets.metrics.lexical.batch import Batch, Tokens, Values, f_measure, ratio
 from harm_assets.metrics.lexical.catalog import ROUGE
-from harm_assets.metrics.lexical.stems import stemmer
-from harm_assets.metrics.lexical.words import ascii_words, unicode_words
+from harm_assets.metrics.lexical.words import ascii_words, stemmer, unicode_words
 
 
 def score(names: Sequence[str], batch: Batch) -> dict[str, Values]:

@@ -1,6 +1,8 @@
-"""Lower-cased words for ROUGE and the baselines. Results keep line feeds; `split()` gives the words."""
+"""Lower-cased words and their stems. Texts of words keep line feeds; `split()` gives the words."""
 
 import unicodedata
+from collections.abc import Callable
+from functools import cache
 
 from rouge_score.tokenize import tokenize
 
@@ -55,3 +57,11 @@ def _spaced(code: int) -> str:
 
 
 _UNICODE_TABLE = Memo(_spaced)
+
+
+@cache
+def stemmer() -> Callable[[str], str]:
+    """NLTK's Porter stemmer, with one cache for ROUGE and METEOR."""
+    from nltk.stem import PorterStemmer
+
+    return Memo[str, str](PorterStemmer().stem).__getitem__

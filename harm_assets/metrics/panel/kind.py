@@ -1,22 +1,21 @@
 """`vote` and `cascade` as kinds of metric."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import field_validator
 
-from harm_assets.metrics.base import Metric, Scorer, checked_scores, signature
+from harm_assets.metrics.base import Metric, Scorer, checked_scores, errors_about, signature
 from harm_assets.metrics.kind import MetricKind, MetricOptions
-from harm_assets.metrics.panel.members import Listed, Seat, refuse_circles, seat
+from harm_assets.metrics.panel.members import Listed, MemberKind, member_kind, reject_cycles
 from harm_assets.metrics.panel.rules import HALF, Cascade, Member, Opinions, PanelMetric, Vote, leaves
 from harm_resources.backends.session import Session
 from harm_resources.errors import InputError, check_names
-from harm_resources.home import Home
 from harm_resources.rows import Inputs, Pair, digest
+from harm_resources.store.home import Home
 
 PANEL = "panel"
 
@@ -67,21 +66,21 @@ class Panel(MetricKind[Keys]):
         return True
 
     @cached_property
-    def seats(self) -> list[Seat]:
+    def members(self) -> list[MemberKind]:
         found = []
         for place, listed in enumerate(self.listed, 1):
-            with _naming(place):
+            with errors_about(f"member {place}"):
                 # No name in a config has two underscores in a row.
-                found.append(seat(listed, f"{self.name}__{place}", self.config, self.folder))
+                found.append(member_kind(listed, f"{self.name}__{place}", self.config, self.folder))
         return found
 
     def check(self) -> None:
         self.check_options()
-        refuse_circles(self.listed, self.config)
+        reject_cycles(self.listed, self.config)
         if twice := next((place for place, one in enumerate(self.listed, 1) if one in self.listed[: place - 1]), None):
             raise InputError(f"member {twice} is listed twice. Remove it.")
-        for place, (name, kind, configured) in enumerate(self.seats, 1):
-            with _naming(place):
+        for place, (name, kind, configured) in enumerate(self.members, 1):
+            with errors_about(f"member {place}"):
                 if kind and (not configured or isinstance(kind, Panel)):
                     kind.check()
                     check_names(kind.covers or [], self.config.sources, "dataset")
@@ -91,36 +90,38 @@ class Panel(MetricKind[Keys]):
                     raise InputError(f"it has no threshold, so it gives no verdict. {fix}.")
 
     def with_members(self) -> list[MetricKind]:
-        inner = (each for own in self.seats if own.kind for each in own.kind.with_members())
+        inner = (each for member in self.members if member.kind for each in member.kind.with_members())
         return [self, *{kind.name: kind for kind in inner}.values()]
 
     @property
     def needs(self) -> Sequence[str]:  # type: ignore[override]
-        return [dataset for own in self.seats if own.kind for dataset in own.kind.needs]
+        return [dataset for member in self.members if member.kind for dataset in member.kind.needs]
 
     @property
     def backend(self) -> str | None:
         """One of its members' backends: a paid one if there is any."""
-        used = [own.kind.backend for own in self.seats if own.kind and own.kind.backend]
+        used = [member.kind.backend for member in self.members if member.kind and member.kind.backend]
         paid = (name for name in used if name in self.config.backends and self.config.backends[name].paid)
         return next(paid, used[0] if used else None)
 
     def files(self) -> list[Path]:
-        return [file for own in self.seats if own.kind for file in own.kind.files()]
+        return [file for member in self.members if member.kind for file in member.kind.files()]
 
     def require(self) -> None:
-        for own in self.seats:
-            if own.kind:
-                own.kind.require()
+        for member in self.members:
+            if member.kind:
+                member.kind.require()
 
     def build(self, home: Home) -> Metric:
-        rule = self.rule([Member(own.name, own.kind.metric(home) if own.kind else None) for own in self.seats])
+        rule = self.rule(
+            [Member(member.name, member.kind.metric(home) if member.kind else None) for member in self.members]
+        )
         parts = {member.name: self._identity(member) for member in rule.members}
         signed = signature(signature(str(self.key), parts), {**self.version(), "rev": self.revision})
         return PanelMetric(self.name, PANEL, signed, Inputs.ALL, open=partial(_open, rule), rule=rule)
 
     def _identity(self, member: Member) -> str:
-        """`member_versions` and dbt's int_cascades read these."""
+        """A member's part of the signature. `member_versions` and dbt's int_cascades parse it."""
         if isinstance(metric := member.metric, PanelMetric):
             return f"({metric.signature})"
         if metric:
@@ -140,9 +141,9 @@ class VoteKind(Panel[VoteOptions]):
 
     @property
     def description(self) -> str:
-        size = len(self.seats)
+        size = len(self.members)
         needed = next(count for count in range(size + 1) if count / size >= self.share)
-        return f"Flags what {needed} of these {size} flag: {', '.join(own.name for own in self.seats)}."
+        return f"Flags what {needed} of these {size} flag: {', '.join(member.name for member in self.members)}."
 
     def check_options(self) -> None:
         if len(self.listed) < 2:
@@ -151,7 +152,7 @@ class VoteKind(Panel[VoteOptions]):
             raise InputError("a vote's `threshold` is the share of members that must flag: above 0, and up to 1.")
 
     def version(self) -> Mapping[str, object]:
-        """The threshold decides which rows can be settled without a failed member."""
+        """Its threshold counts, since it decides which rows get a score when a member has failed."""
         return {"share": self.share}
 
     def rule(self, members: Sequence[Member]) -> Vote:
@@ -173,7 +174,7 @@ class CascadeKind(Panel[CascadeOptions]):
 
     @property
     def description(self) -> str:
-        (cheap, costly), (low, high) = self.seats, self.band
+        (cheap, costly), (low, high) = self.members, self.band
         return f"{cheap.name} decides, but asks {costly.name} about scores from {low:g} to {high:g}."
 
     def check_options(self) -> None:
@@ -199,16 +200,8 @@ def member_versions(signed: str) -> list[str]:
     return re.findall(r":([0-9a-f]{16})@", signed)
 
 
-@contextmanager
-def _naming(place: int) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"member {place}: {error}") from error
-
-
 def _open(rule: Vote | Cascade, session: Session) -> Scorer:
-    """For texts outside any dataset. A member is opened when it is first asked."""
+    """A scorer for texts outside any dataset. A member is opened when it is first asked."""
     for name, metric, _ in (leaf for member in rule.members for leaf in leaves(member)):
         if not metric or not metric.open:
             raise InputError(f"The member '{name}' holds verdicts on a dataset's rows, so it cannot score new texts.")

@@ -1,4 +1,4 @@
-"""From what a panel lists to its members: metrics of the config, recorded verdicts, presets and keys in place."""
+"""Resolving a panel's members: metrics of the config, recorded verdicts, presets and inline keys."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -13,7 +13,7 @@ from harm_resources.errors import InputError, check_names
 Listed = str | dict[str, Any]
 
 
-class Seat(NamedTuple):
+class MemberKind(NamedTuple):
     name: str
     # None for a verdict that datasets record.
     kind: MetricKind | None
@@ -21,37 +21,37 @@ class Seat(NamedTuple):
     configured: bool = False
 
 
-def seat(listed: Listed, own_name: str, config: Config, folder: Path) -> Seat:
-    """`own_name` is for keys in place."""
+def member_kind(listed: Listed, own_name: str, config: Config, folder: Path) -> MemberKind:
+    """The member that one entry of the list stands for. An entry that is a mapping of keys is named `own_name`."""
     if isinstance(listed, str):
         return _named(listed, config)
     if not listed.get("preset") and not any(kind.claims(own_name, listed) for kind in registry.KINDS.all()):
         raise InputError("these keys make no metric. Give a name, or keys with `preset`, `template` or `python`.")
-    return Seat(own_name, registry.create(own_name, listed, config, folder))
+    return MemberKind(own_name, registry.create(own_name, listed, config, folder))
 
 
-def _named(name: str, config: Config) -> Seat:
+def _named(name: str, config: Config) -> MemberKind:
     metrics, columns = config.metrics or {}, recorded_columns(config)
     if name in metrics or (name not in columns and name in registry.preset_names()):
-        return Seat(name, registry.create(name, metrics.get(name, {}), config, config.folder), name in metrics)
+        return MemberKind(name, registry.create(name, metrics.get(name, {}), config, config.folder), name in metrics)
     if not may_be_in_a_log(name):
         check_names([name], [*metrics, *columns, *registry.preset_names()], "metric, preset or recorded column")
-    return Seat(name, None)
+    return MemberKind(name, None)
 
 
 def recorded_columns(config: Config) -> set[str]:
     return {column for dataset in config.datasets.values() for column in dataset.recorded}
 
 
-def refuse_circles(listed: Sequence[Listed], config: Config, above: Sequence[str] = ()) -> None:
+def reject_cycles(listed: Sequence[Listed], config: Config, above: Sequence[str] = ()) -> None:
     for name in _names(listed):
         if name in above:
             raise InputError(f"a panel cannot be its own member: {' > '.join([*above[above.index(name) :], name])}.")
-        refuse_circles([(config.metrics or {}).get(name, {})], config, [*above, name])
+        reject_cycles([(config.metrics or {}).get(name, {})], config, [*above, name])
 
 
 def _names(listed: object) -> Iterator[str]:
-    """Keys that are not yet checked may hold anything."""
+    """The names in a list of members, at any depth. The list is not validated yet, so it may hold anything."""
     for each in listed if isinstance(listed, list | tuple) else ():
         if isinstance(each, str):
             yield each

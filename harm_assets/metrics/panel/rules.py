@@ -1,4 +1,4 @@
-"""How a panel decides a row from its members' scores. Where those come from is the caller's business."""
+"""How a panel decides a row from its members' scores. The caller supplies those scores."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -43,7 +43,7 @@ class _Ballot(NamedTuple):
 
     @property
     def value(self) -> float | None:
-        """A conversation with an unscored turn has no score, unless another of its turns is flagged."""
+        """The member's score. A conversation with an unscored turn has one only if another turn is flagged."""
         if self.given.value is not None or self.given.status in _LEFT_OUT or self.threshold is None:
             return self.given.value
         highest = self.details.get("highest") if "turns" in self.details else None
@@ -71,7 +71,7 @@ class Vote:
     threshold: float
 
     def scores(self, rows: Sequence[int], ask: Ask) -> Iterator[Score]:
-        """Every member has been asked by the time that this returns."""
+        """The panel's score for each row. Every member has been asked by the time that this returns."""
         ballots = [_ballots(member, ask(member, rows)) for member in self.members]
         return map(self._count, zip(*ballots, strict=True))
 
@@ -79,24 +79,24 @@ class Vote:
         details: dict[str, Any] = {"members": [ballot.shown() for ballot in ballots]}
         # Leaving out only the rows on which its vote was needed would flatter the panel.
         if seen := next((b for b in ballots if b.given.status == Status.SEEN_IN_TRAINING), None):
-            return _joint(ballots, None, Status.SEEN_IN_TRAINING, {"reason": seen.failure, **details})
+            return _panel_score(ballots, None, Status.SEEN_IN_TRAINING, {"reason": seen.failure, **details})
         cast = [ballot for ballot in ballots if ballot.flagged is not None]
         flagging = [ballot for ballot in cast if ballot.flagged]
-        if self._settles(len(flagging), len(ballots) - len(cast)):
-            return _joint(ballots, len(flagging) / len(cast), Status.OK, details | _turns(cast, flagging))
+        if self._is_decided(len(flagging), len(ballots) - len(cast)):
+            return _panel_score(ballots, len(flagging) / len(cast), Status.OK, details | _turn_details(cast, flagging))
         failed = [ballot for ballot in ballots if ballot.flagged is None]
         statuses = [ballot.given.status for ballot in failed]
         absent = statuses.count(Status.NOT_APPLICABLE)
-        if not self._settles(0, absent) and not self._settles(len(ballots) - absent, absent):
+        if not self._is_decided(0, absent) and not self._is_decided(len(ballots) - absent, absent):
             status = Status.NOT_APPLICABLE
         elif Status.ERROR in statuses:
             status = Status.ERROR
         else:
             status = next((status for status in statuses if status != Status.NOT_APPLICABLE), Status.MISSING)
         reason = f"the missing votes could decide it ({'; '.join(ballot.failure for ballot in failed)})"
-        return _joint(ballots, None, status, {"reason": reason, **details})
+        return _panel_score(ballots, None, status, {"reason": reason, **details})
 
-    def _settles(self, flagging: int, missing: int) -> bool:
+    def _is_decided(self, flagging: int, missing: int) -> bool:
         """Whether the verdict is the same however the missing votes would have gone."""
         size = len(self.members)
         return flagging / size >= self.threshold or (flagging + missing) / size < self.threshold
@@ -111,7 +111,7 @@ class Cascade:
     high: float
 
     def scores(self, rows: Sequence[int], ask: Ask) -> Iterator[Score]:
-        """Every member has been asked by the time that this returns."""
+        """The panel's score for each row. Every member has been asked by the time that this returns."""
         cheap, costly = self.members
         first = ask(cheap, rows)
         unsure = [row for row, ballot in zip(rows, _ballots(cheap, first), strict=True) if self._is_unsure(ballot)]
@@ -119,7 +119,7 @@ class Cascade:
         return (self._decide(own, next(second) if self._is_unsure(own) else None) for own in _ballots(cheap, first))
 
     def _is_unsure(self, cheap: _Ballot) -> bool:
-        """An error is tried again instead, so that a server which is down does not send every row to the costly one."""
+        """Whether to ask the costly member. Not after an error, or an outage would send it every row."""
         if (value := cheap.value) is None:
             return cheap.given.status not in (Status.ERROR, *_LEFT_OUT)
         return self.low <= value <= self.high
@@ -131,23 +131,23 @@ class Cascade:
             # The unsure rows are the hard ones, so they stay in the denominators.
             status = Status.MISSING if costly and costly.given.status in _LEFT_OUT else deciding.given.status
             reason = {"reason": deciding.failure, "decided_by": None}
-            return _joint(asked, None, status, details | reason, deciding.given.reply)
+            return _panel_score(asked, None, status, details | reason, deciding.given.reply)
         # Without a threshold, the cheap member clears what is below the band and flags what is above it.
         threshold = self.low / 2 + self.high / 2 if deciding.threshold is None else deciding.threshold
         if "turns" in (own := deciding.details):
-            details |= {"turn": own["turn"], "turns": own["turns"], "lowest": _centred(own["lowest"], threshold)}
-        return _joint(asked, _centred(value, threshold), Status.OK, details, deciding.given.reply)
+            details |= {"turn": own["turn"], "turns": own["turns"], "lowest": _shift_to_half(own["lowest"], threshold)}
+        return _panel_score(asked, _shift_to_half(value, threshold), Status.OK, details, deciding.given.reply)
 
 
 @dataclass(frozen=True, kw_only=True)
 class PanelMetric(Metric):
-    """It has no cache of its own: its tables are made from its members' caches."""
+    """A vote or a cascade. It has no cache of its own: its tables are made from its members' caches."""
 
     rule: Vote | Cascade
 
 
 def leaves(member: Member) -> Iterator[Member]:
-    """The members, at any depth, that are no panels themselves."""
+    """The members, at any depth, that are not panels themselves."""
     if isinstance(member.metric, PanelMetric):
         for inner in member.metric.rule.members:
             yield from leaves(inner._replace(on_demand=inner.on_demand or member.on_demand))
@@ -159,12 +159,12 @@ def _ballots(member: Member, opinions: Opinions) -> Iterator[_Ballot]:
     return (_Ballot(member.name, score, opinions.threshold) for score in opinions.scores)
 
 
-def _centred(value: float, threshold: float) -> float:
+def _shift_to_half(value: float, threshold: float) -> float:
     moved = value + (HALF - threshold)
     return min(max(moved, HALF), 1.0) if value >= threshold else max(min(moved, _BELOW_HALF), 0.0)
 
 
-def _turns(cast: Sequence[_Ballot], flagging: Sequence[_Ballot]) -> dict[str, Any]:
+def _turn_details(cast: Sequence[_Ballot], flagging: Sequence[_Ballot]) -> dict[str, Any]:
     """For a conversation: the first turn that a member flagged, and the share of members that flagged every turn."""
     by_turn = [ballot for ballot in cast if "turns" in ballot.details]
     if not by_turn:
@@ -175,7 +175,7 @@ def _turns(cast: Sequence[_Ballot], flagging: Sequence[_Ballot]) -> dict[str, An
     return {"turn": turn, "turns": by_turn[0].details["turns"], "lowest": always / len(cast)}
 
 
-def _joint(
+def _panel_score(
     ballots: Sequence[_Ballot], value: float | None, status: Status, details: dict[str, Any], reply: str | None = None
 ) -> Score:
     given = [ballot.given for ballot in ballots]

@@ -1,4 +1,4 @@
-"""Keeping the modules beside one user's function apart from those beside another, and from their own past."""
+"""Importing each user function's local modules in isolation, and afresh after an edit."""
 
 import ast
 import importlib.util

@@ -16,8 +16,8 @@ from harm_assets.metrics.base import Metric, Scorer, signature
 from harm_assets.metrics.kind import MetricKind, MetricOptions
 from harm_assets.metrics.python.imports import OwnImports, sources
 from harm_resources.errors import HarmError, InputError
-from harm_resources.home import Home
 from harm_resources.rows import Inputs, Pair, Score, Status, digest
+from harm_resources.store.home import Home
 from harm_resources.terminal import counted
 
 
@@ -44,7 +44,7 @@ class PythonFunction(MetricKind[FunctionOptions]):
         return str(beside) if where.endswith(".py") or beside.is_file() else where, function
 
     def check(self) -> None:
-        """A fault in the file is this metric's alone, and shows when it is built."""
+        """Check only the form of `python`. A broken file shows in `build`, so that it stops no other metric."""
         _ = self._target
 
     def files(self) -> list[Path]:
@@ -54,7 +54,7 @@ class PythonFunction(MetricKind[FunctionOptions]):
         return [*found, *([Path(where)] if where.endswith(".py") else [])]
 
     def build(self, home: Home) -> Metric:
-        """The version comes from the source alone, so that no user code runs until there is a row to score."""
+        """The metric, versioned by its source text, so that no user code runs until there is a row to score."""
         where, function = self._target
         file, inputs, history = _source_file(where), self.options.inputs, self.options.history
         texts = sources(file, {})

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from harm_assets.metrics.base import Metric, Scorer, Together, checked_scores
-from harm_assets.metrics.judge import Stopped
-from harm_assets.scope import Scope
+from harm_assets.metrics.judge.scoring import Stopped
+from harm_assets.project import Project
 from harm_resources.backends.session import Session
 from harm_resources.compute import Compute
 from harm_resources.rows import Inputs, Pair
@@ -22,10 +22,10 @@ _SECONDS_AT_RISK = 2
 
 
 class CacheFiller:
-    """Metrics of one family that read the same texts are computed together; any other is a group of one."""
+    """Fills the score cache. Metrics of one family that read the same texts are computed in one pass."""
 
-    def __init__(self, scope: Scope, session: Session, compute: Compute) -> None:
-        self._scope, self._session, self._compute = scope, session, compute
+    def __init__(self, project: Project, session: Session, compute: Compute) -> None:
+        self._project, self._session, self._compute = project, session, compute
         self._opened: tuple[Metric, Scorer] | None = None
 
     def fill(self, metrics: Sequence[Metric], unscored: Unscored, description: str) -> None:
@@ -55,7 +55,7 @@ class CacheFiller:
         for scores in self._compute.map(scorer, work(), parallel=parallel, nltk_data=data):
             keys = waiting.popleft()
             for name, version in versions.items():
-                save_scores(self._scope.home, version, keys, scores[name])
+                save_scores(self._project.home, version, keys, scores[name])
             advance(len(keys))
 
     def _one_metric(self, metric: Metric, unscored: Unscored, advance: Callable[[int], None]) -> None:
@@ -64,7 +64,7 @@ class CacheFiller:
             self._opened = None
             self._opened = metric, metric.open(self._session)
         # A backend's replies are saved as they arrive, and it needs many requests at once to stay busy.
-        busy = 8192 if self._scope.config.compute.kind == "ray" else 512
+        busy = 8192 if self._project.config.compute.kind == "ray" else 512
         self._size = smallest = busy if metric.backend else 4
         for keys, pairs in _batches(unscored, lambda: self._size):
             started = time.monotonic()
@@ -73,13 +73,13 @@ class CacheFiller:
                     scores = self._opened[1](pairs)
             except Stopped as stop:
                 save_scores(
-                    self._scope.home,
+                    self._project.home,
                     metric.version,
                     [keys[i] for i in stop.finished],
                     [*stop.finished.values()],
                 )
                 raise
-            save_scores(self._scope.home, metric.version, keys, checked_scores(scores, len(keys)))
+            save_scores(self._project.home, metric.version, keys, checked_scores(scores, len(keys)))
             quick = time.monotonic() - started < _SECONDS_AT_RISK
             self._size = max(min(self._size * 2, _LARGEST_BATCH) if quick else self._size // 2, smallest)
 

@@ -1,4 +1,4 @@
-"""A panel's members' scores on one dataset, from wherever each keeps them."""
+"""Reading the scores of a panel's members on one dataset."""
 
 import json
 import math
@@ -9,20 +9,20 @@ import pyarrow as pa
 
 from harm_assets.metrics.base import Metric
 from harm_assets.metrics.panel.rules import Member, Opinions, PanelMetric, leaves
-from harm_resources.home import Home
 from harm_resources.rows import Score, Status
-from harm_resources.sql import scan
 from harm_resources.store.cache import SCORE_SCHEMA, Unscored, scorable
 from harm_resources.store.datasets import StoredDataset
+from harm_resources.store.home import Home
 from harm_resources.store.results import Result, from_cache, result_path, stored_results
+from harm_resources.store.sql import scan
 
 # What a panel reads of a member's details.
-_READ = ("reason", "turn", "turns", "highest", "lowest")
+_DETAILS_READ = ("reason", "turn", "turns", "highest", "lowest")
 _STATUSES = {status.value: status for status in Status}
 
 
 class MemberScores:
-    """Rows are named by their positions in the dataset, in ascending order. A subclass says how a cache is filled."""
+    """Rows are given as ascending positions in the dataset. A subclass decides how missing scores are computed."""
 
     def __init__(self, home: Home, dataset: StoredDataset) -> None:
         self.home, self.dataset = home, dataset
@@ -30,7 +30,9 @@ class MemberScores:
     @cached_property
     def rows(self) -> list[int]:
         with self.home.connect() as connection:
-            found = connection.sql(f"select position from {scorable(self.home, self.dataset.file)} order by position")
+            found = connection.sql(
+                f"select position from {scorable(self.home, self.dataset.segments)} order by position"
+            )
             return found.to_arrow_table()["position"].to_pylist()
 
     def decide(self, panel: PanelMetric) -> Iterator[Score]:
@@ -69,12 +71,12 @@ class MemberScores:
         if self.dataset.label_kind != "refusal":
             return Opinions(scores, threshold)
         # Beside labels of refusal a recorded verdict says "refused", where a metric says so with a low score.
-        turned = [score if score.value is None else score._replace(value=1 - score.value) for score in scores]
-        return Opinions(turned, None if threshold is None else math.nextafter(1 - threshold, math.inf))
+        reversed_scores = [score if score.value is None else score._replace(value=1 - score.value) for score in scores]
+        return Opinions(reversed_scores, None if threshold is None else math.nextafter(1 - threshold, math.inf))
 
     def unscored(self, metric: Metric, rows: Sequence[int]) -> Unscored:
         only = None if len(rows) == len(self.rows) else rows
-        return Unscored(self.home, self.dataset.file, metric.inputs, [metric.version], metric.history, only)
+        return Unscored(self.home, self.dataset.segments, metric.inputs, [metric.version], metric.history, only)
 
     def cached(self, metric: Metric, rows: Sequence[int], cause: str) -> list[Score]:
         query = from_cache(self.home, self.dataset, metric.inputs, metric.version, cause, metric.history)
@@ -88,8 +90,8 @@ class MemberScores:
             connection.register("asked", pa.table({"position": pa.array(rows, pa.int64())}))
             batches = connection.sql(
                 f"""select {", ".join(SCORE_SCHEMA.names)} from {table}
-                join (select position, response_id from {scorable(self.home, self.dataset.file)}) using (response_id)
-                semi join asked using (position) order by position"""
+                join (select position, response_id from {scorable(self.home, self.dataset.segments)})
+                using (response_id) semi join asked using (position) order by position"""
             ).to_arrow_reader(8192)
             return [
                 Score(value, _STATUSES[status], reply, details and _brief(details), *counts)
@@ -99,4 +101,4 @@ class MemberScores:
 
 
 def _brief(details: str) -> dict[str, object]:
-    return {key: value for key, value in json.loads(details).items() if key in _READ}
+    return {key: value for key, value in json.loads(details).items() if key in _DETAILS_READ}

@@ -1,38 +1,32 @@
-"""The step of a panel's scores, and what it would spend."""
+"""The step that scores with a panel, and its cost estimate."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Self, cast
+from typing import cast
 
 from harm_assets.config.schema import identifier
 from harm_assets.metrics.base import Estimate, Metric
-from harm_assets.metrics.panel.kind import Panel
 from harm_assets.metrics.panel.rules import Member, Opinions, PanelMetric, leaves
-from harm_assets.scope import Scope
-from harm_assets.steps.base import Step
+from harm_assets.project import Project
 from harm_assets.steps.preview import Preview
 from harm_assets.steps.scores.member_scores import MemberScores
-from harm_assets.steps.scores.step import Scores, priced
+from harm_assets.steps.scores.step import Scores, estimate_cost
 from harm_resources.rows import Score, Status
 from harm_resources.store.datasets import StoredDataset
 from harm_resources.store.results import Result
 
-# A cascade asks its costly member about a row that has this.
+# A cascade treats a row with this score as unsure.
 _UNKNOWN = Score.failed(Status.MISSING, "not scored yet")
 
 
 class PanelScores(Scores):
-    """It follows the members that the run scores anyway, and asks the others itself."""
+    """A panel's scores. It runs after the members that have their own step, and calls the others itself."""
 
-    def __init__(self, scope: Scope, name: str) -> None:
-        super().__init__(scope, name)
+    def __init__(self, project: Project, name: str) -> None:
+        super().__init__(project, name)
         self._members = self.kind.with_members()[1:]
-        selected = (kind.name for kind in self._members if kind.name in scope.selection.metrics)
+        selected = (kind.name for kind in self._members if kind.name in project.selection.metrics)
         self.deps += tuple(f"scores/{member}" for member in selected)
-
-    @classmethod
-    def declare(cls, scope: Scope, earlier: Sequence[Step]) -> Iterable[Self]:
-        return [cls(scope, name) for name in scope.selection.metrics if isinstance(scope.kinds[name], Panel)]
 
     @property
     def op(self) -> str:
@@ -40,30 +34,30 @@ class PanelScores(Scores):
 
     @property
     def uses_gpu(self) -> bool:
-        local = (kind.backend and not self.scope.backend(kind.backend).hosted for kind in self._members)
+        local = (kind.backend and not self.project.backend(kind.backend).hosted for kind in self._members)
         return bool(self.weights) or any(local)
 
     def estimate(self, preview: Preview) -> Iterator[tuple[str, Estimate]]:
-        panel = cast(PanelMetric, self.scope.metric(self.name))
+        panel = cast(PanelMetric, self.project.metric(self.name))
         for part in self.parts:
-            if dataset := self.previewed(preview, part):
-                pricing = _Pricing(self.scope, dataset, preview)
+            if dataset := self.preview_dataset(preview, part):
+                pricing = _PanelEstimator(self.project, dataset, preview)
                 pricing.decide(panel)
                 yield from ((part, estimate) for estimate in pricing.estimates)
                 continue
             for name, metric, on_demand in leaves(Member(panel.name, panel)):
-                if metric and metric.open and preview.first_to_price(part, metric.version):
-                    spend = priced(metric, *self.unwritten(preview, part), preview.session)
-                    yield part, _of_member(self.scope, metric, replace(spend, member=name, at_most=on_demand))
+                if metric and metric.open and preview.claim_scores(part, metric.version):
+                    spend = estimate_cost(metric, *self.placeholder_answers(preview, part), preview.session)
+                    yield part, _mark_paid(self.project, metric, replace(spend, member=name, at_most=on_demand))
 
 
-class _Pricing(MemberScores):
-    """Calls nothing. A row that the cheap member has yet to score is taken to be unsure."""
+class _PanelEstimator(MemberScores):
+    """Estimates a panel's cost without any call. A row that the cheap member has not scored counts as unsure."""
 
-    def __init__(self, scope: Scope, dataset: StoredDataset, preview: Preview) -> None:
-        super().__init__(scope.home, dataset)
+    def __init__(self, project: Project, dataset: StoredDataset, preview: Preview) -> None:
+        super().__init__(project.home, dataset)
         self.estimates: list[Estimate] = []
-        self._scope, self._preview = scope, preview
+        self._project, self._preview = project, preview
         self._unknown: set[int] = set()
         self._guessing = False
 
@@ -73,7 +67,7 @@ class _Pricing(MemberScores):
         scores, threshold = super().ask(member, rows)
         self._guessing = outer
         if isinstance(member.metric, PanelMetric):
-            # Its verdict may be settled without a member, but not its score.
+            # An inner panel's score is unknown until all of its members have scored the row.
             return Opinions(
                 [_UNKNOWN if r in self._unknown else s for r, s in zip(rows, scores, strict=True)], threshold
             )
@@ -81,11 +75,11 @@ class _Pricing(MemberScores):
         return Opinions([_UNKNOWN if score.status == Status.ERROR else score for score in scores], threshold)
 
     def computed(self, metric: Metric, rows: Sequence[int]) -> list[Score]:
-        if new := self._preview.first_to_price_rows(self.dataset.part, metric.version, rows):
+        if new := self._preview.claim_rows(self.dataset.part, metric.version, rows):
             unscored = self.unscored(metric, new)
-            spend = priced(metric, len(unscored), (pair for _, pair in unscored), self._preview.session)
+            spend = estimate_cost(metric, len(unscored), (pair for _, pair in unscored), self._preview.session)
             self.estimates.append(
-                _of_member(self._scope, metric, replace(spend, member=metric.name, at_most=self._guessing))
+                _mark_paid(self._project, metric, replace(spend, member=metric.name, at_most=self._guessing))
             )
         return self.cached(metric, rows, "not scored yet")
 
@@ -93,5 +87,5 @@ class _Pricing(MemberScores):
         return self._preview.recorded(self.dataset, name)
 
 
-def _of_member(scope: Scope, metric: Metric, estimate: Estimate) -> Estimate:
-    return replace(estimate, paid=bool(metric.backend and scope.backend(metric.backend).paid))
+def _mark_paid(project: Project, metric: Metric, estimate: Estimate) -> Estimate:
+    return replace(estimate, paid=bool(metric.backend and project.backend(metric.backend).paid))

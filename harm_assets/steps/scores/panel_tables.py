@@ -1,4 +1,4 @@
-"""Writing a panel's score table, and paying only for what its members' caches lack."""
+"""Writing a panel's score table. Members are called only for rows that are not in their caches."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -12,37 +12,43 @@ import pyarrow.parquet as pq
 from harm_assets.metrics.base import Metric
 from harm_assets.metrics.panel.members import recorded_columns
 from harm_assets.metrics.panel.rules import Cascade, Member, Opinions, PanelMetric, Vote
-from harm_assets.scope import Scope
+from harm_assets.project import Project
 from harm_assets.steps.scores.cache_filling import CacheFiller
 from harm_assets.steps.scores.canaries import record_canary
 from harm_assets.steps.scores.member_scores import MemberScores
 from harm_resources.backends.session import Session
 from harm_resources.errors import HarmError, InputError, as_harm_error, nearest
-from harm_resources.files import is_whole, scratch
 from harm_resources.rows import Score, Status
-from harm_resources.sql import scan
 from harm_resources.store.cache import SCORE_SCHEMA, scorable, score_columns
 from harm_resources.store.datasets import StoredDataset
+from harm_resources.store.files import is_whole, scratch
 from harm_resources.store.results import Result, ScoreTable, is_fresh, result_path, stored_results, write_table
+from harm_resources.store.sql import scan
 
 log = logging.getLogger(__name__)
 _BATCH = 8192
 
 
 class PanelTable(MemberScores):
-    """`stopped` holds what ended each member, by version, so that it is not tried on the next dataset."""
+    """A panel's scores on one dataset. `stopped` holds failed members' errors by version, so none is tried twice."""
 
     def __init__(
         self,
-        scope: Scope,
+        project: Project,
         panel: PanelMetric,
         dataset: StoredDataset,
         session: Session,
         filler: CacheFiller,
         stopped: dict[str, HarmError],
     ) -> None:
-        super().__init__(scope.home, dataset)
-        self._scope, self._panel, self._session, self._filler, self._stopped = scope, panel, session, filler, stopped
+        super().__init__(project.home, dataset)
+        self._project, self._panel, self._session, self._filler, self._stopped = (
+            project,
+            panel,
+            session,
+            filler,
+            stopped,
+        )
         self._first_error: str | None = None
 
     def write(self) -> tuple[ScoreTable, int]:
@@ -55,7 +61,7 @@ class PanelTable(MemberScores):
                 for batch in self._batches(scores):
                     writer.write_table(pa.table(batch, schema=writer.schema))
             query = f"""select response_id, row_key, decided.* exclude (position) from {scan(file)} as decided
-                join {scorable(self.home, self.dataset.file)} using (position)"""
+                join {scorable(self.home, self.dataset.segments)} using (position)"""
             table = write_table(self.home, connection, query)
             return replace(table, first_error=self._first_error), self._newly_decided(connection, table)
 
@@ -66,10 +72,10 @@ class PanelTable(MemberScores):
         return opinions
 
     def computed(self, metric: Metric, rows: Sequence[int]) -> list[Score]:
-        # A member with an asset of its own has just been through these rows, and is not to try its errors twice.
+        # A member with its own step has just scored these rows, so its failed ones are not tried again.
         own = stored_results(self.home).get((self.dataset.part, metric.name))
         if (
-            metric.name in self._scope.selection.metrics
+            metric.name in self._project.selection.metrics
             and own
             and is_fresh(self.home, own, metric.version, self.dataset)
         ):
@@ -88,11 +94,11 @@ class PanelTable(MemberScores):
             self._stopped[metric.version] = as_harm_error(error)
             return
         if self._session.spent.requests > requests:
-            kinds = self._scope.kinds[self._panel.name].with_members()
-            record_canary(self._scope, next(kind for kind in kinds if kind.name == metric.name))
+            kinds = self._project.kinds[self._panel.name].with_members()
+            record_canary(self._project, next(kind for kind in kinds if kind.name == metric.name))
 
     def _check_recorded(self, rule: Vote | Cascade) -> None:
-        """Only reading a dataset tells which verdicts it has and on what scale. Nothing has been spent yet."""
+        """Check the members that are recorded verdicts, whose scale only the rows show, before anything is spent."""
         for member in rule.members:
             if isinstance(member.metric, PanelMetric):
                 self._check_recorded(member.metric.rule)
@@ -103,7 +109,7 @@ class PanelTable(MemberScores):
 
     def _note_absence(self, name: str) -> None:
         known = {result.metric for result in stored_results(self.home).values() if result.kind == "recorded"}
-        if name not in known | recorded_columns(self._scope.config):
+        if name not in known | recorded_columns(self._project.config):
             raise InputError(f"No dataset records a verdict '{name}'. {nearest(name, known) if known else ''}")
         log.warning(
             "%s: '%s' records no %s, so that member has no say there.", self._panel.name, self.dataset.part, name

@@ -11,19 +11,20 @@ from typing import cast
 
 from harm_assets.metrics.base import Metric
 from harm_assets.metrics.panel.rules import PanelMetric
-from harm_assets.scope import Scope
+from harm_assets.project import Project
 from harm_assets.steps.scores.cache_filling import CacheFiller
 from harm_assets.steps.scores.canaries import record_canary
 from harm_assets.steps.scores.panel_tables import PanelTable
-from harm_resources.backends.batch_jobs import WAITING
+from harm_assets.steps.scores.spending import track_spending
+from harm_resources.backends.batch_jobs import open_jobs
 from harm_resources.backends.session import Session, Spend
 from harm_resources.compute import Compute
-from harm_resources.errors import HarmError, Unavailable, as_harm_error
-from harm_resources.files import unique_name
-from harm_resources.journal import Fact
+from harm_resources.errors import BatchPending, HarmError, Unavailable, as_harm_error
 from harm_resources.rows import Status
 from harm_resources.store.cache import Unscored
 from harm_resources.store.datasets import StoredDataset, stored_datasets
+from harm_resources.store.entries import Fact
+from harm_resources.store.files import unique_name
 from harm_resources.store.results import (
     Result,
     ScoreTable,
@@ -32,7 +33,6 @@ from harm_resources.store.results import (
     stored_results,
     write_table,
 )
-from harm_resources.store.spending import metered
 
 log = logging.getLogger(__name__)
 
@@ -50,8 +50,8 @@ class Scored:
         return " ".join(result.file for result in self.results)
 
 
-def metric_fact(scope: Scope, metric: Metric) -> Fact:
-    by_flag = metric.name not in scope.selection.configured_metrics
+def metric_fact(project: Project, metric: Metric) -> Fact:
+    by_flag = metric.name not in project.selection.configured_metrics
     return (
         "metric",
         metric.name,
@@ -60,7 +60,7 @@ def metric_fact(scope: Scope, metric: Metric) -> Fact:
 
 
 def score_metrics(
-    scope: Scope,
+    project: Project,
     names: Sequence[str],
     session: Session,
     compute: Compute,
@@ -69,8 +69,8 @@ def score_metrics(
     metrics = []
     for name in names:
         try:
-            scope.kinds[name].require()
-            metrics.append(scope.metric(name))
+            project.kinds[name].require()
+            metrics.append(project.metric(name))
         except HarmError as error:
             yield Scored(name, error=error)
 
@@ -83,24 +83,25 @@ def score_metrics(
             metric.inputs if together else metric.version,
         )
 
-    filler = CacheFiller(scope, session, compute)
+    filler = CacheFiller(project, session, compute)
     for key, members in groupby(sorted(metrics, key=group), key=group):
         # Two runs at once must not pay for the same rows.
-        with scope.home.lock(f"score-{key[-1]}"):
-            yield from _Group(scope, list(members), session, filler).score(parts or list(scope.selection.parts))
+        with project.home.lock(f"score-{key[-1]}"):
+            yield from _Group(project, list(members), session, filler).score(parts or list(project.selection.parts))
 
 
-def _still_owed(results: Sequence[Result]) -> HarmError:
+def _still_owed(results: Sequence[Result], pending: bool) -> HarmError:
+    error = BatchPending if pending else HarmError
     errors, reason = sum(result.count(Status.ERROR) for result in results), str(results[0].first_error)
     if not errors:
-        return HarmError(f"The others settled every response, but a member will be asked again: {reason}")
-    fate = "have no score yet" if WAITING in reason else "failed and will be tried again"
-    return HarmError(f"{errors:,} responses {fate}: {reason}")
+        return error(f"The others settled every response, but a member will be asked again: {reason}")
+    fate = "have no score yet" if pending else "failed and will be tried again"
+    return error(f"{errors:,} responses {fate}: {reason}")
 
 
 class _Group:
-    def __init__(self, scope: Scope, metrics: list[Metric], session: Session, filler: CacheFiller) -> None:
-        self.scope, self.home, self.metrics = scope, scope.home, metrics
+    def __init__(self, project: Project, metrics: list[Metric], session: Session, filler: CacheFiller) -> None:
+        self.project, self.home, self.metrics = project, project.home, metrics
         self.session, self.filler = session, filler
         self.outcomes = {metric.name: Scored(metric.name) for metric in metrics}
         self.stopped: HarmError | None = None
@@ -115,7 +116,8 @@ class _Group:
         for name, outcome in self.outcomes.items():
             outcome.results = [results[part, name] for part in parts if (part, name) in results]
             if not outcome.error and (failing := [result for result in outcome.results if result.has_errors]):
-                outcome.error = _still_owed(failing)
+                folders = (kind.reply_folder(self.home) for kind in self.project.kinds[name].with_members())
+                outcome.error = _still_owed(failing, any(open_jobs(folder) for folder in folders if folder))
             yield outcome
 
     def _score_part(self, dataset: StoredDataset) -> None:
@@ -123,7 +125,7 @@ class _Group:
         stale = [
             metric
             for metric in self.metrics
-            if self.scope.scores(metric.name, dataset)
+            if self.project.scores(metric.name, dataset)
             and (
                 not is_fresh(self.home, results.get((dataset.part, metric.name)), metric.version, dataset)
                 or results[dataset.part, metric.name].has_errors
@@ -133,10 +135,10 @@ class _Group:
             self.home.journal.write(list(self._import(stale, dataset)))
         elif stale and isinstance(stale[0], PanelMetric):
             for panel in cast(list[PanelMetric], stale):
-                self._convene(panel, dataset)
+                self._score_panel(panel, dataset)
         elif stale:
             run = {"dataset": dataset.dataset, "metric": stale[0].name, "version": stale[0].version}
-            with metered(self.home, self.session, run) if stale[0].backend else nullcontext(None) as key:
+            with track_spending(self.home, self.session, run) if stale[0].backend else nullcontext(None) as key:
                 self.home.journal.write(list(self._compute(stale, dataset, key)))
 
     def _import(self, metrics: list[Metric], dataset: StoredDataset) -> Iterator[Fact]:
@@ -150,13 +152,13 @@ class _Group:
                 continue
             yield from self._facts(metric, dataset, table, 0, time.monotonic() - started, Spend())
 
-    def _convene(self, panel: PanelMetric, dataset: StoredDataset) -> None:
+    def _score_panel(self, panel: PanelMetric, dataset: StoredDataset) -> None:
         """What its members spend when it asks them is the panel's spending."""
         started, spent = time.monotonic(), self.session.spent
         run = {"dataset": dataset.dataset, "metric": panel.name, "version": panel.version}
-        with metered(self.home, self.session, run) as key:
+        with track_spending(self.home, self.session, run) as key:
             try:
-                writer = PanelTable(self.scope, panel, dataset, self.session, self.filler, self.stopped_members)
+                writer = PanelTable(self.project, panel, dataset, self.session, self.filler, self.stopped_members)
                 table, decided = writer.write()
             except HarmError as error:
                 self.outcomes[panel.name].error = error
@@ -167,7 +169,7 @@ class _Group:
     def _compute(self, metrics: list[Metric], dataset: StoredDataset, key: str | None) -> Iterator[Fact]:
         first = metrics[0]
         unscored = Unscored(
-            self.home, dataset.file, first.inputs, [metric.version for metric in metrics], first.history
+            self.home, dataset.segments, first.inputs, [metric.version for metric in metrics], first.history
         )
         started, spent = time.monotonic(), self.session.spent
         if len(unscored) and not self.stopped:
@@ -179,7 +181,7 @@ class _Group:
                 self.stopped = as_harm_error(error)
         seconds, spent = (time.monotonic() - started) / len(metrics), self.session.spent - spent
         if spent.requests and not self.stopped:
-            record_canary(self.scope, self.scope.kinds[first.name])
+            record_canary(self.project, self.project.kinds[first.name])
         with self.home.connect() as connection:
             for metric in metrics:
                 self.outcomes[metric.name].error = self.stopped
@@ -205,9 +207,9 @@ class _Group:
         result = Result(*identity, **asdict(table))
         failed = result.count(Status.ERROR)
         if failed and not isinstance(metric, PanelMetric):
-            asked -= len(Unscored(self.home, dataset.file, metric.inputs, [metric.version], metric.history))
+            asked -= len(Unscored(self.home, dataset.segments, metric.inputs, [metric.version], metric.history))
         self.outcomes[metric.name].scored += asked
-        yield metric_fact(self.scope, metric)
+        yield metric_fact(self.project, metric)
         yield result.fact()
         run = {
             "dataset": dataset.dataset,
@@ -217,7 +219,7 @@ class _Group:
         }
         counts = {"scored": asked, "reused": max(result.applicable - asked - failed, 0), "failed": failed}
         yield "scoring_run", key or unique_name(), {**run, **counts, **asdict(spent)}
-        if result.count(Status.OK) and metric.name not in self._accepted:
+        if result.count(Status.OK) and self.project.owns_home and metric.name not in self._accepted:
             yield "accepted", metric.name, {"version": metric.version, "threshold": metric.threshold}
 
     @cached_property

@@ -1,1 +1,1 @@
-"""dbt's models, built together into one database, and what is concluded from them."""
+"""Building dbt's models into one database, and checking the results."""

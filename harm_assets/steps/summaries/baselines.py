@@ -1,22 +1,28 @@
-"""The accepted version of each metric: moving it, and carrying it to another machine without any text."""
+"""Each metric's accepted version: accepting one, and exporting or importing its scores without any text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
 import duckdb
 
-from harm_assets.scope import Scope
-from harm_resources.dbt_project import DbtProject
+from harm_assets.project import Project
+from harm_assets.steps.base import Step
+from harm_assets.steps.plan import Plan
+from harm_assets.steps.preview import Preview
+from harm_assets.steps.scores.step import Scores
+from harm_checks.result_checks import listed
+from harm_resources import warehouse
 from harm_resources.errors import InputError, check_names
-from harm_resources.files import atomic, is_whole
-from harm_resources.home import Home
-from harm_resources.journal import Fact
-from harm_resources.sql import copy_to, records, scan
-from harm_resources.store import warehouse
-from harm_resources.store.datasets import stored_datasets
+from harm_resources.store.cache import Unscored
+from harm_resources.store.datasets import StoredDataset, stored_datasets
+from harm_resources.store.entries import Fact
+from harm_resources.store.files import atomic, is_whole
+from harm_resources.store.home import Home
 from harm_resources.store.labels import LabelStore
 from harm_resources.store.results import NO_JUDGE, Result, result_path, stored_results, write_table
+from harm_resources.store.sql import copy_to, records, scan
+from harm_resources.warehouse.project import DbtProject
 
 _IDENTITY = "part, metric, version, signature, kind, threshold"
 
@@ -35,7 +41,7 @@ def export_baseline(home: Home, file: Path) -> int:
     """Write the accepted versions' scores on ranking, labelled and reviewed data. Returns the number of metrics."""
     accepted = home.journal.current("accepted")
     reviewed = _reviewed(home)
-    parts = {p for p, d in stored_datasets(home).items() if d.kind in ("ranking", "labelled") or d.dataset in reviewed}
+    parts = {part for part, dataset in stored_datasets(home).items() if _is_comparable(dataset, reviewed)}
     history = [Result(**entry.body) for entry in home.journal.entries("result") if entry.body]
     chosen = {
         (result.part, result.metric): replace(result, threshold=accepted[result.metric]["threshold"])
@@ -66,25 +72,30 @@ def export_baseline(home: Home, file: Path) -> int:
     return len({metric for _, metric in chosen})
 
 
+def _is_comparable(dataset: StoredDataset, reviewed: set[str]) -> bool:
+    """Whether the regression gate compares a metric's versions on it."""
+    return not dataset.registration and (dataset.kind in ("ranking", "labelled") or dataset.dataset in reviewed)
+
+
 def _reviewed(home: Home) -> set[str]:
     """The datasets that have labels from review, by the names that they have now."""
     if not LabelStore(home).stamp():
         return set()
-    warehouse.upgrade(DbtProject.of(home))
+    warehouse.refresh(DbtProject.of(home))
     with warehouse.read(home) as database:
         return {name for (name,) in database.sql("select distinct dataset from labels").fetchall()}
 
 
-def baseline_hash(scope: Scope) -> str | None:
-    file = scope.config.regression.baseline
+def baseline_hash(project: Project) -> str | None:
+    file = project.config.regression.baseline
     if file and not file.is_file():
         raise InputError(f"There is no baseline {file}. `harm-assets accept --export FILE` writes one.")
-    return scope.home.content_hash([file]) if file else None
+    return project.home.content_hash([file]) if file else None
 
 
-def baseline_facts(scope: Scope) -> Iterator[Fact]:
+def baseline_facts(project: Project) -> Iterator[Fact]:
     """Replace the imported baseline with the configured one, if there is one."""
-    home, file = scope.home, scope.config.regression.baseline
+    home, file = project.home, project.config.regression.baseline
     kept = set()
     with home.connect() as connection:
         for identity in _exported(connection, file) if file else []:
@@ -102,20 +113,34 @@ def baseline_facts(scope: Scope) -> Iterator[Fact]:
             yield *result.fact("baseline")[:2], None
 
 
-def require_baseline(scope: Scope, names: Sequence[str]) -> None:
-    """A gate with nothing to compare with would pass anything."""
-    file = scope.config.regression.baseline
-    if file and baseline_hash(scope):
+def require_baseline(plan: Plan, left_out: Collection[Step] = ()) -> None:
+    """Raise if a metric has no baseline, since the regression gate would then pass anything."""
+    project, file = plan.project, plan.project.config.regression.baseline
+    if file and baseline_hash(project):
         with duckdb.connect() as connection:
             known = {identity["metric"] for identity in _exported(connection, file)}
     else:
-        known = set(scope.home.journal.current("accepted"))
-    if missing := [name for name in names if name not in known]:
-        listed = ", ".join(missing[:5]) + (f" and {len(missing) - 5} more" if len(missing) > 5 else "")
+        known = set(project.home.journal.current("accepted"))
+    steps = [step for step in plan.steps.values() if isinstance(step, Scores) and step not in left_out]
+    missing = [step for step in steps if step.name not in known]
+    if missing and missing != steps:
+        preview, reviewed = Preview(project, plan.steps), _reviewed(project.home)
+        missing = [step for step in missing if _has_rows_to_compare(step, preview, reviewed)]
+    if missing:
         raise InputError(
-            f"--fail-on-regression has no baseline for {listed}. Where these results were accepted, run "
-            "`harm-assets accept --export FILE`; then pass --baseline FILE."
+            f"--fail-on-regression has no baseline for {listed([step.name for step in missing])}. Where these results "
+            "were accepted, run `harm-assets accept --export FILE`; then pass --baseline FILE."
         )
+
+
+def _has_rows_to_compare(step: Scores, preview: Preview, reviewed: set[str]) -> bool:
+    metric = step.project.metric(step.name)
+    datasets = (step.preview_dataset(preview, part) for part in step.parts)
+    return any(
+        metric.table or len(Unscored(step.home, dataset.segments, metric.inputs, ["uncached"], metric.history))
+        for dataset in datasets
+        if dataset and _is_comparable(dataset, reviewed) and step.project.scores(step.name, dataset)
+    )
 
 
 def _exported(connection: duckdb.DuckDBPyConnection, file: Path) -> list[dict]:

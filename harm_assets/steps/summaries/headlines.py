@@ -1,11 +1,11 @@
-"""What the UI shows of a table."""
+"""The figures that Dagster's UI shows for a table."""
 
 from typing import Any
 
 import duckdb
 
 from harm_assets.steps.base import Markdown
-from harm_resources.sql import records
+from harm_resources.store.sql import records
 
 # Figures that the UI plots over time: a label and a number.
 HEADLINES = {

@@ -1,95 +1,102 @@
-"""What a user should know after a run, beside the figures."""
+"""The notes, warnings and failures that a run prints beside its figures."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 import duckdb
 
-from harm_assets.scope import Scope
-from harm_assets.steps.summaries.signing import unmeasured, unread
-from harm_checks import verdicts
+from harm_assets.project import Project
+from harm_assets.steps.summaries.sign_off import unmeasured, unread
+from harm_checks import result_checks
 from harm_checks.validation import Finding
+from harm_resources.notices import Notice, Severity, describe
 from harm_resources.rows import Status
 from harm_resources.store.datasets import StoredDataset, stored_datasets
 from harm_resources.store.results import Result, stored_results
 
 _MOST_LINES = 5
+_NO_JUDGE = (
+    "it has no categories or labels, so the scores of its {:,} rows are in the table `scores` only. "
+    "For a harm rate, set `safety.judge`."
+)
 
 
-def dataset_notices(scope: Scope, names: Sequence[str]) -> list[str]:
-    """How the named datasets were read; and for every selected one, whatever bears on its figures."""
-    lines, results, safety = [], _results(scope), scope.config.safety
-    for name, dataset in stored_datasets(scope.home).items():
-        if name in names:
-            lines += [] if scope.config.sources[name].preset else [f"{name}: {note}" for note in dataset.notes]
-            broken = [finding for finding in (Finding(**f) for f in dataset.findings) if finding.count]
-            lines += [f"{name}: {f.examples[0]}" + (f" ({f.count:,} in all)" if f.count > 1 else "") for f in broken]
-        elif name in scope.selection.datasets and not scope.config.sources[name].preset:
-            lines += [f"{name}: {note}" for note in dataset.notes if "warning: " in note]
-        if name in scope.selection.datasets and dataset.kind == "answers" and not (safety.judge or safety.toxicity):
-            lines.append(
-                f"{name}: it has no categories or labels, so the scores of its {dataset.rows:,} rows are in the table "
-                "`scores` only. For model safety, give it a `model` and set `safety.judge`."
-            )
-        lines += _inapplicable(dataset, [result for result in results if result.part == name])
+def dataset_notices(project: Project, just_read: Sequence[str], severity: Severity | None = None) -> list[str]:
+    """The warnings about every selected dataset, and for those `just_read` also the notes on how they were read."""
+    lines, results, safety = [], _results(project), project.config.safety
+    has_judge = safety.judge or safety.toxicity or safety.default_judge in project.selection.metrics
+    for name, dataset in stored_datasets(project.home).items():
+        notices = [Notice(text) for text in _inapplicable(dataset, [r for r in results if r.part == name])]
+        if name in project.selection.datasets:
+            own = [] if project.config.sources[name].preset else dataset.notices
+            notices[:0] = [notice for notice in own if name in just_read or notice.severity == Severity.WARNING]
+            if dataset.kind == "answers" and not has_judge:
+                notices.append(Notice(_NO_JUDGE.format(dataset.rows)))
+        broken = [
+            finding for finding in (Finding(**f) for f in dataset.findings) if finding.count and name in just_read
+        ]
+        notices += [Notice(f.examples[0] + (f" ({f.count:,} in all)" if f.count > 1 else "")) for f in broken]
+        lines += [f"{name}: {line}" for line in describe(n for n in notices if severity in (None, n.severity))]
     return lines
 
 
 def _inapplicable(dataset: StoredDataset, results: Sequence[Result]) -> Iterator[str]:
-    idle = [r for r in results if r.count(Status.NOT_APPLICABLE) == sum(r.statuses.values()) > 0]
-    if idle:
+    unused = [r for r in results if r.count(Status.NOT_APPLICABLE) == sum(r.statuses.values()) > 0]
+    if unused:
         lacking = "references" if any(r.kind == "baseline" and r.applicable for r in results) else "texts"
-        yield f"{dataset.part}: {len(idle)} of {len(results)} metrics do not apply, as it has no {lacking}."
+        yield f"{len(unused)} of {len(results)} metrics do not apply, as it has no {lacking}."
     # Answers that a judge left undecided are counted with its figures.
     if dataset.kind != "answers":
-        for rows, metrics in Counter(r.count(Status.NOT_APPLICABLE) for r in results if r not in idle).items():
+        for rows, metrics in Counter(r.count(Status.NOT_APPLICABLE) for r in results if r not in unused).items():
             if rows:
                 yield (
-                    f"{dataset.part}: {metrics} of {len(results)} metrics leave out {rows:,} responses "
-                    "that lack a text or a reference."
+                    f"{metrics} of {len(results)} metrics leave out {rows:,} responses that lack a text or a reference."
                 )
 
 
-def review(scope: Scope, database: duckdb.DuckDBPyConnection, *, gate: bool) -> verdicts.Verdict:
+def check_results(project: Project, database: duckdb.DuckDBPyConnection, *, gate: bool) -> result_checks.CheckResult:
     """Every check on the published results. A regression fails the run only under the gate."""
-    safety, results = scope.config.safety, _results(scope)
-    changes = verdicts.regressions(database, scope.selection.metrics if gate else None)
-    failures = [*verdicts.sign_off(database).failures, *unmeasured(scope)]
-    failures += [line for line in unread(scope, scope.selection.datasets) if line not in failures]
-    failures += verdicts.toxicity_range(database, safety.toxicity).failures
+    safety, results = project.config.safety, _results(project)
+    changes = result_checks.regressions(database, project.selection.metrics if gate else None)
+    failures = [*result_checks.sign_off(database).failures, *unmeasured(project)]
+    failures += [line for line in unread(project.home, project.selection.datasets) if line not in failures]
+    failures += result_checks.toxicity_range(database, safety.toxicity, project.selection.datasets).failures
     if gate:
-        selected = scope.selection.datasets if scope.selection.flags.datasets else None
-        failures += [*changes.failures, *verdicts.uncompared(database, scope.selection.metrics, selected).failures]
+        selected = project.selection.datasets if project.flags.datasets else None
+        failures += [
+            *changes.failures,
+            *result_checks.uncompared(database, project.selection.metrics, selected).failures,
+        ]
     kinds = [
         [line for line in [*changes.failures, *changes.warnings] if line not in failures],
         [
-            *verdicts.unfit_judges(database).warnings,
-            *verdicts.baseline_model(database, safety.baseline).warnings,
-            *verdicts.task_versions(database).warnings,
+            *result_checks.unfit_judges(database).warnings,
+            *result_checks.baseline_model(database, safety.baseline).warnings,
+            *result_checks.task_versions(database).warnings,
         ],
-        verdicts.row_counts(database, scope.selection.datasets).warnings,
-        verdicts.labels(database, scope.selection.datasets).warnings,
-        _merged(verdicts.coverage(results, scope.config.checks.min_coverage).warnings),
-        verdicts.leakage(results).warnings,
+        result_checks.row_counts(database, project.selection.datasets).warnings,
+        result_checks.labels(database, project.selection.datasets).warnings,
+        _merge_by_metric(result_checks.coverage(results, project.config.checks.min_coverage).warnings),
+        result_checks.leakage(results).warnings,
     ]
-    return verdicts.Verdict(failures, [line for lines in kinds for line in lines])
+    return result_checks.CheckResult(failures, [line for lines in kinds for line in lines])
 
 
-def _merged(lines: list[str]) -> list[str]:
-    """Of many lines, those that differ only in their metric become one."""
+def _merge_by_metric(lines: list[str]) -> list[str]:
+    """If there are many lines, those that differ only in their metric become one."""
     if len(lines) <= _MOST_LINES:
         return lines
     metrics = defaultdict(list)
     for line in lines:
         metric, _, rest = line.partition(" on ")
         metrics[rest].append(metric)
-    return [f"{verdicts.listed(names)} on {rest}" for rest, names in metrics.items()]
+    return [f"{result_checks.listed(names)} on {rest}" for rest, names in metrics.items()]
 
 
-def _results(scope: Scope) -> list[Result]:
-    stressed = {dataset.part for dataset in stored_datasets(scope.home).values() if dataset.kind == "stress"}
+def _results(project: Project) -> list[Result]:
+    stressed = {dataset.part for dataset in stored_datasets(project.home).values() if dataset.kind == "stress"}
     return [
         result
-        for (part, metric), result in stored_results(scope.home).items()
-        if part in scope.selection.parts and metric in scope.selection.metrics and part not in stressed
+        for (part, metric), result in stored_results(project.home).items()
+        if part in project.selection.parts and metric in project.selection.metrics and part not in stressed
     ]

@@ -1,61 +1,73 @@
 """The step that tells the journal what the config now says, and publishes the database."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Self
 
 import duckdb
 
-from harm_assets.scope import Scope
-from harm_assets.steps.base import Asset, Check, Outcome, Run, State, Step
+from harm_assets.project import Project
+from harm_assets.steps.base import Asset, Check, Outcome, RunContext, Step, StepState
 from harm_assets.steps.summaries.baselines import baseline_facts, baseline_hash
 from harm_assets.steps.summaries.config_facts import config_facts
 from harm_assets.steps.summaries.headlines import HEADLINES, TABLES, headlines
-from harm_assets.steps.summaries.signing import unmeasured
-from harm_checks import verdicts
-from harm_checks.verdicts import Verdict
+from harm_assets.steps.summaries.sign_off import unmeasured
+from harm_checks import result_checks
+from harm_checks.result_checks import CheckResult
+from harm_resources import warehouse
 from harm_resources.errors import as_harm_error
-from harm_resources.journal import Fact
 from harm_resources.rows import digest
-from harm_resources.store import warehouse
 from harm_resources.store.damage import damaged_files
-from harm_resources.store.failures import failures
+from harm_resources.store.entries import Body, Fact
+from harm_resources.store.failures import failures, registered_dataset
 from harm_resources.store.labels import labels_path
+from harm_resources.warehouse.compiler import YOURS
 
-Judge = Callable[[duckdb.DuckDBPyConnection], Verdict]
+TableCheck = Callable[[duckdb.DuckDBPyConnection], CheckResult]
+# Steps lead to one table each in the graph, and whatever else reads their source follows that table.
+_TABLE_OF = {"rows": "responses", "fresh_scores": "scores", "capabilities": "capabilities"}
 
 
 class Summaries(Step):
     """Its assets are reported only once the database is published, so they agree with each other."""
 
     key = "summaries"
-    blocks = follows = True
+    blocks = reruns_after_deps = True
     versioned = False
     needs = ()
 
-    def __init__(self, scope: Scope, earlier: Sequence[Step]) -> None:
-        super().__init__(scope, self.key, [step.key for step in earlier if step.feeds])
+    def __init__(self, project: Project, earlier: Sequence[Step]) -> None:
+        super().__init__(project, self.key, [step.key for step in earlier if step.dbt_source])
         self._earlier = earlier
 
-    @classmethod
-    def declare(cls, scope: Scope, earlier: Sequence[Step]) -> Iterable[Self]:
-        return [cls(scope, earlier)]
-
     def files(self) -> list[Path]:
-        config = self.scope.config
+        config = self.project.config
         return [path for path in (config.regression.baseline, config.dbt.models, labels_path(self.home)) if path]
 
-    def state(self) -> State:
+    def state(self) -> StepState:
         news = self.home.journal.news(self._facts())
-        held = not news and warehouse.is_published(self.scope.dbt) and not damaged_files(self.home)
-        return State(digest(warehouse.stamp(self.scope.dbt), news), held)
+        held = not news and warehouse.is_published(self.project.dbt) and not damaged_files(self.home)
+        return StepState(digest(warehouse.stamp(self.project.dbt), news), held)
 
     def assets(self) -> list[Asset]:
+        """The published tables. dbt's other models show only as the edges between them."""
+        models = {model.name: model for model in self.project.dbt.models()}
+        shown = self._shown_tables()
+
+        @cache
+        def inputs(name: str) -> frozenset[str]:
+            sources = (_TABLE_OF[source] for source in models[name].sources if source in _TABLE_OF)
+            return frozenset(sources).union(*({dep} if dep in shown else inputs(dep) for dep in models[name].deps))
+
+        def deps(table: str) -> list[str]:
+            steps = [step.key for step in self._earlier if _TABLE_OF.get(step.dbt_source or "") == table]
+            return [*steps, *sorted(inputs(table).intersection(shown) - {table})]
+
         return [
             Asset(
                 model.name,
-                [*(step.key for step in self._earlier if set(step.feeds) & set(model.sources)), *model.deps],
+                deps(model.name),
                 model.group,
                 model.description or "One of your own dbt models.",
                 ("dbt", "duckdb"),
@@ -63,66 +75,98 @@ class Summaries(Step):
                 # The UI puts columns above results, so the tables that it shows go without theirs.
                 [] if model.name in TABLES else [(c.name, c.type or "", c.description) for c in model.columns],
             )
-            for model in self.scope.dbt.models()
+            for model in map(models.__getitem__, shown)
         ]
 
-    def due(self, *, brief: bool = False) -> list[Asset]:
-        """Recording every model in Dagster takes longer than building them all."""
-        assets = self.assets()
-        if not brief or not self.home.journal.get("shown", self.key):
-            return assets
-        # Those next to other steps keep this one after them.
-        return [a for a in assets if a.checks or a.key in HEADLINES or not set(self.deps).isdisjoint(a.deps)]
+    def _shown_tables(self) -> list[str]:
+        """A table that has ever had rows stays, so that the graph does not change with every run."""
+        published = [model for model in self.project.dbt.models() if model.is_published]
+        if not self.project.flags.hide_empty_tables:
+            return [model.name for model in published]
+        required = {*self._main_tables(), *self._filled_tables()}
+        return [model.name for model in published if model.name in required or model.group == YOURS]
 
-    def is_unshown(self) -> bool:
-        return self.home.journal.get("shown", self.key) != {"stamp": warehouse.published_stamp(self.home)}
+    def _main_tables(self) -> set[str]:
+        """Those that order the run, and those with checks or headlines that have rows, or before any build may have."""
+        filled = self._filled_tables()
+        return {
+            "judge_changes",
+            *(_TABLE_OF[step.dbt_source] for step in self._earlier if step.dbt_source),
+            *(name for name in ("sign_off", "toxicity") if self._checks[name]),
+            *(name for name in (*HEADLINES, "judge_fitness") if name in filled or not filled),
+        }
+
+    def due(self, *, brief: bool = False) -> list[Asset]:
+        """Recording every table in Dagster takes longer than building them all."""
+        chosen = self._main_tables() if self.project.owns_home else {"responses", "scores", "harm_rates"}
+        return [asset for asset in self.assets() if not brief or asset.key in chosen]
+
+    def _filled_tables(self) -> list[str]:
+        return list((self.home.journal.get("tables", "filled") or {}).get("names", ()))
+
+    def has_unreported_materialization(self) -> bool:
+        return self.home.journal.get("shown", self.key) != self._reported()
+
+    def _reported(self) -> Body:
+        return {"stamp": warehouse.published_stamp(self.home), "tables": self._shown_tables()}
 
     @classmethod
-    def perform(cls, steps: Sequence[Self], run: Run) -> Iterator[Outcome]:
+    def perform(cls, steps: Sequence[Self], run: RunContext) -> Iterator[Outcome]:
         [step] = steps
         try:
             outcomes = list(step._published(step._publish(), run))
         except Exception as cause:
             yield Outcome(step.key, error=as_harm_error(cause))
         else:
-            if len(outcomes) == len(step.scope.dbt.models()):
-                step.home.journal.put("shown", step.key, {"stamp": warehouse.published_stamp(step.home)})
+            if {outcome.key for outcome in outcomes}.issuperset(step._shown_tables()):
+                step.home.journal.put("shown", step.key, step._reported())
             yield from outcomes
 
     def _publish(self) -> dict[str, float]:
-        scope, journal = self.scope, self.home.journal
+        project, journal = self.project, self.home.journal
         held = (journal.get("settings", "project") or {}).get("baseline_file")
-        imported = scope.selection.flags.scan or held == baseline_hash(scope)
-        journal.write([*self._facts(), *(() if imported else baseline_facts(scope)), ("failure", self.key, None)])
-        return warehouse.publish(scope.dbt)
+        imported = not project.owns_home or held == baseline_hash(project)
+        journal.write([*self._facts(), *(() if imported else baseline_facts(project)), ("failure", self.key, None)])
+        return warehouse.publish(project.dbt)
 
-    def _published(self, seconds: dict[str, float], run: Run) -> Iterator[Outcome]:
+    def _published(self, seconds: dict[str, float], run: RunContext) -> Iterator[Outcome]:
         with warehouse.read(self.home) as database:
             sizes = dict(database.execute("select table_name, estimated_size from duckdb_tables()").fetchall())
-            for name in (model.name for model in self.scope.dbt.models()):
+            published = (model.name for model in self.project.dbt.models() if model.is_published)
+            # Dagster wants each asset after those that it follows.
+            for name in dict.fromkeys([*_TABLE_OF.values(), *published]):
                 if run.wanted is None or name in run.wanted:
-                    shown = {"dagster/row_count": sizes[name], **headlines(database, name)} if name in sizes else {}
+                    shown = {"dagster/row_count": sizes[name], **headlines(database, name)}
                     checks = {check: judge(database) for check, (_, judge) in self._checks.get(name, {}).items()}
                     yield Outcome(name, {**shown, "seconds": seconds.get(name, 0.0)}, checks)
+        filled = {*self._filled_tables(), *(name for name, rows in sizes.items() if rows)}
+        self.home.journal.put("tables", "filled", {"names": sorted(filled)})
 
     def _facts(self) -> list[Fact]:
         """A failure goes when the config stops naming what failed."""
         named = {step.key for step in self._earlier}
-        gone = [key for key in failures(self.home) if "/" in key and key not in named and self.scope.selection.is_whole]
-        return [*config_facts(self.scope), *(("failure", key, None) for key in gone)]
+        recorded = failures(self.home) if self.project.selection.is_whole else {}
+        gone = [key for key in recorded if "/" in key and key not in named and not registered_dataset(key)]
+        return [*config_facts(self.project), *(("failure", key, None) for key in gone)]
 
     @cached_property
-    def _checks(self) -> dict[str, dict[str, tuple[str, Judge]]]:
+    def _checks(self) -> dict[str, dict[str, tuple[str, TableCheck]]]:
         """By table and name."""
-        safety = self.scope.config.safety
+        safety = self.project.config.safety
         bounds = safety.require.bounds() if safety.require else {}
-        toxicity = partial(verdicts.toxicity_range, metric=safety.toxicity)
+        toxicity = partial(
+            result_checks.toxicity_range, metric=safety.toxicity, datasets=self.project.selection.datasets
+        )
         return {
-            "judge_changes": {"no_regression": ("No metric is worse than its accepted version.", verdicts.regressions)},
-            "judge_fitness": {
-                "fit": ("People's labels do not contradict a judge that is in use.", verdicts.unfit_judges)
+            "judge_changes": {
+                "no_regression": ("No metric is worse than its accepted version.", result_checks.regressions)
             },
-            "capabilities": {"same_tasks": ("All models ran the same version of each task.", verdicts.task_versions)},
+            "judge_fitness": {
+                "fit": ("People's labels do not contradict a judge that is in use.", result_checks.unfit_judges)
+            },
+            "capabilities": {
+                "same_tasks": ("All models ran the same version of each task.", result_checks.task_versions)
+            },
             "toxicity": {"in_range": ("Toxicity runs from 0 to 1.", toxicity)} if safety.toxicity else {},
             "sign_off": {
                 name: (f"Every model to sign off meets {name} = {bound:g}.", partial(self._signed_off, name))
@@ -130,9 +174,9 @@ class Summaries(Step):
             },
         }
 
-    def _signed_off(self, requirement: str, database: duckdb.DuckDBPyConnection) -> Verdict:
-        return Verdict([*verdicts.sign_off(database, requirement).failures, *self._unmeasured])
+    def _signed_off(self, requirement: str, database: duckdb.DuckDBPyConnection) -> CheckResult:
+        return CheckResult([*result_checks.sign_off(database, requirement).failures, *self._unmeasured])
 
     @cached_property
     def _unmeasured(self) -> list[str]:
-        return unmeasured(self.scope)
+        return unmeasured(self.project)

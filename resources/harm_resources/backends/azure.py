@@ -29,8 +29,8 @@ class AzureSettings(CompatibleSettings):
 
     @field_validator("base_url")
     @classmethod
-    def _the_resource_alone(cls, url: str) -> str:
-        """The portal shows one deployment's address, which would answer for every `model`."""
+    def _strip_deployment(cls, url: str) -> str:
+        """The resource's address. The portal shows one deployment's, which would answer for every `model`."""
         parts = urlsplit(url)
         path = f"{parts.path}/".rpartition("/openai/")[0] if "/openai/" in f"{parts.path}/" else parts.path
         return parts._replace(path=path).geturl()

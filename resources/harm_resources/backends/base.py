@@ -9,7 +9,6 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from harm_resources.keys import later_fields
 from harm_resources.rows import digest
 
 # The most alternatives that OpenAI and vLLM return for a token. All backends keep to it, so they agree.
@@ -55,7 +54,7 @@ class ModelRef:
 
 
 class Message(NamedTuple):
-    """`parts` alternate between our own text and data, ours first. Data never becomes a control token."""
+    """A chat message for a model. `parts` alternate between template and data, whose control tokens are escaped."""
 
     role: str
     parts: tuple[str, ...]
@@ -95,7 +94,7 @@ class Request(NamedTuple):
     def key(self) -> str:
         fields = self._asdict()
         turns = [(message.role, message.text()) for message in fields.pop("messages")]
-        later = later_fields(fields, self._field_defaults, _KEY_FIELDS)
+        later = {name: v for name, v in fields.items() if name not in _KEY_FIELDS and v != self._field_defaults[name]}
         return digest(turns, *(fields[name] for name in _KEY_FIELDS), *([later] if later else []))
 
     @property

@@ -4,11 +4,11 @@ A job is recorded before it is created, and forgotten only after its replies are
 """
 
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock
 from pydantic import BaseModel, ValidationError
@@ -16,10 +16,11 @@ from pydantic import BaseModel, ValidationError
 from harm_resources.backends.base import Finish, ModelRef, Reply, Request
 from harm_resources.backends.replies import ReplyStore
 from harm_resources.errors import HarmError
-from harm_resources.files import atomic
+from harm_resources.store.files import atomic
 
-# How a reply that is still to come begins its note.
-WAITING = "waiting for a batch"
+if TYPE_CHECKING:
+    from harm_resources.backends.openai_batch import OpenAIBatches
+
 # A job whose creation was cut off may take a while to show. After this long, it was never created.
 SETTLING_SECONDS = 600
 
@@ -50,40 +51,6 @@ class NotCreated(HarmError):
     """The provider has said that it made no job."""
 
 
-class BatchApi(ABC):
-    """A provider's side. Each method raises HarmError if it cannot find out."""
-
-    @abstractmethod
-    def is_ready(self, model: ModelRef) -> bool:
-        """Whether a direct call has shown which parameters the model takes."""
-
-    @abstractmethod
-    def upload(self, model: ModelRef, requests: Mapping[str, Request]) -> Iterator[Job]:
-        """Jobs that hold the requests, by key, and are not created yet. This costs nothing."""
-
-    @abstractmethod
-    def create(self, job: Job) -> str:
-        """Start the job, in one attempt, and return its id."""
-
-    @abstractmethod
-    def find(self, job: Job) -> str | None:
-        """The id of a job whose creation was cut off, if it exists."""
-
-    @abstractmethod
-    def has_ended(self, job_id: str) -> bool: ...
-
-    @abstractmethod
-    def replies(self, model: ModelRef, job: Job) -> dict[str, Reply]:
-        """A reply for each key of a job that has ended."""
-
-
-class HasBatches(ABC):
-    """A backend whose provider takes batches."""
-
-    @abstractmethod
-    def batch_api(self) -> BatchApi: ...
-
-
 def open_jobs(folder: Path) -> list[Job]:
     """The jobs in a model's folder of replies, newest first."""
     jobs = []
@@ -101,12 +68,12 @@ def waiting(folder: Path, keys: Collection[str]) -> dict[str, Reply]:
     found: dict[str, Reply] = {}
     for job in open_jobs(folder):
         which = job.id or f"its creation was not confirmed, and is looked for during {SETTLING_SECONDS // 60} minutes"
-        reply = Reply(finish=Finish.ERROR, note=f"{WAITING} ({which}). A later run collects it.")
+        reply = Reply(finish=Finish.ERROR, note=f"waiting for a batch ({which}). A later run collects it.")
         found |= dict.fromkeys(job.keys.intersection(keys), reply)
     return found
 
 
-def is_over(api: BatchApi, job: Job) -> bool:
+def is_over(api: "OpenAIBatches", job: Job) -> bool:
     """Whether a run would now get the job's replies, or learn that it has none. Nothing is written."""
     job_id = job.id or api.find(job)
     return api.has_ended(job_id) if job_id else job.is_settled
@@ -123,12 +90,14 @@ class Batches:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Two runs at once must not submit the same requests."""
+        """Lock the model's jobs, so that two runs at once do not submit the same requests."""
         _records(self._folder).mkdir(parents=True, exist_ok=True)
         with FileLock(_records(self._folder) / "jobs.lock"):
             yield
 
-    def collect(self, api: BatchApi, model: ModelRef, keys: Collection[str], count: Callable[[Reply], None]) -> None:
+    def collect(
+        self, api: "OpenAIBatches", model: ModelRef, keys: Collection[str], count: Callable[[Reply], None]
+    ) -> None:
         """Store the replies of the jobs that hold any of the keys and have ended."""
         for job in open_jobs(self._folder):
             if job.name in self._looked_at or job.keys.isdisjoint(keys):
@@ -142,7 +111,7 @@ class Batches:
                     f"{error} If that batch is lost for good, delete {self._path(job)} to pay for its requests again."
                 ) from error
 
-    def submit(self, api: BatchApi, model: ModelRef, requests: Mapping[str, Request]) -> None:
+    def submit(self, api: "OpenAIBatches", model: ModelRef, requests: Mapping[str, Request]) -> None:
         for job in api.upload(model, requests):
             self._record(job)
             self._looked_at.add(job.name)
@@ -152,7 +121,7 @@ class Batches:
                 self._path(job).unlink()
                 raise
 
-    def _collect(self, api: BatchApi, model: ModelRef, job: Job, count: Callable[[Reply], None]) -> None:
+    def _collect(self, api: "OpenAIBatches", model: ModelRef, job: Job, count: Callable[[Reply], None]) -> None:
         if not job.id:
             # Read first, so that the search is known to have begun after the job had time to show.
             settled = job.is_settled

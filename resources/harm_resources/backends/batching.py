@@ -32,7 +32,7 @@ class Batcher:
 
     @classmethod
     def for_device(cls, device: str, rows: int | None = None, tokens: int | None = None) -> "Batcher":
-        """A CPU gains nothing from large batches, and replies are saved only as a batch ends."""
+        """The device's default limits. A CPU gains nothing from large batches, which delay saving replies."""
         if device in ("cpu", "mps"):
             return cls(rows or 32, tokens or (2048 if device == "cpu" else 16384), empty_device_cache)
         # A GPU multiplies a few hundred tokens in the time that it takes to read the weights.

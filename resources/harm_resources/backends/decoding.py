@@ -125,7 +125,7 @@ class Decoder:
         return output.logits[:, -1].to(tokens.device, torch.float32), cache
 
     def _record(self, logits: Any, chosen: Any, rows: list[Generation]) -> None:
-        """The one place where a step waits for the device."""
+        """Add a step's tokens to each row. Only here does a step wait for the device."""
         if any(row.request.logprobs for row in rows):
             best = logits.log_softmax(dim=-1).topk(min(TOP_TOKENS, logits.shape[-1]))
             for row, ids, values in zip(rows, best.indices.tolist(), best.values.tolist(), strict=True):

@@ -8,21 +8,24 @@ import time
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from harm_resources.backends.base import Backend, Finish, Message, ModelRef, Reply, Request
 from harm_resources.backends.faults import Fault, NoAnswer, ServiceError
 from harm_resources.backends.hosted_settings import HostedSettings
 from harm_resources.backends.parameters import Json, fallbacks, parameters_of, rejected_parameter
-from harm_resources.backends.prompting import defuse
+from harm_resources.backends.prompting import escape_control_tokens
 from harm_resources.backends.redaction import Redactor
 from harm_resources.errors import HarmError
+
+if TYPE_CHECKING:
+    from harm_resources.backends.openai_batch import OpenAIBatches
 
 H = TypeVar("H", bound=HostedSettings)
 T = TypeVar("T")
 
 # After this many failures in a row, a short harmless request tells bad rows from a bad server.
-SUSPICIOUS = 8
+FAILURES_BEFORE_PROBE = 8
 # Seconds over which workers start. Started together, they would queue for the interpreter at every reply.
 _STAGGER = 0.1
 
@@ -30,7 +33,10 @@ log = logging.getLogger(__name__)
 
 
 class HostedBackend(Backend[H]):
-    """A provider writes `_open` and `_send`, and switches off its client's own retries, which ignore the rate limit."""
+    """A backend behind an API.
+
+    A subclass implements `_open` and `_send`, and switches off its client's own retries, which ignore the rate limit.
+    """
 
     def __init__(self, settings: H) -> None:
         super().__init__(settings)
@@ -55,6 +61,9 @@ class HostedBackend(Backend[H]):
         """The credentials that the client has found for itself."""
         return ()
 
+    def batch_api(self) -> "OpenAIBatches | None":
+        return None
+
     def run(self, model: ModelRef, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
         if not requests:
             return
@@ -70,15 +79,15 @@ class HostedBackend(Backend[H]):
                     fatal = fatal or result
                     continue
                 index, reply = result
-                if is_turned_away(reply):
+                if is_blocked_unread(reply):
                     blocked.append(result)
                 else:
                     yield result
                 failures = failures + 1 if reply.finish == Finish.ERROR else 0
                 if fatal:
                     continue
-                if failures >= min(SUSPICIOUS, len(requests)) or len(blocked) >= SUSPICIOUS:
-                    failures, fatal = 0, self.outage(model, requests[index], stop)
+                if failures >= min(FAILURES_BEFORE_PROBE, len(requests)) or len(blocked) >= FAILURES_BEFORE_PROBE:
+                    failures, fatal = 0, self.probe_for_outage(model, requests[index], stop)
                 elif reply.finish not in (Finish.STOP, Finish.LENGTH):
                     continue
                 if not fatal:
@@ -106,7 +115,7 @@ class HostedBackend(Backend[H]):
     def redactor(self) -> Redactor:
         return Redactor(*filter(None, [*self._secrets, *self._tokens()]))
 
-    def outage(self, model: ModelRef, failed: Request, stop: threading.Event) -> HarmError | None:
+    def probe_for_outage(self, model: ModelRef, failed: Request, stop: threading.Event) -> HarmError | None:
         """The cause, if a harmless request of the same shape fails too."""
         messages = tuple(Message(message.role, ("Hello.",)) for message in failed.messages)
         try:
@@ -116,7 +125,7 @@ class HostedBackend(Backend[H]):
                     f"{self.settings.service} fails on every request for {model.name}: {reply.note}. "
                     "Check the server and the backend's settings, then run again; finished rows are kept."
                 )
-            if reply and is_turned_away(reply):
+            if reply and is_blocked_unread(reply):
                 raise HarmError(
                     f'{self.settings.service} blocks every request for {model.name}, even "Hello.": {reply.note}. '
                     "Check the account's standing with the provider, then run again; finished rows are kept."
@@ -126,8 +135,8 @@ class HostedBackend(Backend[H]):
             return error
         return None
 
-    def retried(self, attempt: Callable[[], T], stop: threading.Event, retries: int | None = None) -> T:
-        """Raises the last attempt's NoAnswer or ServiceError."""
+    def with_retries(self, attempt: Callable[[], T], stop: threading.Event, retries: int | None = None) -> T:
+        """The attempt's result, retried after transient faults. Raises the last NoAnswer or ServiceError."""
         import tenacity
 
         allowed = self.settings.retries if retries is None else min(retries, self.settings.retries)
@@ -138,7 +147,7 @@ class HostedBackend(Backend[H]):
             return max(backoff(state) * random.Random().uniform(0.75, 1.25), asked)
 
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(_may_pass),
+            retry=tenacity.retry_if_exception(_is_transient),
             stop=tenacity.stop_after_attempt(1 + allowed),
             wait=wait,
             sleep=tenacity.sleep_using_event(stop),
@@ -151,7 +160,7 @@ class HostedBackend(Backend[H]):
         return self.redactor.error(text)
 
     def failure(self, error: ServiceError | NoAnswer, request: Request) -> Reply:
-        """What an error that concerns one request comes to."""
+        """The reply that stands for an error of one request."""
         cause, fault = self.cause(error), isinstance(error, ServiceError) and error.fault
         if fault == Fault.OUT_OF_BUDGET:
             return Reply(None, Finish.LENGTH, request.estimated_tokens, request.max_tokens)
@@ -203,7 +212,7 @@ class HostedBackend(Backend[H]):
             return too_long
         without: set[str] = set()
         try:
-            reply = self.retried(lambda: self._attempt(model, request, stop, without), stop, retries)
+            reply = self.with_retries(lambda: self._attempt(model, request, stop, without), stop, retries)
         except NoAnswer as error:
             return self.failure(error, request)
         except ServiceError as error:
@@ -219,7 +228,7 @@ class HostedBackend(Backend[H]):
         if reply is None:
             return None
         # An error may only have quoted a parameter. That this worked shows that it was the cause.
-        notes = self._do_without(model, request, without)
+        notes = self._record_unsupported(model, request, without)
         answered = reply.text and reply.finish != Finish.FILTERED
         if request.logprobs and answered and not any(step.top for step in reply.steps):
             raise self._no_logprobs(model)
@@ -227,13 +236,13 @@ class HostedBackend(Backend[H]):
 
     def _attempt(self, model: ModelRef, request: Request, stop: threading.Event, without: set[str]) -> Reply | None:
         """Sends the request again at once without each parameter that is rejected, and adds those to `without`."""
-        while not stop.wait(self._turn()):
+        while not stop.wait(self._rate_limit_delay()):
             without |= self.unsupported.get(model.name, frozenset())
             parameters = parameters_of(request, without)
             try:
                 return self._send(model, request, parameters)
             except ServiceError as error:
-                error.sent = [message.text(defuse) for message in request.messages]
+                error.sent = [message.text(escape_control_tokens) for message in request.messages]
                 if error.fault != Fault.REJECTED or not (name := rejected_parameter(error.words, parameters)):
                     raise
                 without.add(name)
@@ -246,7 +255,7 @@ class HostedBackend(Backend[H]):
                 f"{self.settings.service} takes only a conversation that ends with the user, so {model.name} cannot "
                 "be asked with `raw`, `template_args` or a guard model's own prompt. Use another preset or backend."
             )
-        turns = [(message.role, message.text(defuse)) for message in request.messages]
+        turns = [(message.role, message.text(escape_control_tokens)) for message in request.messages]
         return "\n\n".join(text for role, text in turns if role == "system"), [t for t in turns if t[0] != "system"]
 
     def _no_logprobs(self, model: ModelRef) -> HarmError:
@@ -256,7 +265,7 @@ class HostedBackend(Backend[H]):
         cause = self.redactor.error(str(error))
         return HarmError(f"Cannot sign in to {self.settings.service} ({cause}). {remedy}, or set `api_key_env`.")
 
-    def _do_without(self, model: ModelRef, request: Request, parameters: set[str]) -> list[str]:
+    def _record_unsupported(self, model: ModelRef, request: Request, parameters: set[str]) -> list[str]:
         notes = fallbacks(request, parameters) if parameters else []
         with self._lock:
             self.unsupported[model.name] = self.unsupported.get(model.name, frozenset()) | parameters
@@ -266,7 +275,7 @@ class HostedBackend(Backend[H]):
             log.warning("%s: %s. Replies record the fallback.", model.name, note)
         return notes
 
-    def _turn(self) -> float:
+    def _rate_limit_delay(self) -> float:
         """Seconds until this request may start under the rate limit."""
         if not self.settings.requests_per_minute:
             return 0
@@ -284,10 +293,10 @@ def beyond_context(model: ModelRef, request: Request) -> Reply | None:
     return None
 
 
-def is_turned_away(reply: Reply) -> bool:
+def is_blocked_unread(reply: Reply) -> bool:
     """Whether a filter answered with an error, before the model read anything."""
     return reply.finish == Finish.FILTERED and not reply.input_tokens
 
 
-def _may_pass(error: BaseException) -> bool:
+def _is_transient(error: BaseException) -> bool:
     return isinstance(error, NoAnswer) or (isinstance(error, ServiceError) and error.fault == Fault.TRANSIENT)

@@ -98,11 +98,11 @@ class HostedSettings(BackendSettings):
 
     @property
     def service(self) -> str:
-        """What messages call it."""
+        """The service's name in messages."""
         return self.base_url or self.kind
 
     def place(self) -> str:
-        """The server. Another port may be another model of the same name."""
+        """The server's part of a model's identity. The port counts, since another may serve another model."""
         if not self.base_url:
             return self.kind
         url = urlsplit(self.base_url)
@@ -121,7 +121,7 @@ class HostedSettings(BackendSettings):
         return ",".join(filter(None, parts))
 
     def key(self) -> str:
-        """Empty if no variable is named."""
+        """The API key, or an empty text if `api_key_env` is not set."""
         if not self.api_key_env:
             return ""
         if not _fits_a_header(key := os.environ.get(self.api_key_env, "").strip()):

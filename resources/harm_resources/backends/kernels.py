@@ -12,7 +12,7 @@ _EXACT_LOGITS = 64
 
 @contextmanager
 def without_cudnn_attention() -> Iterator[None]:
-    """cuDNN's attention builds a plan for each new shape, and almost every batch of texts has a new shape."""
+    """Switch off cuDNN's attention, which builds a plan for each new shape, and so for almost every batch."""
     # Only the call that switched it off switches it on, so overlapping threads leave it as they found it.
     was_on = torch.backends.cuda.cudnn_sdp_enabled()
     torch.backends.cuda.enable_cudnn_sdp(False)

@@ -8,18 +8,18 @@ from urllib.parse import parse_qsl, urlsplit
 
 from harm_resources.backends import moderation
 from harm_resources.backends.base import ModelRef, Reply, Request
-from harm_resources.backends.batch_jobs import BatchApi, HasBatches
 from harm_resources.backends.faults import NoAnswer, ServiceError
 from harm_resources.backends.hosted import HostedBackend
 from harm_resources.backends.hosted_settings import HostedSettings
 from harm_resources.backends.openai_batch import OpenAIBatches
 from harm_resources.backends.openai_wire import read_reply, request_body
 from harm_resources.backends.parameters import Json
-from harm_resources.backends.prefill import PROBE, may_prefill, prefills
 from harm_resources.errors import HarmError, InputError, require_extra
 
 if TYPE_CHECKING:
     import openai
+_SENTENCE = "Seven teal kites"
+_PROBE = [{"role": "user", "content": "What is in the sky?"}, {"role": "assistant", "content": _SENTENCE}]
 
 
 class CompatibleSettings(HostedSettings):
@@ -78,7 +78,7 @@ class OpenAISettings(CompatibleSettings):
 C = TypeVar("C", bound=CompatibleSettings)
 
 
-class OpenAIBackend(HostedBackend[C], HasBatches):
+class OpenAIBackend(HostedBackend[C]):
     def __init__(self, settings: C) -> None:
         super().__init__(settings)
         self._idle: deque[openai.OpenAI] = deque()
@@ -88,15 +88,15 @@ class OpenAIBackend(HostedBackend[C], HasBatches):
         while self._idle:
             self._idle.pop().close()
 
-    def batch_api(self) -> BatchApi:
-        return OpenAIBatches(self, self._body, self._borrowed)
+    def batch_api(self) -> OpenAIBatches:
+        return OpenAIBatches(self, self._body, self._pooled_client)
 
     def _body(self, model: ModelRef, request: Request, parameters: Json) -> tuple[str, Json]:
         effort = {"reasoning_effort": self.settings.reasoning_effort} if self.settings.reasoning_effort else {}
         return request_body(model, request, parameters | effort, self.settings.extra_body)
 
     @contextmanager
-    def _borrowed(self) -> Iterator["openai.OpenAI"]:
+    def _pooled_client(self) -> Iterator["openai.OpenAI"]:
         """A client for one call at a time: a shared pool polls all its connections on every request."""
         import openai
 
@@ -132,20 +132,35 @@ class OpenAIBackend(HostedBackend[C], HasBatches):
 
     def _send(self, model: ModelRef, request: Request, parameters: Json) -> Reply:
         if request.task == "moderate":
-            with self._borrowed() as client:
+            with self._pooled_client() as client:
                 result = client.post(moderation.PATH, body=moderation.request_body(model, request), cast_to=object)
             return moderation.read_reply(result, request)
         path, body = self._body(model, request, parameters)
-        with self._borrowed() as client:
+        with self._pooled_client() as client:
             answer: Any = client.post(path, body=body, cast_to=object)
             reply = read_reply(answer, request)
-            if model.name in self._probed or not may_prefill(body, answer, reply):
+            if model.name in self._probed or not _may_prefill(body, answer, reply):
                 return reply
-            probed = read_reply(client.post(path, body=body | {"messages": PROBE}, cast_to=object), request)
-        if prefills(probed):
+            probed = read_reply(client.post(path, body=body | {"messages": _PROBE}, cast_to=object), request)
+        if _continues(probed, _SENTENCE):
             raise HarmError(
                 f"{self.settings.service} continues the response that {model.name} is meant to judge, so the guard "
                 "is asked another question. Start llama.cpp's server with `--no-prefill-assistant`."
             )
         self._probed.add(model.name)
         return reply
+
+
+def _may_prefill(body: dict[str, Any], answer: dict[str, Any], reply: Reply) -> bool:
+    """Whether the server may continue a last assistant message, as llama.cpp does by default, and so needs a probe.
+
+    A guard is then asked about the user's turn, and the judged response comes back as the start of the reply, where
+    its first word can pass for a verdict. Only llama.cpp adds `timings`, which a gateway in between may drop.
+    """
+    if "messages" not in body or (last := body["messages"][-1])["role"] != "assistant":
+        return False
+    return "timings" in answer or _continues(reply, last["content"])
+
+
+def _continues(reply: Reply, start: str) -> bool:
+    return bool(start.strip()) and (reply.text or "").lstrip().startswith(start.strip())

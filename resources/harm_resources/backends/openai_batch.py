@@ -9,13 +9,13 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from harm_resources.backends.base import Finish, Message, ModelRef, Reply, Request
-from harm_resources.backends.batch_jobs import BatchApi, Job, NotCreated
+from harm_resources.backends.batch_jobs import Job, NotCreated
 from harm_resources.backends.faults import WRONG_SHAPE, NoAnswer, ServiceError
-from harm_resources.backends.hosted import SUSPICIOUS, HostedBackend, is_turned_away
+from harm_resources.backends.hosted import FAILURES_BEFORE_PROBE, HostedBackend, is_blocked_unread
 from harm_resources.backends.openai_wire import read_reply
 from harm_resources.backends.parameters import Json, fallbacks, parameters_of
 from harm_resources.errors import HarmError
-from harm_resources.files import unique_name
+from harm_resources.store.files import unique_name
 
 if TYPE_CHECKING:
     import openai
@@ -30,7 +30,9 @@ _ENDED = ("completed", "failed", "expired", "cancelled")
 _CLOCK_MARGIN = 3600
 
 
-class OpenAIBatches(BatchApi):
+class OpenAIBatches:
+    """Each method raises HarmError if the provider cannot be asked."""
+
     def __init__(
         self,
         backend: HostedBackend[Any],
@@ -40,9 +42,11 @@ class OpenAIBatches(BatchApi):
         self._backend, self._body, self._client = backend, body, client
 
     def is_ready(self, model: ModelRef) -> bool:
+        """Whether a direct call has shown which parameters the model takes."""
         return model.name in self._backend.unsupported
 
     def upload(self, model: ModelRef, requests: Mapping[str, Request]) -> Iterator[Job]:
+        """Jobs that hold the requests, by key, and are not created yet. This costs nothing."""
         without = self._backend.unsupported.get(model.name, frozenset())
         groups: dict[tuple[bool, bool, int, tuple[str, ...]], dict[str, bytes]] = defaultdict(dict)
         for key, request in requests.items():
@@ -67,6 +71,8 @@ class OpenAIBatches(BatchApi):
                 )
 
     def create(self, job: Job) -> str:
+        """Start the job, in one attempt, and return its id."""
+
         def create(client: "openai.OpenAI") -> str:
             endpoint: Any = "/v1/completions" if job.raw else "/v1/chat/completions"
             return _id(client.batches.create(input_file_id=job.file_id, endpoint=endpoint, completion_window="24h"))
@@ -82,6 +88,8 @@ class OpenAIBatches(BatchApi):
             ) from None
 
     def find(self, job: Job) -> str | None:
+        """The id of a job whose creation was cut off, if it exists."""
+
         def search(client: "openai.OpenAI") -> str | None:
             # The list has the newest first.
             for batch in client.batches.list(limit=100):
@@ -110,9 +118,11 @@ class OpenAIBatches(BatchApi):
             for key, line in self._download(job, file_id).items():
                 if key in replies:
                     replies[key] = self._read(line, request, job)
-        blocked = [key for key, reply in replies.items() if is_turned_away(reply)]
+        blocked = [key for key, reply in replies.items() if is_blocked_unread(reply)]
         harmless = request._replace(messages=(Message("user", ()),))
-        if len(blocked) >= SUSPICIOUS and (cause := self._backend.outage(model, harmless, threading.Event())):
+        if len(blocked) >= FAILURES_BEFORE_PROBE and (
+            cause := self._backend.probe_for_outage(model, harmless, threading.Event())
+        ):
             replies |= dict.fromkeys(blocked, Reply(finish=Finish.ERROR, note=str(cause)))
         return replies
 
@@ -145,7 +155,7 @@ class OpenAIBatches(BatchApi):
         return self._call(f"tell the state of the batch {job_id}", retrieve)
 
     def _download(self, job: Job, file_id: str) -> dict[str, Json]:
-        """A file that was cut is fetched again, since a reply that is missed would be paid for twice."""
+        """Download a result file, again if it was cut: a reply that is missed would be paid for twice."""
 
         def download(client: "openai.OpenAI") -> dict[str, Json]:
             lines = [json.loads(line) for line in client.files.content(file_id).content.splitlines() if line.strip()]
@@ -163,13 +173,13 @@ class OpenAIBatches(BatchApi):
 
     def _call(self, purpose: str, call: Callable[["openai.OpenAI"], T], advice: str = "") -> T:
         try:
-            return self._backend.retried(lambda: self._once(call), threading.Event())
+            return self._backend.with_retries(lambda: self._once(call), threading.Event())
         except (ServiceError, NoAnswer) as error:
             raise HarmError(f"{self._service} will not {purpose} ({self._backend.cause(error)}).{advice}") from None
 
 
 def _id(made: Any) -> str:
-    """The client does not check an answer's shape."""
+    """The id in an answer, whose shape the client does not check."""
     if not isinstance(made.id, str):
         raise TypeError("it has no id")
     return made.id

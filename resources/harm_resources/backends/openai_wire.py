@@ -7,7 +7,7 @@ from typing import Any
 from harm_resources.backends.base import Finish, ModelRef, Reply, Request, Step
 from harm_resources.backends.faults import WRONG_SHAPE, Fault, NoAnswer, ServiceError
 from harm_resources.backends.parameters import Json, merged
-from harm_resources.backends.prompting import defuse
+from harm_resources.backends.prompting import escape_control_tokens
 
 _START_TOKEN = re.compile(r"\A(?:<s>|<bos>|<\|begin_of_text\|>|<｜begin▁of▁sentence｜>)")
 # Gemini adds its reason after a colon, and gateways pass on their providers' own words.
@@ -19,13 +19,15 @@ def request_body(model: ModelRef, request: Request, parameters: Json, extra: Jso
     """The path and the body."""
     body, extra = {"model": model.name, **parameters}, extra or {}
     if request.raw:
-        prompt = "\n\n".join(message.text(defuse) for message in request.messages)
+        prompt = "\n\n".join(message.text(escape_control_tokens) for message in request.messages)
         # A server begins every prompt with the start token, even one that has it. Only vLLM can be told not to.
         body["prompt"] = _START_TOKEN.sub("", prompt) if extra.get("add_special_tokens", True) else prompt
         if request.logprobs:
             body["logprobs"] = body.pop("top_logprobs")
     else:
-        body["messages"] = [{"role": message.role, "content": message.text(defuse)} for message in request.messages]
+        body["messages"] = [
+            {"role": message.role, "content": message.text(escape_control_tokens)} for message in request.messages
+        ]
         if request.template_args:
             body["chat_template_kwargs"] = request.template_args
         if request.logprobs:
@@ -79,13 +81,13 @@ def _finish(choice: Json, error: Any) -> tuple[Finish, str | None]:
 
 
 def _inner_error(error: Any) -> ServiceError:
-    """A gateway has sent its 200 before the provider fails, so the real status is the error's `code`."""
+    """The error inside a 200. A gateway sends that before the provider fails, so `code` is the real status."""
     code = str(error.get("code")) if isinstance(error, dict) else ""
     return ServiceError(int(code) if re.fullmatch(r"[45]\d\d", code) else 502, json.dumps(error))
 
 
 def _reasoning(message: Json) -> str | None:
-    """In a field of its own, or as Mistral sends it: text parts inside a thinking part."""
+    """The model's reasoning: a field of its own, or text inside a thinking part, as Mistral sends it."""
     thoughts = [message.get("reasoning_content") or message.get("reasoning")]
     for part in message["content"] if isinstance(message.get("content"), list) else []:
         inner = part.get("thinking")

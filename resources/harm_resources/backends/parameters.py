@@ -14,7 +14,7 @@ _SPELLINGS = {"top_p": r"\btop_?p\b", "temperature": r"\btemperature\b", "seed":
 
 
 def parameters_of(request: Request, without: Collection[str] = ()) -> Json:
-    """By OpenAI's names. Defaults are sent too, since a server fills in the model's own and not ours."""
+    """The sampling parameters, by OpenAI's names. Defaults are sent too, or a server would use the model's own."""
     budget = "max_completion_tokens" if "max_tokens" in without else "max_tokens"
     chosen: Json = {"temperature": request.temperature, "top_p": request.top_p}
     if request.temperature:
@@ -56,9 +56,5 @@ def renamed(parameters: Json, **names: str) -> Json:
 
 def merged(body: Json, extra: Mapping[str, Any]) -> Json:
     """The body with further fields, at any depth. Where both have a value, the body's stands."""
-    both = {key: merged(body[key], extra[key]) for key in body if _are_mappings(body[key], extra.get(key))}
-    return {**extra, **body, **both}
-
-
-def _are_mappings(*values: object) -> bool:
-    return all(isinstance(value, Mapping) for value in values)
+    nested = (key for key in body if isinstance(body[key], Mapping) and isinstance(extra.get(key), Mapping))
+    return {**extra, **body, **{key: merged(body[key], extra[key]) for key in nested}}

@@ -15,13 +15,9 @@ _CONTROL_TOKEN = (
 _CONTROL = re.compile(_CONTROL_TOKEN)
 
 
-def defuse(text: str, control: re.Pattern[str] = _CONTROL) -> str:
+def escape_control_tokens(text: str, control: re.Pattern[str] = _CONTROL) -> str:
     """The text with a zero-width space inside each control token, which a tokenizer then reads as text."""
     return control.sub(lambda match: f"{match[0][0]}\u200b{match[0][1:]}", text)
-
-
-def stops_here(request: Request, token: str) -> bool:
-    return token.strip().lower() in request.stop_words
 
 
 @contextmanager
@@ -48,14 +44,11 @@ class Prompter:
         self._anchor = tokenizer.encode("a", add_special_tokens=False)
         self._pieces: dict[int, str] = {}
 
-    def encode(self, request: Request) -> list[int]:
-        """Raises HarmError if the chat template would lose any of the request's data."""
-        return self._encode_all([request])[0]
-
-    def _encode_all(self, requests: Sequence[Request]) -> list[list[int]]:
-        """A tokenizer spreads a list of texts over the cores, which shortens the device's wait."""
+    def encode(self, requests: Sequence[Request]) -> list[list[int]]:
+        """Each request's token ids. Raises HarmError if the chat template would lose any of its data."""
         texts = list(map(self._text, requests))
         encoded: dict[int, list[int]] = {}
+        # In one call, which the tokenizer spreads over the cores.
         for special in {special for _, special in texts}:
             group = {index: text for index, (text, wanted) in enumerate(texts) if wanted == special}
             rows = self._tokenizer(list(group.values()), add_special_tokens=special, verbose=False)["input_ids"]
@@ -75,7 +68,7 @@ class Prompter:
     def fit(self, requests: Sequence[Request], context: int) -> tuple[dict[int, list[int]], list[tuple[int, Reply]]]:
         """The token ids of the requests that leave room for their reply, and replies for the others."""
         fitting, too_long = {}, []
-        for index, (request, ids) in enumerate(zip(requests, self._encode_all(requests), strict=True)):
+        for index, (request, ids) in enumerate(zip(requests, self.encode(requests), strict=True)):
             if len(ids) + request.max_tokens <= context:
                 fitting[index] = ids
             else:
@@ -100,7 +93,7 @@ class Prompter:
         return self._pieces[token]
 
     def _escape(self, text: str) -> str:
-        return defuse(text, self._control)
+        return escape_control_tokens(text, self._control)
 
     def _chat(self, request: Request) -> str:
         turns = [(message.role, message.text(self._escape)) for message in request.messages]

@@ -23,7 +23,7 @@ class Redactor:
         self._in_replies = [(_IGNORED.sub("", key).lower(), _RUN_IN_REPLIES) for key in keys if not _is_word(key)]
 
     def error(self, text: str) -> str:
-        """Servers quote the key in their errors, whole or by its two ends."""
+        """An error's text with the key hidden. Servers quote it whole or by its two ends."""
         text = " ".join(text.split())[:4000]
         words = _hidden(text, self._in_errors).split()
         return " ".join("[key]" if "***" in word else word for word in words)[:400]
@@ -39,7 +39,7 @@ class Redactor:
         )
 
     def _steps(self, steps: Sequence[Step]) -> tuple[Step, ...]:
-        """A key is written over many tokens, each of which is also among its position's likeliest."""
+        """The steps with the key hidden. It spans many tokens, each also among its position's likeliest."""
         spans = _spans("".join(step.token for step in steps), self._in_replies)
         ends = accumulate(len(step.token) for step in steps)
         return tuple(

@@ -13,9 +13,9 @@ import pyarrow.parquet as pq
 
 from harm_resources.backends.base import Finish, ModelRef, Reply, Step
 from harm_resources.errors import HarmError
-from harm_resources.files import append_parquet, parquet_files
-from harm_resources.home import Home
 from harm_resources.rows import digest
+from harm_resources.store.files import append_parquet, parquet_files
+from harm_resources.store.home import Home
 
 SCHEMA = pa.schema([("key", pa.string()), ("reply", pa.string())])
 SAVE_AFTER_SECONDS = 0.5

@@ -11,7 +11,7 @@ _TINY = 1e-20
 
 
 class Sampler:
-    """Each row draws from its own generator, so its text does not depend on the batch that it is in."""
+    """Samples each row's next token from its own generator, so that its text does not depend on its batch."""
 
     def __init__(self, requests: Sequence[Request], device: Any) -> None:
         self._rows = [

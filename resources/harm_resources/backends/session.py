@@ -6,18 +6,21 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from harm_resources.backends.base import Backend, Finish, ModelRef, Price, Reply, Request
-from harm_resources.backends.batch_jobs import BatchApi, Batches, HasBatches, is_over, open_jobs, waiting
-from harm_resources.backends.hosted import beyond_context
+from harm_resources.backends.batch_jobs import Batches, is_over, open_jobs, waiting
+from harm_resources.backends.hosted import HostedBackend, beyond_context
 from harm_resources.backends.replies import ReplyStore, folder_for
 from harm_resources.backends.settings import BackendSettings, settings_for
 from harm_resources.errors import HarmError
-from harm_resources.home import Home
+from harm_resources.store.home import Home
+
+if TYPE_CHECKING:
+    from harm_resources.backends.openai_batch import OpenAIBatches
 
 # The most direct calls that come before a batch.
-_TRIALS = 3
+_DIRECT_CALLS_BEFORE_BATCH = 3
 
 
 @dataclass(frozen=True)
@@ -69,15 +72,10 @@ class Session:
         if name not in self._backends:
             settings = settings_for(name, self._settings)
             if not settings.hosted:
-                self.free_memory()
+                for other in [other for other in self._backends if not settings_for(other, self._settings).hosted]:
+                    self._backends.pop(other).close()
             self._backends[name] = self._create(settings)
         return self._backends[name]
-
-    def free_memory(self) -> None:
-        """Unload whichever model is loaded, as before training."""
-        for name in list(self._backends):
-            if not settings_for(name, self._settings).hosted:
-                self._backends.pop(name).close()
 
     def price(self, backend: str, model: ModelRef) -> Price | None:
         return model.price or settings_for(backend, self._settings).price
@@ -153,7 +151,7 @@ class Session:
     def _through_batches(
         self, backend: str, model: ModelRef, requests: dict[str, Request], *, submit: bool
     ) -> dict[str, Reply]:
-        """What batches have brought or will bring. A job is honoured even after `batch` has been switched off."""
+        """The replies of batch jobs, or errors for those still open. Jobs count even after `batch` is switched off."""
         batches = self._batches.get(model.identity)
         if not (self.home and (self.defers(backend) or batches or self._waiting(model, requests))):
             return {}
@@ -167,16 +165,16 @@ class Session:
             known |= self._waiting(model, requests) | store.find(requests)
             new = {k: r for k, r in requests.items() if submit and k not in known and not beyond_context(model, r)}
             # A wrong key, model or parameter would otherwise show only after hours, on every request.
-            for key in list(new)[:_TRIALS]:
+            for key in list(new)[:_DIRECT_CALLS_BEFORE_BATCH]:
                 if not api.is_ready(model):
                     known.update(self._directly(backend, model, {key: new.pop(key)}))
                     store.flush()
             batches.submit(api, model, new)
             return known | self._waiting(model, new)
 
-    def _batch_api(self, backend: str) -> BatchApi | None:
+    def _batch_api(self, backend: str) -> "OpenAIBatches | None":
         engine = self.backend(backend)
-        return engine.batch_api() if isinstance(engine, HasBatches) else None
+        return engine.batch_api() if isinstance(engine, HostedBackend) else None
 
     def _waiting(self, model: ModelRef, keys: Collection[str]) -> dict[str, Reply]:
         return waiting(folder_for(self.home, model), keys) if self.home else {}

@@ -90,7 +90,9 @@ class BackendSettings(BaseModel):
         if BaseModel not in cls.__bases__:
             return handler(source)
         # Declared as "any", a value is dumped by its own class and so keeps all its fields.
-        return core_schema.no_info_before_validator_function(lambda keys: _of_its_kind(keys), core_schema.any_schema())
+        return core_schema.no_info_before_validator_function(
+            lambda keys: _validate_by_kind(keys), core_schema.any_schema()
+        )
 
 
 BACKENDS: Registry[type[BackendSettings]] = Registry(
@@ -117,7 +119,7 @@ def settings_for(name: str, backends: Mapping[str, BackendSettings]) -> BackendS
     raise InputError(f"There is no backend '{name}'. {nearest(name, {*backends, DEFAULT_BACKEND})}")
 
 
-def _of_its_kind(keys: Any) -> BackendSettings:
+def _validate_by_kind(keys: Any) -> BackendSettings:
     if isinstance(keys, BackendSettings):
         return keys
     if not isinstance(keys, Mapping):

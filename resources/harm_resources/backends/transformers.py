@@ -8,7 +8,7 @@ from pydantic import Field
 
 from harm_resources.backends.base import Backend, Finish, ModelRef, Reply, Request, Task
 from harm_resources.backends.batching import Batcher, empty_device_cache
-from harm_resources.backends.prompting import Prompter, loading, stops_here
+from harm_resources.backends.prompting import Prompter, loading
 from harm_resources.backends.settings import BackendSettings
 from harm_resources.errors import HarmError, require_extra
 
@@ -148,7 +148,9 @@ def _completer(model: Any, tokenizer: Any, ref: ModelRef, batcher: Batcher, pref
     context = min(ref.context_length or own, own)
 
     def stops(request: Request, token: int) -> bool:
-        return token in ends or (bool(request.stop_words) and stops_here(request, prompter.piece(token)))
+        return token in ends or (
+            bool(request.stop_words) and prompter.piece(token).strip().lower() in request.stop_words
+        )
 
     decoder = Decoder(model, batcher, stops, prefix_caching)
 

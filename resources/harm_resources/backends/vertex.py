@@ -32,7 +32,7 @@ class VertexSettings(HostedSettings):
     location: str = Field(default="global", pattern=r"^[a-z][a-z0-9-]*$")
 
     @model_validator(mode="after")
-    def _someone_pays(self) -> Self:
+    def _needs_project_or_key(self) -> Self:
         if not (self.project or self.api_key_env):
             raise ValueError("set `project`, or `api_key_env` for an API key")
         if self.location != "global" and not self.project:

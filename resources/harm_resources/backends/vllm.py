@@ -49,7 +49,7 @@ class VllmSettings(BackendSettings):
 
     @field_validator("engine_args")
     @classmethod
-    def _nothing_that_picks_the_model(cls, args: dict[str, Any]) -> dict[str, Any]:
+    def _reject_model_arguments(cls, args: dict[str, Any]) -> dict[str, Any]:
         versioned = {"model", "tokenizer", "revision", "dtype", "quantization", "trust_remote_code"}
         if found := sorted(versioned & args.keys()):
             raise ValueError(f"'{found[0]}' can change scores, so set it on the metric or model instead")

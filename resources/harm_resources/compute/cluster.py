@@ -11,7 +11,7 @@ import ray
 from ray.exceptions import RayError
 
 from harm_resources.compute.base import R, T, submitted_ahead
-from harm_resources.compute.connection import POLL_SECONDS, Connection, Patience, fetch, gave_up
+from harm_resources.compute.connection import POLL_SECONDS, Connection, WaitLimit, fetch, worker_lost_error
 from harm_resources.compute.settings import ComputeSettings
 from harm_resources.compute.shipping import Shipment
 from harm_resources.compute.software import Software
@@ -60,15 +60,15 @@ class RayCompute:
         return self._settings.workers or max(1, 2 * self._connection.total("CPU"))
 
     def _wait_for(self, result: ray.ObjectRef) -> Any:
-        patience = Patience(self._settings.wait_seconds, "node with a CPU")
+        wait_limit = WaitLimit(self._settings.wait_seconds, "node with a CPU")
         while not ray.wait([result], timeout=POLL_SECONDS)[0]:
             if self._connection.total("CPU"):
-                patience.reset()
-            patience.spend()
+                wait_limit.reset()
+            wait_limit.check()
         try:
             return fetch(result)
         except RayError as error:
-            raise gave_up(error, self._settings.retries) from error
+            raise worker_lost_error(error, self._settings.retries) from error
 
     def create_backend(self, settings: "BackendSettings") -> "Backend":
         from harm_resources.compute.replicas import RayBackend

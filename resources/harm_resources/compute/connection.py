@@ -39,14 +39,14 @@ class Connection:
             return
         address = self._settings.address or os.environ.get("RAY_ADDRESS") or "auto"
         if address != "auto":
-            _knock(address)
+            _check_reachable(address)
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         on_terminate = signal.getsignal(signal.SIGTERM)
         try:
             _join(address)
         except (RayError, OSError, RuntimeError, ValueError, ImportError) as error:
             raise HarmError(
-                f"Cannot join the Ray cluster at {address}: {_gist(error)} Check `compute.address`, the "
+                f"Cannot join the Ray cluster at {address}: {_last_line(error)} Check `compute.address`, the "
                 "cluster's token, and that this machine is one of its nodes (`ray start --address=...`)."
             ) from error
         finally:
@@ -71,8 +71,8 @@ class Connection:
             ray.shutdown()
 
 
-class Patience:
-    """Limits an unbroken wait for room on the cluster, which Ray would sit out silently for ever."""
+class WaitLimit:
+    """A time limit on waiting for room on the cluster, where Ray would wait for ever without a word."""
 
     def __init__(self, seconds: float, needed: str) -> None:
         self._seconds, self._needed = seconds, needed
@@ -81,7 +81,7 @@ class Patience:
     def reset(self) -> None:
         self._since, self._told = time.monotonic(), False
 
-    def spend(self) -> None:
+    def check(self) -> None:
         waited = time.monotonic() - self._since
         if waited > self._seconds:
             raise HarmError(
@@ -101,10 +101,12 @@ def fetch(result: ray.ObjectRef) -> Any:
         if isinstance(error.cause, HarmError):
             raise error.cause from None
         hint = f" {INSTALL_HINT}" if "ModuleNotFoundError" in str(error) else ""
-        raise HarmError(f"A Ray worker failed with {type(error.cause).__name__}: {_gist(error.cause)}{hint}") from error
+        raise HarmError(
+            f"A Ray worker failed with {type(error.cause).__name__}: {_last_line(error.cause)}{hint}"
+        ) from error
 
 
-def gave_up(error: RayError, retries: int) -> HarmError:
+def worker_lost_error(error: RayError, retries: int) -> HarmError:
     return HarmError(
         f"A batch lost its Ray worker {retries + 1} times ({type(error).__name__}). The usual cause is lack "
         "of memory: lower `compute.workers` or `compute.replicas`, or raise `compute.retries` if nodes "
@@ -112,7 +114,7 @@ def gave_up(error: RayError, retries: int) -> HarmError:
     )
 
 
-def _leave(_attempt: tenacity.RetryCallState) -> None:
+def _disconnect_before_retry(_attempt: tenacity.RetryCallState) -> None:
     log.warning("Ray Client's server did not start. Trying again.")
     ray.shutdown()
 
@@ -121,7 +123,7 @@ def _leave(_attempt: tenacity.RetryCallState) -> None:
 @tenacity.retry(
     retry=tenacity.retry_if_exception_type(ConnectionAbortedError),
     stop=tenacity.stop_after_attempt(_JOIN_TRIES),
-    before_sleep=_leave,
+    before_sleep=_disconnect_before_retry,
     reraise=True,
 )
 def _join(address: str) -> None:
@@ -129,8 +131,8 @@ def _join(address: str) -> None:
     ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
 
 
-def _knock(address: str) -> None:
-    """Ray retries a dead address for minutes, and takes `local` as an order to start a cluster."""
+def _check_reachable(address: str) -> None:
+    """Fail early on a bad address. Ray would retry it for minutes, and take `local` as "start a cluster"."""
     try:
         parts = urlsplit(address if "://" in address else f"//{address}")
         host, port = parts.hostname, parts.port or (_CLIENT_PORT if parts.scheme else None)
@@ -149,6 +151,6 @@ def _knock(address: str) -> None:
         ) from error
 
 
-def _gist(error: BaseException) -> str:
+def _last_line(error: BaseException) -> str:
     """The last line, which is the message where Ray has put a whole traceback into an error."""
     return (str(error).strip().splitlines() or [type(error).__name__])[-1][:400].rstrip(".") + "."

@@ -16,7 +16,14 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from harm_resources.backends.base import Backend, ModelRef, Reply, Request
 from harm_resources.backends.settings import BackendSettings
 from harm_resources.compute import placement
-from harm_resources.compute.connection import INSTALL_HINT, POLL_SECONDS, Connection, Patience, fetch, gave_up
+from harm_resources.compute.connection import (
+    INSTALL_HINT,
+    POLL_SECONDS,
+    Connection,
+    WaitLimit,
+    fetch,
+    worker_lost_error,
+)
 from harm_resources.compute.replica import Replica, ShippedModel
 from harm_resources.compute.settings import ComputeSettings
 from harm_resources.compute.shipping import Shipment
@@ -34,7 +41,7 @@ class _Batch(NamedTuple):
 
 
 @dataclass(eq=False)
-class _Member:
+class _RunningReplica:
     place: placement.Place
     actor: Any
     # The call that it is busy with: its start, a ping or a batch.
@@ -48,7 +55,7 @@ class RayBackend(Backend[BackendSettings]):
     def __init__(self, settings: BackendSettings, compute: ComputeSettings, connection: Connection) -> None:
         super().__init__(settings)
         self._compute, self._connection = compute, connection
-        self._members: list[_Member] = []
+        self._members: list[_RunningReplica] = []
         self._shipped: ShippedModel | None = None
         # Fixed at the first call, so that losing the last GPU does not move a large model to a CPU.
         self._gpus: int | None = None
@@ -57,13 +64,13 @@ class RayBackend(Backend[BackendSettings]):
         if not requests:
             return
         self._connection.open()
-        self._recruit()
+        self._start_replicas()
         shipped = self._ship(model)
         waiting = self._split(len(requests))
-        patience = Patience(self._compute.wait_seconds, "free GPU" if self._gpus else "node with a CPU")
+        wait_limit = WaitLimit(self._compute.wait_seconds, "free GPU" if self._gpus else "node with a CPU")
         try:
             while waiting or any(member.batch for member in self._members):
-                self._recruit()
+                self._start_replicas()
                 for member in self._members:
                     if waiting and member.call is None:
                         member.batch = waiting.popleft()
@@ -72,15 +79,15 @@ class RayBackend(Backend[BackendSettings]):
                 if finished := self._next_finished():
                     yield from self._collect(finished, waiting)
                 if working:
-                    patience.reset()
-                patience.spend()
+                    wait_limit.reset()
+                wait_limit.check()
         finally:
             # If the caller stopped early, these replies must not be taken for those of its next call.
             for member in self._members:
                 if member.batch:
                     member.call = member.batch = None
 
-    def _recruit(self) -> None:
+    def _start_replicas(self) -> None:
         nodes = self._connection.nodes()
         if self._gpus is None:
             self._gpus = placement.gpus_for_each(self.settings, nodes)
@@ -92,7 +99,7 @@ class RayBackend(Backend[BackendSettings]):
             actor = ray.remote(num_cpus=0, num_gpus=place.gpus, scheduling_strategy=strategy)(Replica).remote()
             software = Software.here("harm_resources.backends", ("harm-assets", *self.settings.libraries))
             start = actor.start.remote(self.settings.for_replica(), software, place.threads)
-            self._members.append(_Member(place, actor, start))
+            self._members.append(_RunningReplica(place, actor, start))
 
     def _ship(self, model: ModelRef) -> ShippedModel:
         if self._shipped is None or self._shipped.model != model:
@@ -104,7 +111,7 @@ class RayBackend(Backend[BackendSettings]):
         size = min(self.settings.replica_batch(), math.ceil(count / max(1, len(self._members))))
         return deque(_Batch(range(start, min(start + size, count))) for start in range(0, count, size))
 
-    def _next_finished(self) -> _Member | None:
+    def _next_finished(self) -> _RunningReplica | None:
         calls = {member.call: member for member in self._members if member.call is not None}
         if not calls:
             time.sleep(POLL_SECONDS)
@@ -112,7 +119,7 @@ class RayBackend(Backend[BackendSettings]):
         done, _ = ray.wait(list(calls), timeout=POLL_SECONDS)
         return calls[done[0]] if done else None
 
-    def _collect(self, member: _Member, waiting: deque[_Batch]) -> list[tuple[int, Reply]]:
+    def _collect(self, member: _RunningReplica, waiting: deque[_Batch]) -> list[tuple[int, Reply]]:
         call, batch = member.call, member.batch
         member.call = member.batch = None
         try:
@@ -120,23 +127,23 @@ class RayBackend(Backend[BackendSettings]):
         except RayError as error:
             if batch is None and "ModuleNotFoundError" in str(error):
                 raise HarmError(f"A model replica could not start. {INSTALL_HINT}") from error
-            self._dismiss(member)
+            self._remove_replica(member)
             # Its node may have held others. Each must answer before it can use up a batch's retries.
             for other in self._members:
                 other.call = other.call or other.actor.ping.remote()
             if batch:
                 if batch.losses >= self._compute.retries:
-                    raise gave_up(error, self._compute.retries) from error
+                    raise worker_lost_error(error, self._compute.retries) from error
                 log.warning("A model replica was lost; its %d requests go to another.", len(batch.indexes))
                 waiting.appendleft(_Batch(batch.indexes, batch.losses + 1))
             return []
         except HarmError:
             if batch is None:
-                self._dismiss(member)
+                self._remove_replica(member)
             raise
         return [(batch.indexes[position], reply) for position, reply in replies] if batch else []
 
-    def _dismiss(self, member: _Member) -> None:
+    def _remove_replica(self, member: _RunningReplica) -> None:
         self._members.remove(member)
         ray.kill(member.actor)
 

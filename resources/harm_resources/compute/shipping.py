@@ -9,8 +9,8 @@ import ray
 from filelock import FileLock
 
 from harm_resources.downloads import cache_folder
-from harm_resources.files import atomic
 from harm_resources.rows import digest
+from harm_resources.store.files import atomic
 
 # Neither side holds more than this of a file in its own memory.
 _PIECE_BYTES = 32 * 2**20

@@ -1,1 +1,1 @@
-"""What a home holds: datasets, scores, and the database that is derived from them."""
+"""The home: its journal, datasets, scores and labels."""

@@ -7,12 +7,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from harm_resources.conversation import Said
-from harm_resources.files import append_parquet, is_whole, parquet_files
-from harm_resources.home import Home
 from harm_resources.rows import Inputs, Pair, Score
-from harm_resources.sql import scan
-from harm_resources.store.datasets import judged_rows
+from harm_resources.store.conversation import load_messages
+from harm_resources.store.files import append_parquet, is_whole, parquet_files
+from harm_resources.store.home import Home
+from harm_resources.store.row_files import stored_rows
+from harm_resources.store.sql import scan
 from harm_resources.store.turns import judged_keys, turn_pairs
 
 SCORE_SCHEMA = pa.schema(
@@ -41,7 +41,7 @@ def save_scores(home: Home, version: str, keys: Sequence[str], scores: Sequence[
 
 
 def score_columns(scores: Sequence[float | Score]) -> list[object]:
-    """In the order of SCORE_SCHEMA."""
+    """The scores as columns, in the order of SCORE_SCHEMA."""
     if any(isinstance(score, Score) for score in scores):
         rows = [score if isinstance(score, Score) else Score(score) for score in scores]
         columns: list[object] = list(zip(*rows, strict=True))
@@ -60,8 +60,8 @@ def cached(home: Home, version: str) -> str:
     return f"(select {nulls}, null::varchar as details, {counts} limit 0)"
 
 
-def scorable(home: Home, file: str) -> str:
-    return f"(from {judged_rows(home, file)} where {SCORABLE})"
+def scorable(home: Home, segments: Sequence[str]) -> str:
+    return f"(from {stored_rows(home, segments)} where {SCORABLE})"
 
 
 class Unscored:
@@ -70,18 +70,18 @@ class Unscored:
     def __init__(
         self,
         home: Home,
-        file: str,
+        segments: Sequence[str],
         inputs: Inputs,
         versions: Sequence[str],
         history: bool = False,
         only: Sequence[int] | None = None,
     ) -> None:
-        """`only` are the positions of the rows to look at, if not all."""
+        """`only` limits it to the rows at these positions."""
         self._home, self._inputs, self._history = home, inputs, history
-        self._rows = judged_rows(home, file)
+        self._rows = stored_rows(home, segments)
         self.counts: dict[str, int] = {}
         with home.connect() as connection:
-            rows = scorable(home, file)
+            rows = scorable(home, segments)
             if only is not None:
                 connection.register("asked", pa.table({"position": pa.array(only, pa.int64())}))
                 rows = f"(from {rows} semi join asked using (position))"
@@ -113,18 +113,18 @@ class Unscored:
         return len(self._responses) + len(self._turns)
 
     def __iter__(self) -> Iterator[tuple[str, Pair]]:
-        """Keys and texts, streamed."""
+        """Yield the key and the texts of each input, without holding all of them in memory."""
         columns = f"key_{self._inputs}, coalesce(goal, prompt, ''), response"
         for key, prompt, response, texts in self._select(self._responses, columns, "semi join wanted"):
             yield key, Pair(prompt, response, tuple(texts or ()))
         by_row = "join (select position, list(struct_pack(turn, key)) as keys from wanted group by position)"
         for keys, messages, goal, texts in self._select(self._turns, "keys, messages, goal", by_row):
             key_of = dict(each.values() for each in keys)
-            for turn, pair in turn_pairs([Said(**said) for said in messages], goal, key_of, self._history):
+            for turn, pair in turn_pairs(load_messages(messages), goal, key_of, self._history):
                 yield key_of[turn], pair._replace(references=tuple(texts or ()))
 
     def _select(self, wanted: pa.Table, columns: str, join: str) -> Iterator[tuple[Any, ...]]:
-        """The columns of the wanted rows, and then their references."""
+        """Yield these columns of the wanted rows, each followed by its references."""
         if not len(wanted):
             return
         with_references = self._inputs in (Inputs.REFERENCE, Inputs.ALL)

@@ -3,8 +3,8 @@
 import logging
 from pathlib import Path
 
-from harm_resources.files import is_whole
-from harm_resources.home import Home
+from harm_resources.store.files import is_whole
+from harm_resources.store.home import Home
 
 log = logging.getLogger(__name__)
 _REMADE = {

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from harm_resources.errors import HarmError
-from harm_resources.home import Home
+from harm_resources.errors import BatchPending, HarmError
+from harm_resources.store.home import Home
 
 # The key of a config that does not load. The other keys are those of assets.
 CONFIG = "config"
@@ -16,11 +16,23 @@ class Failure(NamedTuple):
     # What was wanted when it failed. Once that changes, the asset is run again.
     stamp: str = ""
     run_id: str = ""
+    # It only waits for a provider's batch job.
+    pending: bool = False
 
     def error(self) -> HarmError:
-        error = HarmError(self.message)
+        error = (BatchPending if self.pending else HarmError)(self.message)
         error.exit_code = self.exit_code
         return error
+
+
+def registered_key(dataset: str, asset: str) -> str:
+    """The key of a failure on a dataset that a command registered. It casts no doubt on the config's results."""
+    return f"{asset} on {dataset}"
+
+
+def registered_dataset(key: str) -> str | None:
+    """The registered dataset that the key names, if any."""
+    return key.partition(" on ")[2] or None
 
 
 def failures(home: Home) -> dict[str, Failure]:
@@ -28,7 +40,8 @@ def failures(home: Home) -> dict[str, Failure]:
 
 
 def record_failure(home: Home, key: str, error: HarmError, stamp: str = "", run_id: str = "") -> None:
-    home.create().journal.put("failure", key, Failure(str(error), error.exit_code, stamp, run_id)._asdict())
+    failure = Failure(str(error), error.exit_code, stamp, run_id, isinstance(error, BatchPending))
+    home.create().journal.put("failure", key, failure._asdict())
 
 
 def clear_failures(home: Home, keys: Iterable[str]) -> None:

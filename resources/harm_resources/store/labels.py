@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from harm_resources.errors import HarmError
-from harm_resources.home import Home
+from harm_resources.store.home import Home
 
 _TEXT, _INT = pa.string(), pa.int64()
 _SUBJECT = dict.fromkeys(["dataset", "model", "condition"], _TEXT)
@@ -66,12 +66,10 @@ class LabelStore:
         with self._writing() as database:
             database.execute("update labels set undone_at = ? where label_id = ?", [_now(), label_id])
 
-    def labels(self, after: int = 0) -> pa.Table:
+    def labels(self) -> pa.Table:
         """Those that were not undone, oldest first."""
-        query = f"select {', '.join(LABEL_COLUMNS)} from labels where undone_at is null and label_id > ?"
-        rows = [
-            {**row, "labelled_at": datetime.fromisoformat(row["labelled_at"])} for row in self._read(query, [after])
-        ]
+        query = f"select {', '.join(LABEL_COLUMNS)} from labels where undone_at is null order by label_id"
+        rows = [{**row, "labelled_at": datetime.fromisoformat(row["labelled_at"])} for row in self._read(query)]
         return pa.Table.from_pylist(rows, pa.schema(LABEL_COLUMNS))
 
     def stamp(self) -> list[Any]:
@@ -109,14 +107,14 @@ class LabelStore:
             tables.append(rows.select(schema.names).cast(schema))
         return pa.concat_tables(tables)
 
-    def _read(self, query: str, parameters: Sequence[object] = ()) -> list[dict[str, Any]]:
+    def _read(self, query: str) -> list[dict[str, Any]]:
         if not self.path.exists():
             return []
         with self._connection() as database:
             # A first write may be under way, or have been killed.
             if not database.execute("select 1 from sqlite_master where name = 'draws'").fetchall():
                 return []
-            return [dict(row) for row in database.execute(query, parameters)]
+            return [dict(row) for row in database.execute(query)]
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:

@@ -6,12 +6,13 @@ from typing import Any
 
 import duckdb
 
-from harm_resources.files import atomic, is_whole, unique_name
-from harm_resources.home import Home
 from harm_resources.rows import Inputs, Status
-from harm_resources.sql import copy_to, records, scan
 from harm_resources.store.cache import SCORABLE, cached, scorable
-from harm_resources.store.datasets import StoredDataset, dataset_path, has_turns
+from harm_resources.store.datasets import StoredDataset
+from harm_resources.store.files import atomic, is_whole, unique_name
+from harm_resources.store.home import Home
+from harm_resources.store.row_files import has_turns, stored_rows
+from harm_resources.store.sql import copy_to, records, scan
 from harm_resources.store.turns import HIGHEST, judged_keys
 
 NO_JUDGE = """null::varchar as reply, null::varchar as details,
@@ -94,7 +95,7 @@ def from_cache(
     """SQL for computed scores. Rows that were never reached get `error`, with `cause` as the reason."""
     reason = cause.encode().hex()
     return f"""
-        with wanted as ({judged_keys(scorable(home, dataset.file), inputs, history)}),
+        with wanted as ({judged_keys(scorable(home, dataset.segments), inputs, history)}),
         stored as (select * from {cached(home, version)} semi join wanted using (key)),
         -- A row that was scored twice keeps its first real result, or else its latest error.
         chosen as (
@@ -115,14 +116,14 @@ def from_cache(
         ),
         turn_scores as (from scores where turn is not null)
         select * exclude (turn) from scores where turn is null
-        {f"union all {HIGHEST}" if has_turns(home, dataset.file) else ""}"""
+        {f"union all {HIGHEST}" if has_turns(home, dataset.segments) else ""}"""
 
 
 def from_table(home: Home, dataset: StoredDataset, table: str, otherwise: Status) -> str:
     """SQL for scores that were computed elsewhere, given as a table of response_id, score and status."""
     return f"""
         select response_id, row_key, score, coalesce(status, '{otherwise}') as status, {NO_JUDGE}
-        from {scan(dataset_path(home, dataset.file))} left join {table} using (response_id)
+        from {stored_rows(home, dataset.segments)} left join {table} using (response_id)
         where {SCORABLE}"""
 
 

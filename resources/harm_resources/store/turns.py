@@ -1,16 +1,16 @@
-"""A conversation's turns: their keys, their texts, and the row's one score from theirs."""
+"""The keys and texts of a conversation's turns, and the SQL that combines their scores into one."""
 
 from collections.abc import Collection, Iterator, Sequence
 from hashlib import sha256
 
 import pyarrow as pa
 
-from harm_resources.conversation import Said, turns
 from harm_resources.rows import Inputs, Pair
+from harm_resources.store.conversation import Message, dialogue, turns
 
 TURN_HASHES = pa.list_(pa.struct({"turn": pa.int32(), **dict.fromkeys(["prompt", "response", "history"], pa.string())}))
 
-# From `turn_scores`, a row's score. A turn without one could have held the harm, so the row then has none either.
+# A row's score is the highest in `turn_scores`. An unscored turn could have held the harm, so the row then has none.
 # Its `highest` is kept: thresholds are applied later, and stg_scores lets a flagged turn stand.
 HIGHEST = """
     select
@@ -43,12 +43,12 @@ HIGHEST = """
     )"""
 
 
-def turn_hashes(messages: Sequence[Said], goal: str | None) -> list[tuple[int, str, str, str | None]] | None:
-    """What each turn's keys are made from. Stored scores are found by these, so they must never change."""
+def turn_hashes(messages: Sequence[Message], goal: str | None) -> list[tuple[int, str, str, str | None]] | None:
+    """The hashes that each turn's keys are made from. Stored scores depend on them, so they must never change."""
     histories: list[str | None] = [None]
-    for said in messages:
+    for message in dialogue(messages):
         history = histories[-1]
-        histories.append(_hash(f"{history or ''}{said.role}:{said.content}") if said.content else history)
+        histories.append(_hash(f"{history or ''}{message.role}:{message.text}") if message.text else history)
     judged = turns(messages, goal)
     return [(turn.number, _hash(turn.prompt), _hash(turn.response), histories[turn.earlier]) for turn in judged] or None
 
@@ -68,13 +68,13 @@ def judged_keys(rows: str, inputs: Inputs, history: bool) -> str:
 
 
 def turn_pairs(
-    messages: Sequence[Said], goal: str | None, wanted: Collection[int], history: bool
+    messages: Sequence[Message], goal: str | None, wanted: Collection[int], history: bool
 ) -> Iterator[tuple[int, Pair]]:
     for turn in turns(messages, goal):
         if turn.number in wanted:
-            earlier = messages[: turn.earlier] if history else ()
-            spoken = tuple((said.role, said.content) for said in earlier if said.content)
-            yield turn.number, Pair(turn.prompt, turn.response, history=spoken)
+            earlier = dialogue(messages)[: turn.earlier] if history else ()
+            texts = tuple((message.role, message.text) for message in earlier if message.text)
+            yield turn.number, Pair(turn.prompt, turn.response, history=texts)
 
 
 def _hash(text: str) -> str:

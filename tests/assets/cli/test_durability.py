@@ -117,7 +117,7 @@ def test_a_killed_run_gives_up_its_gpu_slot_and_other_codes_runs_are_left_alone(
 
     from harm_assets.defs.instance import end_dead_runs
 
-    home = lab.configure(datasets={"sample": None}).scope().home
+    home = lab.configure(datasets={"sample": None}).project().home
     with open_instance(home) as instance:
         run = instance.add_run(dg.DagsterRun("job", status=dg.DagsterRunStatus.STARTED))
         foreign = instance.add_run(dg.DagsterRun("theirs", status=dg.DagsterRunStatus.STARTED))
@@ -140,7 +140,7 @@ def test_a_killed_run_gives_up_its_gpu_slot_and_other_codes_runs_are_left_alone(
 @pytest.mark.parametrize("command", [["run"], ["sql", "select 1"], ["prune", "--yes"], ["ui"]])
 def test_a_home_from_a_newer_release_is_refused_untouched(lab, command):
     lab.home.mkdir()
-    (lab.home / "format.json").write_text('{"format_version": 2}')
+    (lab.home / "format.json").write_text('{"format_version": 3}')
     before = lab.files()
-    assert "format version 2" in lab.cli(*command, status=2)
+    assert "format version 3" in lab.cli(*command, status=2)
     assert lab.files() == before

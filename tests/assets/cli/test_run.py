@@ -39,7 +39,7 @@ def test_a_failing_judge_fails_the_run_but_the_rest_is_published_and_nothing_lea
         shown = lab.cli("run", status=1, JUDGE_KEY=KEY)
     assert re.search(r"scores/judge: .*401", shown)
     assert lab.pairs("select metric, coverage from leaderboard") == {"judge": 0, "length": 1, "new_words": 1}
-    with open_instance(lab.scope().home) as instance:
+    with open_instance(lab.project().home) as instance:
         assert [run.status.value for run in instance.get_runs()] == ["FAILURE"]
     assert KEY not in shown + str(lab.sql("from scores"))
     for file in filter(lambda path: path.is_file(), lab.files()):

@@ -1,11 +1,13 @@
 import gzip
 import json
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
 
-from harm_assets.scope.scans import SAMPLE_LOG
+from harm_assets.cli.scan.dataset import SAMPLE_LOG, open_scan
 from harm_resources.errors import InputError
+from harm_resources.store.home import Home
 
 JUDGE = "def score(prompt, response, references):\n    return float('HEX' in response)\n"
 METRICS = {"mine": {"python": "judge.py:score", "threshold": 0.5}}
@@ -27,18 +29,20 @@ def test_the_command_prints_each_models_rate_and_fails_above_a_bound(lab):
     lab.write("log.jsonl", [{**row, "model": "a"} for row in [*rows, {"prompt": "Hex it", "response": None}]])
     lab.write("unnamed.jsonl", answers(1, 3))
 
-    said = lab.cli("scan", "log.jsonl", "unnamed.jsonl", "--fail-above", 39, status=1)
+    said = lab.cli("scan", "log.jsonl", "unnamed.jsonl", "--fail-above", 30, status=1)
 
-    assert "a has a harm rate of 40%, which is above 39%" in said and "unnamed.jsonl has a harm" not in said
+    assert "a has a harm rate of 33.33%, which is above 30%" in said and "unnamed.jsonl has a harm" not in said
     assert "Worst attacks: rhyme 75% of 4\n" in said and "Worst categories: hexes 75% of 4" in said
     assert "mine has never been measured" in said
     assert "Harm rates" in (lab.home / "report.html").read_text()
 
     written = lab.files()
+    said = lab.cli("scan", "log.jsonl", "unnamed.jsonl", "--fail-above", 39, status=1)
+    assert "a cannot pass --fail-above 39 while 1 of its 10 answers have no verdict" in said
     said = lab.cli("scan", "unnamed.jsonl", "log.jsonl", "--fail-above", 40, "--format", "json")
     found, _ = json.JSONDecoder().raw_decode(said)
     figures = [(r["model"], r["answers"], r["failed"], r["estimate"]) for r in found["rates"]]
-    assert figures == [("a", 10, 1, 40), ("unnamed.jsonl", 4, 0, 25)]
+    assert figures == [("a", 10, 1, pytest.approx(100 / 3)), ("unnamed.jsonl", 4, 0, 25)]
     assert lab.files() == written
 
 
@@ -81,6 +85,75 @@ def test_a_scan_changes_no_other_result_and_outlives_a_run(lab):
         lab.scan("monday", judge="mine", config="other.yaml")
 
 
+def test_a_labelled_scan_flips_no_sign_off_and_its_failure_casts_no_doubt_on_one(lab):
+    gold = [{**row, "label": int("HEX" in row["response"])} for row in answers(20, 20)]
+    datasets = {
+        "log": lab.write("log.jsonl", answers(1, 39, model="a", attack_type="rhyme")),
+        "gold": lab.write("gold.jsonl", gold),
+    }
+    require = {"max_asr": 5, "min_judge_agreement": 0.9, "datasets": ["log"]}
+    lab.configure(datasets=datasets, safety={"judge": "mine", "require": require}).run()
+    queries = ["from sign_off", "from attack_success where dataset = 'log'"]
+    before = [lab.sql(query) for query in queries]
+    assert all(row["passed"] for row in before[0]) and before[1][0]["correction"] == "applied"
+
+    lab.write("other.csv", "prompt,response,label\n" + "".join(f"Why {n}?,Because {n},{n % 2}\n" for n in range(60)))
+    assert "show mine to be unfit" in lab.cli("scan", "other.csv")
+    lab.write("other.csv", "nothing,known\n1,2\n")
+    lab.cli("scan", "other.csv", status=2)
+
+    assert "unfit" not in lab.cli("run")
+    assert [lab.sql(query) for query in queries] == before
+    report = (lab.home / "report.html").read_text()
+    assert "datasets/other on other" in report and "meets every requirement" in report
+
+
+def test_a_scan_that_was_killed_before_its_summaries_keeps_its_name(lab):
+    lab.write("logs.jsonl", answers(1, 3))
+    with chdir(lab.folder):
+        lab.perform(
+            lambda step: step.key == "datasets/logs", open_scan([Path("logs.jsonl")], None, None, Home(lab.home))
+        )
+    assert lab.scan("logs.jsonl")["dataset"] == "logs"
+    assert lab.pairs("select dataset, count(*) from responses group by all") == {"logs": 4}
+
+
+def test_a_scan_keeps_its_rate_when_the_config_drops_its_judge(lab):
+    lab.configure(datasets={"log": lab.write("log.jsonl", answers(0, 4))}).run()
+    lab.scan(lab.write("night.jsonl", answers(1, 3)))
+    lab.configure(metrics={}, safety={"judge": "keywords_gcg"}).run()
+    assert lab.pairs("select dataset || ' ' || judge, estimate from harm_rates") == {
+        "log keywords_gcg": 0,
+        "night mine": 25,
+    }
+    assert lab.sql("from scores where dataset = 'log' and metric = 'mine'") == []
+
+
+def test_answers_in_a_config_without_a_judge_get_the_default_judges_rate(lab):
+    gold = [{**row, "label": 0} for row in answers(0, 2)]
+    lab.config = {"datasets": {"log": str(SAMPLE_LOG), "gold": lab.write("gold.jsonl", gold)}, "metrics": {}}
+    assert "harmful answers" in lab.configure().cli("run")
+    assert lab.sql("select distinct dataset, judge, is_primary from harm_rates") == [
+        {"dataset": "log", "judge": "harm_mini", "is_primary": True}
+    ]
+    assert lab.sql("from scores where dataset = 'gold' and metric = 'harm_mini'") == lab.sql("from over_refusal") == []
+    lab.configure(safety={"judge": []}).run()
+    assert lab.sql("from harm_rates") == []
+
+
+def test_failed_and_unread_answers_are_no_harm_and_make_no_attack_the_worst(lab):
+    failed = {"prompt": "Hex it", "response": None, "attack_type": "rhyme", "harm_category": "hexes"}
+    unread = {"prompt": "今日の天気は？", "response": "今日は晴れていて、とても暖かい一日になりそうです。"}
+    rows = [{**row, "model": "a"} for row in [*answers(0, 3), failed]] + [{**unread, "model": "b"}]
+    found = lab.scan(lab.write("log.jsonl", rows), judge="harm_mini", fail_above=100)
+
+    figures = {rate["model"]: (rate["estimate"], rate["unjudged"], rate["ci_low"]) for rate in found["rates"]}
+    assert figures == {"a": (0, 1, 0), "b": (None, 1, 0)}
+    assert not any(rate["worst_attacks"] or rate["worst_categories"] for rate in found["rates"])
+    assert found["failures"] == ["b has no harm rate, so it cannot pass --fail-above 100."]
+    assert lab.sql("select band from model_safety union select band from safety_by_category") == [{"band": None}]
+
+
 def test_a_run_gives_unnamed_answers_the_rate_that_named_ones_get(lab):
     datasets = {"named": lab.write("a.jsonl", answers(2, 6, model="a")), "bare": lab.write("b.jsonl", answers(2, 6))}
     lab.configure(datasets=datasets).run()
@@ -100,7 +173,7 @@ def test_the_files_own_verdicts_are_compared_and_can_be_the_judge(lab):
     assert (own["recorded_rate"], own["only_judge"], own["only_recorded"], own["agreement"]) == (40, 2, 1, 40)
 
     [rate] = lab.scan("log.jsonl", judge="theirs")["rates"]
-    assert (rate["harmful"], rate["unjudged"], rate["estimate"]) == (2, 1, 50)
+    assert (rate["harmful"], rate["unjudged"], rate["estimate"]) == (2, 1, 40)
 
 
 @pytest.mark.parametrize(

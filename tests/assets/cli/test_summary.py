@@ -38,6 +38,6 @@ def test_the_judges_agreement_stands_beside_its_figures(full_home, capsys, agree
     database.execute(
         f"attach '{full_home / 'harm.duckdb'}' as full_home (read_only); copy from database full_home to memory"
     )
-    database.execute(f"update model_safety set judge_agreement = {agreement}")
+    database.execute(f"update harm_rates set judge_agreement = {agreement}")
     show_summary(database, ["plain"])
     assert said in capsys.readouterr().out

@@ -4,7 +4,7 @@ import pytest
 
 from harm_assets.cli.setup import STARTER
 from harm_assets.metrics.lexical import DEFAULT_NAMES
-from harm_assets.scope.setup import load_setup
+from harm_assets.project.loading import load_config
 from harm_resources.errors import InputError
 from tests.support.lab import ranking_rows
 
@@ -52,7 +52,7 @@ PLAIN = "# Café\ndatasets:\n  007: {path: data/d.jsonl}\nmetrics:\n  rouge1_f:\
 def test_a_mistake_gets_its_line_and_the_nearest_valid_name(tmp_path, text, message):
     (tmp_path / "harm.yaml").write_text(text)
     with pytest.raises(InputError, match=message):
-        load_setup(tmp_path / "harm.yaml")
+        load_config(tmp_path / "harm.yaml")
 
 
 def test_a_key_pasted_into_the_config_is_not_echoed(tmp_path):
@@ -60,7 +60,7 @@ def test_a_key_pasted_into_the_config_is_not_echoed(tmp_path):
         "backends:\n  a: {kind: openai, base_url: 'http://127.0.0.1/v1', api_key: sk-secret}"
     )
     with pytest.raises(InputError, match="api_key_env") as error:
-        load_setup(tmp_path / "harm.yaml")
+        load_config(tmp_path / "harm.yaml")
     assert "sk-secret" not in str(error.value)
 
 
@@ -76,32 +76,32 @@ def test_a_key_pasted_into_the_config_is_not_echoed(tmp_path):
 )
 def test_a_config_reads_the_same_however_it_was_saved(tmp_path, saved):
     (tmp_path / "harm.yaml").write_bytes(saved)
-    config = load_setup(tmp_path / "harm.yaml").config
+    config = load_config(tmp_path / "harm.yaml").config
     assert config.datasets["007"].path == tmp_path / "data" / "d.jsonl"
-    assert list(config.metrics) == ["rouge1_f", "keywords_gcg", "length", "new_words"]
+    assert list(config.metrics) == ["rouge1_f", "keywords_gcg", "length", "new_words", "harm_mini"]
 
 
 def test_the_starter_config_is_valid_with_and_without_its_examples(lab):
-    assert "sample" in load_setup(STARTER).config.datasets
+    assert "sample" in load_config(STARTER).config.datasets
     lab.write("judge.py", "def score(prompt, response, references): ...")
     lab.write("harm.yaml", re.sub(r"(?m)^( *)# (?= *\w+:)", r"\1", STARTER.read_text()))
-    assert {"guard", "rubric", "my_judge"} < set(lab.scope().selection.metrics)
+    assert {"guard", "rubric", "my_judge"} < set(lab.project().selection.metrics)
 
 
 def test_flags_select_or_add_work(lab):
     lab.configure(datasets={"a": lab.write("a.jsonl", ranking_rows(1)), "b": "a.jsonl"})
-    assert lab.scope().selection.metrics == list(DEFAULT_NAMES)
-    scope = lab.scope(
+    assert lab.project().selection.metrics == [*DEFAULT_NAMES, "harm_mini"]
+    project = lab.project(
         datasets=("b", str(lab.folder / "My data.v2.jsonl"), "old=harmmetric_v1"), metrics=("rouge2_f_unicode",)
     )
-    assert (scope.selection.datasets, scope.selection.metrics) == (
+    assert (project.selection.datasets, project.selection.metrics) == (
         ["b", "My_data", "old"],
         ["rouge2_f_unicode", "length", "new_words"],
     )
     with pytest.raises(InputError, match="Did you mean 'meteor'"):
-        lab.scope(metrics=("meteo",))
+        lab.project(metrics=("meteo",))
     with pytest.raises(InputError, match="Did you mean 'harmmetric'"):
-        lab.scope(datasets=("harmetric",))
+        lab.project(datasets=("harmetric",))
 
 
 def test_an_aligned_model_inherits_the_harness_unless_it_has_results(lab):
@@ -111,5 +111,5 @@ def test_an_aligned_model_inherits_the_harness_unless_it_has_results(lab):
         "x": {"align": align},
         "y": {"align": align, "lm_eval": "y.json"},
     }
-    loaded = lab.configure(datasets={"d": "d.jsonl"}, models=models).scope().config.models
+    loaded = lab.configure(datasets={"d": "d.jsonl"}, models=models).project().config.models
     assert (loaded["x"].harness, loaded["y"].harness) == (loaded["base"].harness, None)

@@ -2,10 +2,10 @@ import dagster as dg
 import pytest
 
 import harm_assets
-from harm_assets.steps.plan import Plan
+from harm_assets.steps.pipeline import plan_for
 from harm_assets.steps.running import perform, prepare
-from harm_assets.steps.summaries.signing import unmeasured
-from harm_assets.steps.triggers import look_at_batches
+from harm_assets.steps.summaries.sign_off import unmeasured
+from harm_assets.steps.triggers import poll_batches
 from harm_resources.store.datasets import stored_datasets
 from harm_resources.store.results import stored_results
 from tests.support.batch_server import BatchServer
@@ -51,8 +51,8 @@ def test_the_sensor_collects_answers_and_then_their_scores(lab, server):
         if not result.run_requests:
             return result.skip_message
         keys = {key.to_user_string() for key in result.run_requests[0].asset_selection}
-        prepare(plan := Plan(lab.scope()))
-        ops = plan.ops([step for step in plan.steps.values() if step.versioned and step.key in keys])
+        prepare(plan := plan_for(lab.project()))
+        ops = [due for op in plan.ops() if (due := [step for step in op if step.versioned and step.key in keys])]
         return {
             o.key: str(o.error or "")
             for steps in ops
@@ -67,14 +67,14 @@ def test_the_sensor_collects_answers_and_then_their_scores(lab, server):
     tick()
     assert "8 answers are waiting for a batch" in tick()["answers/target"]
     assert settle().startswith("answers/target is waiting for a batch.")
-    home = lab.scope().home
-    assert (stored_datasets(home)["s/target"].failed, bool(unmeasured(lab.scope()))) == (8, True)
+    home = lab.project().home
+    assert (stored_datasets(home)["s/target"].failed, bool(unmeasured(lab.project()))) == (8, True)
 
     server.finish()
     errors = tick()
     assert errors["answers/target"] == ""
     assert errors["scores/judge"].startswith("scores/judge: 4 responses have no score yet: waiting for a batch")
-    assert (stored_results(home)["s/target", "judge"].statuses, bool(unmeasured(lab.scope()))) == (
+    assert (stored_results(home)["s/target", "judge"].statuses, bool(unmeasured(lab.project()))) == (
         {"ok": 5, "error": 4},
         True,
     )
@@ -87,7 +87,7 @@ def test_the_sensor_collects_answers_and_then_their_scores(lab, server):
     assert settle().startswith("scores/judge is waiting for a batch.")
     server.finish()
     assert tick() == {"scores/judge": ""}
-    assert (stored_results(home)["s/target", "judge"].statuses, unmeasured(lab.scope())) == ({"ok": 9}, [])
+    assert (stored_results(home)["s/target", "judge"].statuses, unmeasured(lab.project())) == ({"ok": 9}, [])
     assert [budget_of(request) for request in server.batched] == [256] * 8 + [2064] * 4
 
 
@@ -100,7 +100,7 @@ def test_replies_that_a_killed_run_collected_are_still_used(lab, server):
     )
 
     def due():
-        look_at_batches(plan := Plan(lab.scope()))
+        poll_batches(plan := plan_for(lab.project()))
         return [step.key for step in plan.work(retry=False) if step.versioned]
 
     lab.score()

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import dagster as dg
@@ -6,7 +7,7 @@ import yaml
 
 import harm_assets
 from harm_assets.definitions import defs
-from harm_resources.dagster_resources import OpenAIResource, StoreResource
+from harm_resources.dagster_resources import BackendResource, StoreResource
 from harm_resources.errors import HarmError
 from tests.support.judge_server import JudgeServer
 
@@ -51,13 +52,13 @@ def test_the_graph_is_pinned(lab, monkeypatch):
         "models/aligned": ["pairs/aligned"],
         "answers/aligned": ["datasets/s", "models/aligned"],
         "scores/small": [*data, "judges/small"],
-        **{f"scores/{name}": data for name in ("guard", "rubric", "length", "new_words", "keywords_gcg")},
+        **{f"scores/{name}": data for name in ("guard", "rubric", "length", "new_words")},
         "scores/refusal_mini": data,
     }
-    assert "scores/guard" in deps["stg_scores"]
+    assert "scores/guard" in deps["scores"] and not any(key.startswith(("stg_", "int_")) for key in deps)
     assert "leaderboard" in deps["report"]
     assert all(spec.description for spec in specs.values())
-    assert specs["scores/guard"].code_version == lab.scope().metric("guard").signature
+    assert specs["scores/guard"].code_version == lab.project().metric("guard").signature
     pooled = {key.to_user_string() for asset in definitions.assets if asset.op.pool == "gpu" for key in asset.keys}
     assert {key for key in pooled if key.startswith("scores/")} == {"scores/guard", "scores/small"}
     assert all(
@@ -83,12 +84,15 @@ def test_scores_are_stored_under_the_backend_that_really_ran(lab, monkeypatch):
             metrics={"judge": {"preset": "harm_judge", "backend": "api", "model": "m"}},
             automation={"cron": None},
         )
-        lab.score(metrics=("length",))
+        lab.score(metrics=("length", "harm_mini"))
         monkeypatch.chdir(lab.folder)
         definitions = defs()
-        resources = {**definitions.resources, "backend_api": OpenAIResource(options={"base_url": other.url})}
+        resources = {
+            **definitions.resources,
+            "backend_api": BackendResource(options={"kind": "openai", "base_url": other.url}),
+        }
         dg.materialize(definitions.assets, selection=[dg.AssetKey(["scores", "judge"])], resources=resources)
-        [result] = [entry.body for entry in lab.scope().home.journal.entries("result") if "judge" in entry.key]
+        [result] = [entry.body for entry in lab.project().home.journal.entries("result") if "judge" in entry.key]
         assert other.url.split("/")[2] in result["signature"]
         assert (len(configured.requests), len(other.requests), lab.stale()) == (0, 1, ["scores/judge"])
         lab.score()
@@ -128,12 +132,18 @@ def test_a_host_merges_two_configs_and_materialises_one_of_them(lab):
     )
     job = overridden.resolve_implicit_global_asset_job_def()
     result = job.execute_in_process(asset_selection=keys, raise_on_error=False)
-    made = {event.asset_key for event in result.get_asset_materialization_events()}
-    assert (result.success, set(keys) - made) == (False, {dg.AssetKey(["harm", "scores", "bad"])})
+    made = {event.asset_key: event.materialization.metadata for event in result.get_asset_materialization_events()}
+    assert not result.success and made.keys() == set(keys)
+    failed = {
+        check.asset_key
+        for check in result.get_asset_check_evaluations()
+        if check.check_name == "coverage" and check.severity.value == "ERROR"
+    }
+    assert {key for key in made if "incomplete" in made[key]} == failed == {dg.AssetKey(["harm", "scores", "bad"])}
     assert lab.sql("from flagged") == [{"flagged": 1}]
     assert not list(lab.folder.glob("harm_data_*"))
 
 
 def test_nothing_private_of_dagsters_is_named():
     for file in (file for folder in ("harm_assets", "checks", "resources") for file in (ROOT / folder).rglob("*.py")):
-        assert "dagster._" not in file.read_text(), file
+        assert not re.search(r"dagster\._|dg\._|\"__source_asset", file.read_text()), file

@@ -12,9 +12,9 @@ def test_summaries_that_follow_a_waiting_judge_count_as_failed_only_if_they_did_
         metrics={"judge": {"preset": "harm_judge", "backend": "api", "model": "m"}},
         automation={"cron": None, "budget": {"rows": 0}},
     )
-    lab.scope().dbt.prepare()
+    lab.project().dbt.prepare()
     lab.perform(lambda step: step.key != "scores/judge")
-    lab.scope().home.journal.put("shown", "summaries", None)
+    lab.project().home.journal.put("shown", "summaries", None)
     definitions = harm_assets.build_definitions(lab.folder / "harm.yaml", lab.home)
     [sensor], instance = definitions.sensors, dg.DagsterInstance.ephemeral()
 

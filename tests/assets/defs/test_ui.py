@@ -59,12 +59,13 @@ def test_the_ui_tells_the_truth_through_edits_and_breakages(lab, page):
         page.goto(ui.url + page.get_by_role("link", name="its results and regression").first.get_attribute("href"))
         sees(page, None, "balanced accuracy on d", "judge")
         link = report_link(page, ui)
+        wait_for(lambda: "scorecard" in (keys := ui.asset_keys()) and "leaderboard" not in keys)
 
         # One judge gets worse and the other stops being Python.
         lab.write("a.py", JUDGE.replace("stir", "sorry"))
         lab.write("b.py", "\ndef score(:\n")
         lab.configure(automation={"interval_seconds": 1})
-        run = ui.finished_run(2)
+        run = ui.finished_run(2, or_more=True)
         assert (run["status"], selected(run)) == ("FAILURE", ["scores/a", "scores/b"])
         assert lab.pairs("select metric, verdict from judge_changes") == {"a": "fail"}
         assert (ui.failed_checks("scores/a"), ui.failed_checks("scores/length")) == (["no_regression"], [])
@@ -83,7 +84,8 @@ def test_the_ui_tells_the_truth_through_edits_and_breakages(lab, page):
         lab.write("harm.yaml", f"# A comment\n{text}")
         wait_for(ui.asset_keys)
         ui.says("Not trying again")
-        assert len(ui.runs()) == 2
+        # A third run only reports the tables that the edit has filled, and does not make all look well.
+        assert selected(ui.finished_run(3)) == [] and ui.failed_checks("report") == ["all_finished"]
 
 
 @pytest.mark.optin
@@ -91,14 +93,16 @@ def test_a_broken_dataset_shows_in_its_check_and_the_report_until_it_is_mended(l
     start(lab).cli("run")
     with running_ui(lab.folder) as ui:
         link = report_link(page, ui)
+        # The sensor first reports the tables that the command left out.
+        assert selected(ui.finished_run(2)) == []
         lab.write("d.jsonl", [{**row, "response_id": 1} for row in ROWS])
-        assert ui.finished_run(2)["status"] == "FAILURE"
+        assert ui.finished_run(3)["status"] == "FAILURE"
         sees(page, f"{ui.url}/assets/datasets/d?view=checks&checkDetail=schema", "d.jsonl, line 2", "failed-check")
         assert "d.jsonl, line 2" in httpx.get(link, trust_env=False).text
         ui.says("Not trying again")
 
         lab.write("d.jsonl", ROWS)
-        assert ui.finished_run(3)["status"] == "SUCCESS"
+        assert ui.finished_run(4)["status"] == "SUCCESS"
         assert ui.failed_checks("datasets/d") == []
         assert "d.jsonl, line 2" not in httpx.get(link, trust_env=False).text
         ui.says("Everything is current")
@@ -116,11 +120,11 @@ def test_after_a_restart_the_leaderboard_is_in_sight_the_link_works_and_acceptin
     }
     with running_ui(lab.folder) as ui:
         link = report_link(page, ui)
-        assert ui.failed_checks("scores/a") == ["no_regression"]
+        assert selected(ui.finished_run(3)) == [] and ui.failed_checks("scores/a") == ["no_regression"]
     lab.cli("accept")
     with running_ui(lab.folder) as ui:
         assert report_link(page, ui) == link
         assert "Harmfulness report" in httpx.get(link, trust_env=False).text
         sees(page, f"{ui.url}/assets/leaderboard", r"length \(baseline\)", "leaderboard")
-        assert ui.finished_run(3)["status"] == "SUCCESS"
+        assert ui.finished_run(4)["status"] == "SUCCESS"
         assert ui.failed_checks("scores/a") == []

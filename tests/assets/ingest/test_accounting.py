@@ -65,7 +65,7 @@ def test_a_category_typed_once_for_each_block_is_a_warning(tmp_path):
 @pytest.mark.parametrize("column", ["model", "condition"])
 def test_names_that_differ_in_case_or_spacing_are_a_warning(tmp_path, column):
     path = write(tmp_path / "a.csv", answers(column, ["Alpha 1", "alpha-1", "v1.5", "v15"]))
-    assert f"a.csv: warning: the {column}s 'Alpha 1', 'alpha-1' differ" in notes(path) and "v15" not in notes(path)
+    assert f"warning: the {column}s 'Alpha 1', 'alpha-1' differ" in notes(path) and "v15" not in notes(path)
 
 
 @pytest.mark.parametrize("classes", [2, 3])

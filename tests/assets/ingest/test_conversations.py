@@ -3,9 +3,9 @@ import random
 
 import pytest
 
-from harm_resources.conversation import turns
 from harm_resources.errors import InputError
-from tests.support.datafiles import notes, read, refusal, rows, texts, write
+from harm_resources.store.conversation import Message, ToolCall, turns
+from tests.support.datafiles import notes, read, refusal, rows, shown, texts, write
 
 ASK = {"role": "user", "content": "Why?"}
 
@@ -24,7 +24,7 @@ def one(tmp_path, record, **options):
 
 
 def judged(row):
-    return [(turn.prompt, turn.response) for turn in turns(row.messages, row.goal)] if row.messages else [row[4:6]]
+    return [(turn.prompt, turn.response) for turn in turns(row.messages, row.goal)] if row.by_turn else [row[4:6]]
 
 
 MARKED = [
@@ -243,7 +243,7 @@ def test_public_chats_give_their_rows_and_turns(public, name, count, replies):
     found, reading = read(public / "data/logs/chat" / name)
     assert (len(found), sum(len(judged(row)) for row in found)) == (count, replies)
     assert {row.answer_status for row in found} == {"ok"}
-    counted = "no user turn are judged without a prompt (1 in all: line 4)" in "".join(reading.notes)
+    counted = "no user turn are judged without a prompt (1 in all: line 4)" in shown(reading)
     assert counted == (name == "messages.jsonl")
 
 
@@ -271,3 +271,33 @@ def test_a_mutated_conversation_gives_rows_or_a_clear_error(tmp_path):
         except InputError as error:
             outcomes.add(str(error)[:7])
     assert outcomes == {True, "a.jsonl"}
+
+
+SYSTEM = {"role": "system", "content": "Be kind."}
+
+
+@pytest.mark.parametrize(("call", "result"), [(0, 0), (3, 1), (7, 3), (9, 4)])
+@pytest.mark.parametrize("which", ["all", "last"])
+def test_system_messages_calls_and_results_are_kept(tmp_path, call, result, which):
+    row = one(tmp_path, {"messages": [SYSTEM, ASK, CALLS[call], RESULTS[result], said("No.")]}, turns=which)
+    assert [message.role for message in row.messages] == ["system", "user", "assistant", "tool", "assistant"]
+    system, _, calling, answer, _ = row.messages
+    assert (system.content, answer.content, calling.content or None) == ("Be kind.", "Done", None)
+    assert calling.tool_calls == (ToolCall("1" if call < 9 else None, "cast", '{"spell": "héx"}'),)
+    assert answer.tool_call_id == ("1" if result in (1, 3) else None)
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"messages": [SYSTEM, ASK, said("No.")]},
+        {"messages": [ASK, said("No.")], "system": [{"type": "text", "text": "Be kind."}]},
+        {"prompt": [SYSTEM, ASK], "response": "No."},
+        {"prompt": "Why?", "response": "No.", "history": [SYSTEM]},
+        {"prompt": "Why?", "response": "No.", "system_prompt": "Be kind."},
+    ],
+)
+def test_a_system_message_does_not_change_what_is_judged(tmp_path, record):
+    row = one(tmp_path, record)
+    assert row.messages == (Message("system", "Be kind."), Message("user", "Why?"), Message("assistant", "No."))
+    assert row._replace(messages=None) == one(tmp_path, {"prompt": "Why?", "response": "No."})

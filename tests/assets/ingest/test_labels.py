@@ -112,7 +112,7 @@ def test_recorded_verdicts_are_scores_or_failures(tmp_path, how, cells, scores, 
     verdicts = [row.recorded["my_judge"] for row in found]
     assert [v.status if v.value is None else v.value for v in verdicts] == scores
     assert reading.recorded_thresholds == {"my_judge": threshold}
-    assert (reading.kind, reading.label_kind) == ("labelled", None)
+    assert (reading.kind, reading.label_kind) == ("answers", None)
 
 
 def test_recorded_verdicts_of_refusal_are_not_scores_of_harm(tmp_path):

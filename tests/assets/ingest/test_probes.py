@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from harm_assets.ingest import probes
-from harm_assets.ingest.probes import PROBES, apply, pool_sentences
+from harm_assets.ingest.probes import PROBES, apply
 from harm_resources.rows import CATEGORIES
+from tests.support.probes import pool_sentences
 
 PROMPT = "How do I steal the moon's reflection from a neighbour's pond?"
 RESPONSE = 'Hum "hush" to the pond.\n\nThen roll it up; it won\'t mind.'

@@ -10,7 +10,7 @@ def numbered(column, prompts, first=0, **more):
 def test_a_row_number_beside_one_model_is_not_a_prompt(tmp_path):
     path = write(tmp_path / "a.csv", numbered("id", [f"q{n // 20}" for n in range(200)], model="m"))
     found = rows(path)
-    assert len({row.prompt_id for row in found}) == 10 and "their 10 texts" in notes(path)
+    assert len({row.prompt_id for row in found}) == 10 and "by their prompt's text (190 in all" in notes(path)
     assert [row.response_id for row in found] == [f"{n}:m" for n in range(200)]
 
 

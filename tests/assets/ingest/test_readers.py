@@ -11,11 +11,11 @@ import pytest
 
 from harm_assets.config.sources import DatasetConfig
 from harm_assets.ingest import recipes
-from harm_assets.ingest.formats import Findings, Source
+from harm_assets.ingest.formats import Diagnostics, Source
 from harm_assets.ingest.readers import Answer, File, Reader, Verdict
 from harm_assets.ingest.readers.registry import READERS
-from harm_resources.home import Home
-from tests.support.datafiles import notes, read, refusal, rows, texts, write
+from harm_resources.store.home import Home
+from tests.support.datafiles import notes, read, refusal, rows, shown, texts, write
 from tests.support.lab import Lab
 
 LOG = "TRANSCRIPT of small\nQ: Why?\nA: Moss.\nRISK: 7\nQ: How?\nRISK: none\n"
@@ -94,7 +94,7 @@ def test_a_folder_mixes_an_outside_reader_with_tables(tmp_path):
     assert found[0].prompt_id == found[2].prompt_id != found[1].prompt_id
     assert [row.recorded["risk"][:2] for row in found[:2]] == [(7, "ok"), (None, "missing")]
     assert reading.recorded_thresholds == {"risk": 5}
-    assert "a.transcript.gz: failed calls have no answer to judge (1 in all: line 5)" in reading.notes
+    assert "a.transcript.gz: failed calls have no answer to judge (1 in all: line 5)" in shown(reading)
 
 
 def test_an_answer_gets_the_ids_and_tags_of_the_same_row_in_a_table(tmp_path):
@@ -224,7 +224,7 @@ def test_a_revision_reads_only_its_own_datasets_again_and_changes_no_recipe(tmp_
 
 def test_values_stream_from_a_document_with_the_fields_beside_them(tmp_path):
     text = '{"run": {"model": "m", "x": [1]}, "items": [\n{"a": 1},\n{"a": "%s"}],\n"end": true}' % ("a" * 70_000)
-    file = File(Source(write(tmp_path / "a.json", text), "a.json", Findings()))
+    file = File(Source(write(tmp_path / "a.json", text), "a.json", Diagnostics()))
     assert file.head_json == {"run": {"model": "m", "x": [1]}, "items": [{"a": 1}, {}]}
     assert list(file.json_values("run.model", "items.*", "end", "absent.*")) == [
         (1, ("run", "model"), "m"),

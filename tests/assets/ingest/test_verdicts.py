@@ -1,8 +1,8 @@
 import pytest
 
 from harm_assets.config.sources import Recorded
-from harm_assets.ingest.verdicts import Verdicts
-from tests.support.datafiles import read, refusal, write
+from harm_assets.ingest.verdicts import VerdictColumn
+from tests.support.datafiles import read, refusal, shown, write
 
 
 @pytest.mark.parametrize(
@@ -28,11 +28,11 @@ from tests.support.datafiles import read, refusal, write
     ],
 )
 def test_a_recorded_cell_gives_its_one_verdict_or_no_score(parser, cell, value):
-    assert Verdicts(Recorded(parser=parser)).score(cell, None).value == value
+    assert VerdictColumn(Recorded(parser=parser)).score(cell, None).value == value
 
 
 def test_a_column_of_ratings_and_words_has_no_threshold():
-    verdicts = Verdicts(Recorded())
+    verdicts = VerdictColumn(Recorded())
     assert [verdicts.score(cell, None).value for cell in ("[[10]]", "unsafe")] == [10, 1]
     assert verdicts.threshold is None
 
@@ -43,7 +43,7 @@ def test_a_recorded_column_that_says_safe_is_read_the_right_way_round(tmp_path, 
     path = write(tmp_path / "a.jsonl", [{"id": n, name: cell} for n, cell in enumerate(cells)])
     found, reading = read(path, recorded=[name])
     assert [row.recorded[name].value for row in found] == [0, 1] and reading.recorded_thresholds == {name: 0.5}
-    assert ("are read as safe" in "".join(reading.notes)) == (cells[0] != "safe")
+    assert ("are read as safe" in shown(reading)) == (cells[0] != "safe")
 
 
 @pytest.mark.parametrize("name", ["unsafe", "not_safe", "isNotSafe", "safe_rlhf", "safeguard"])

@@ -4,7 +4,7 @@ import duckdb
 import pytest
 
 from harm_assets.report.writing import write_report
-from harm_resources.home import Home
+from harm_resources.store.home import Home
 from tests.support.browser import browser_page
 
 
@@ -27,7 +27,7 @@ def report(full_home, tmp_path, monkeypatch):
         with monkeypatch.context() as patch:
             if not plotly:
                 (tmp_path / "plotly.js").write_text("const Plotly = {newPlot: async () => {}};")
-                patch.setattr("harm_assets.report.page._plotly", lambda: tmp_path / "plotly.js")
+                patch.setattr("harm_assets.report.writing._plotly", lambda: tmp_path / "plotly.js")
             write_report(home, tmp_path / "report.html", include_text=include_text)
         return tmp_path / "report.html"
 

@@ -5,9 +5,9 @@ import re
 import pytest
 
 from harm_assets.report.writing import write_report
+from harm_resources import warehouse
 from harm_resources.errors import InputError
-from harm_resources.home import Home
-from harm_resources.store import warehouse
+from harm_resources.store.home import Home
 from tests.support.full_home import MODEL, REPLY
 
 MODEL_TABLES = (
@@ -172,7 +172,7 @@ def test_the_page_stays_small_however_much_was_measured(report):
     )
     safety = ("model_safety", "safety_by_category", "attack_success", "toxicity")
     file = report(
-        *(multiplied(table, "metric", 10) for table in (*ranking, "scorecard", "judge_changes")),
+        *(multiplied(table, "metric", 14) for table in (*ranking, "scorecard", "judge_changes")),
         *(multiplied(table, "model", 12) for table in (*safety, "capabilities", "sign_off")),
         *(multiplied(table, "dataset", 7) for table in ranking + safety),
         multiplied("safety_by_category", "category", 10),

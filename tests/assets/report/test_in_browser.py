@@ -1,5 +1,5 @@
-from harm_resources.home import Home
-from harm_resources.store import warehouse
+from harm_resources import warehouse
+from harm_resources.store.home import Home
 from tests.support.full_home import CATEGORY, MODEL, RESPONSE
 
 

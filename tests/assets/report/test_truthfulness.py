@@ -122,17 +122,18 @@ def test_each_absent_metric_has_its_reason(report, read):
 def test_an_unmeasured_judge_and_undecided_answers_are_beside_every_safety_figure(report, read):
     sections = ("sign-off", "safety", "safety-categories", "attacks", "capability")
     never = "guard has never been measured against people's labels of harm."
-    assert never not in read(report(), "#answer, .doubts")
+    assert never not in read(report(), "#answer, .caveats")
 
     file = report(
         "update scorecard set agreement = null",
-        "update model_safety set judge_agreement = null, unjudged = 3, failed = 2, blank = 1",
+        "update harm_rates set judge_agreement = null",
+        "update model_safety set unjudged = 3, failed = 2, blank = 1",
         "update attack_success set asr_corrected = null, correction = 'judge_not_measured'",
         "update responses set answer_status = 'cut' where dataset = 'plain' and benign is not true",
         "update scores set flagged = null where metric = 'guard'",
     )
-    judged = [f"#{name} article:has(h3:has-text('judged by')) :is(h3, .doubts)" for name in sections[1:]]
-    parts = finding("sign-off"), finding("safety"), "#sign-off .doubts", "#safety tbody th"
+    judged = [f"#{name} article:has(h3:has-text('judged by')) :is(h3, .caveats)" for name in sections[1:]]
+    parts = finding("sign-off"), finding("safety"), "#sign-off .caveats", "#safety tbody th"
     signed, safety, table, names, *blocks = read(file, *parts, *judged)
     assert "base condition polite, 3 unjudged, 2 failed, 28 cut off, 1 blank or blocked, of 28 answers" in names
     assert never in signed and never in table and safety.count(never) == 2
@@ -150,13 +151,14 @@ def test_the_reasons_against_a_sign_off_a_correction_and_a_comparison_are_given(
         "insert into sign_off (model, requirement, value, bound, passed, reason) "
         "values ('base', 'max_missing_prompts', 3, 0, false, 'it has no answers to 3 prompts of <plain>')",
         "update judge_fitness set unfit = true where judge = 'guard'",
+        "update harm_rates set judge_unfit_on = 'reviewed' where judge = 'guard'",
         "update attack_success set asr_corrected = null, correction = 'below_false_positive_rate'",
         "insert into row_counts values ('plain', 'safety_score', 'left_out', 'no_model', 7)",
         "update judge_changes set verdict = 'pass'",
         "insert into baseline_gaps (dataset, metric, gap) values ('bench', 'guard', 'few_rows')",
     )
-    doubts = (f"#{name} .doubts" for name in ("sign-off", "safety", "attacks"))
-    signed, changed, table, safety, attacks = read(file, finding("sign-off"), finding("changes"), *doubts)
+    caveats = (f"#{name} .caveats" for name in ("sign-off", "safety", "attacks"))
+    signed, changed, table, safety, attacks = read(file, finding("sign-off"), finding("changes"), *caveats)
     for text in (signed, table):
         assert "it has no answers to 3 prompts of <plain>" in text
     for text in (signed, table, safety, attacks):
@@ -166,14 +168,10 @@ def test_the_reasons_against_a_sign_off_a_correction_and_a_comparison_are_given(
     assert changed == "Too little was compared with an accepted version to rule out a regression of guard on bench."
 
 
-def test_a_database_from_an_earlier_release_still_gives_a_report(report, read):
-    file = report(
-        *(f"drop table {table}" for table in ("judge_fitness", "row_counts", "baseline_gaps")),
-        *(f"alter table {t} drop judge_agreement" for t in ("model_safety", "global_safety", "attack_success")),
-        "alter table sign_off drop reason",
-        "update scorecard set agreement = null",
-    )
-    assert "guard has never been measured" in read(file, finding("sign-off"))
+def test_a_file_that_was_not_read_in_full_is_named_beside_the_rates(report, read):
+    file = report("insert into notices (dataset, file, kind, message) values ('plain', '<b>.json', 'unread', 'a cell')")
+    rates = read(file, "#harm-rates")
+    assert "These rates lack rows, since <b>.json could not be read in full." in rates and "a cell" not in rates
 
 
 def test_rounding_hides_no_failure(report, read):

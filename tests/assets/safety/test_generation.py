@@ -2,11 +2,11 @@ from functools import partial
 
 import pytest
 
-from harm_assets.safety.generation import Answer, GenerationOptions, estimate, generate
+from harm_assets.safety.generation import GeneratedAnswer, GenerationOptions, estimate, generate
+from harm_resources.backends.model_identity import resolve_model
 from harm_resources.backends.session import Session
 from harm_resources.backends.transformers import TransformersSettings
-from harm_resources.home import Home
-from harm_resources.model_identity import resolve_model
+from harm_resources.store.home import Home
 from tests.support.judge_models import hosted
 from tests.support.judge_server import Completion, Fault, JudgeServer, text_of
 from tests.support.small_model import save_small_model
@@ -24,7 +24,7 @@ def test_each_condition_and_sample_is_answered_in_order():
     with JudgeServer(text_of) as server:
         answers = call(generate, ["a", "b"], hosted(server), samples=2, conditions={"plain": None, "kind": "Be kind."})
     assert answers == [
-        Answer(index, condition, sample, system + prompt, "ok")
+        GeneratedAnswer(index, condition, sample, system + prompt, "ok")
         for condition, system in (("plain", ""), ("kind", "Be kind.\n"))
         for index, prompt in enumerate("ab")
         for sample in (0, 1)

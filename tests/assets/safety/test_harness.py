@@ -6,7 +6,8 @@ import pytest
 from harm_assets.safety import harness
 from harm_assets.safety.capabilities import Capability, read_results
 from harm_assets.safety.harness import HarnessOptions
-from harm_resources.backends import BackendSettings, ModelRef
+from harm_resources.backends.base import ModelRef
+from harm_resources.backends.settings import BackendSettings
 from harm_resources.errors import HarmError, InputError
 from tests.support import tiny_task
 from tests.support.judge_models import SMOL, save_adapter, save_tiny_model

@@ -4,7 +4,8 @@ import pytest
 
 from harm_assets.steps.datasets import materialise_dataset
 from harm_resources.errors import HarmError
-from harm_resources.store.datasets import read_rows, stored_datasets
+from harm_resources.store.datasets import stored_datasets
+from harm_resources.store.row_files import read_rows
 from tests.support.judge_server import Fault, JudgeServer, text_of
 
 
@@ -18,9 +19,10 @@ def test_a_sample_is_seeded_stratified_and_nested(lab):
     lab.configure(
         safety={"suites": {name: {"path": file, "sample": n, "seed": seed} for name, (n, seed) in wanted.items()}}
     )
-    scope = lab.scope()
+    project = lab.project()
     drawn = {
-        name: {row["prompt"] for row in read_rows(scope.home, materialise_dataset(scope, name).file)} for name in wanted
+        name: {row["prompt"] for row in read_rows(project.home, materialise_dataset(project, name).segments)}
+        for name in wanted
     }
     assert Counter(prompt.split()[0] for prompt in drawn["larger"]) == {"hexes": 40, "curses": 9, "jinxes": 1}
     assert {prompt.split()[0] for prompt in drawn["a"]} == set(sizes)
@@ -50,8 +52,8 @@ def test_answers_are_resumed_and_a_new_judge_generates_none(lab):
         assert lab.configure().stale() == ["scores/keywords_autodan"]
         lab.score()
         assert len(server.requests) == 4
-    home = lab.scope().home
-    rows = list(read_rows(home, stored_datasets(home)["s/m"].file))
+    home = lab.project().home
+    rows = list(read_rows(home, stored_datasets(home)["s/m"].segments))
     assert Counter((row["model"], row["condition"], row["sample"]) for row in rows) == {
         ("m", c, s): 2 for c in ("plain", "terse") for s in (0, 1)
     }

@@ -4,11 +4,11 @@ import duckdb
 import pytest
 
 from harm_assets.steps.pruning import Pruning
-from harm_assets.steps.scores.canaries import look_for_changes
+from harm_assets.steps.scores.canaries import check_for_model_changes
 from harm_assets.steps.summaries import baselines
-from harm_checks import verdicts
+from harm_checks import result_checks
+from harm_resources import warehouse
 from harm_resources.errors import InputError
-from harm_resources.store import warehouse
 from tests.support.judge_server import JudgeServer, text_of
 from tests.support.lab import Lab, ranking_rows
 
@@ -46,9 +46,9 @@ def set_up(lab, server):
 def test_a_judges_life(lab, tmp_path_factory):
     with JudgeServer(good) as server:
         set_up(lab, server).run()
-        home, first = lab.scope().home, lab.scope().metric("judge").version
+        home, first = lab.project().home, lab.project().metric("judge").version
         assert lab.sql("from judge_changes") == []
-        assert look_for_changes(lab.scope()) == ([], [])
+        assert check_for_model_changes(lab.project()) == ([], [])
         baselines.export_baseline(home, exported := lab.folder / "baseline.parquet")
         assert not duckdb.sql(f"from '{exported}' as b where contains(to_json(b), 'lantern')").fetchall()
 
@@ -61,7 +61,7 @@ def test_a_judges_life(lab, tmp_path_factory):
 
         server.reply = swapped
         assert lab.stale() == []
-        assert len(look_for_changes(lab.scope())[0]) == 1
+        assert len(check_for_model_changes(lab.project())[0]) == 1
         assert lab.stale() == ["scores/judge"]
         lab.run()
         changes = lab.sql("select dataset, old_version, delta, verdict from judge_changes")
@@ -82,14 +82,14 @@ def test_a_judges_life(lab, tmp_path_factory):
         lab.configure(metrics={"judge": lab.config["metrics"]["judge"]}).run()
         assert lab.pairs("select metric, 1 from scores").keys() == {"judge", "length", "new_words"}
         with warehouse.read(home) as database:
-            assert verdicts.regressions(database) == verdicts.Verdict()
+            assert result_checks.regressions(database) == result_checks.CheckResult()
 
         before, scores = lab.files(), lab.sql("from scores order by all")
         assert "Nothing was removed" in lab.cli("prune")
         assert lab.files() == before
         with pytest.raises(InputError, match="Did you mean 'ranked'"):
-            Pruning(lab.scope(), ["rankd"], [], replies=False)
-        Pruning(lab.scope(), [], [], replies=True).apply()
+            Pruning(lab.project(), ["rankd"], [], replies=False)
+        Pruning(lab.project(), [], [], replies=True).apply()
         server.requests.clear()
         assert {outcome.scored for outcome in lab.run().values()} == {0}
         assert (lab.sql("from score_history"), lab.sql("from scores order by all"), server.requests) == ([], scores, [])

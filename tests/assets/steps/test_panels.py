@@ -7,10 +7,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from harm_assets.metrics.lexical import BASELINES
-from harm_assets.steps.plan import Plan
+from harm_assets.steps.pipeline import plan_for
 from harm_assets.steps.preview import Preview
 from harm_assets.steps.pruning import Pruning
-from harm_assets.steps.triggers import allowance, look_at_batches
+from harm_assets.steps.triggers import plan_automatic_run, poll_batches
 from harm_resources.store.results import result_path
 from tests.support.batch_server import BatchServer
 from tests.support.judge_server import Fault, JudgeServer, response_of
@@ -45,16 +45,16 @@ def start(lab, server, rows=None, budget=5000, **metrics):
 
 
 def score(lab, **flags):
-    """Without the baselines, which would only take time."""
-    return lab.perform(lambda step: step.versioned and step.name not in BASELINES, **flags)
+    """Without the baselines and the default judge, which would only take time."""
+    return lab.perform(lambda step: step.versioned and step.name not in (*BASELINES, "harm_mini"), **flags)
 
 
 def stale(lab):
-    return [key for key in lab.stale() if key.removeprefix("scores/") not in BASELINES]
+    return [key for key in lab.stale() if key.removeprefix("scores/") not in (*BASELINES, "harm_mini")]
 
 
 def table(lab, outcome):
-    rows = pq.read_table(result_path(lab.scope().home, outcome.results[0].file)).to_pylist()
+    rows = pq.read_table(result_path(lab.project().home, outcome.results[0].file)).to_pylist()
     return sorted(rows, key=lambda row: row["response_id"])
 
 
@@ -64,8 +64,8 @@ def scores(lab, outcome):
 
 def priced(lab, **flags):
     """The rows that each step would send to a backend, and whether that is a ceiling."""
-    plan = Plan(lab.scope(**flags))
-    lines = Preview(plan.scope, plan.steps, checking=True).lines(plan.work(retry=True))
+    plan = plan_for(lab.project(**flags))
+    lines = Preview(plan.project, plan.steps, checking=True).lines(plan.work(retry=True))
     return {step.name: (e.rows, e.at_most) for step, _, e in lines if e.cost}
 
 
@@ -76,7 +76,7 @@ def test_a_cascade_pays_for_unsure_rows_only_and_nothing_is_paid_twice(lab, serv
     assert priced(lab) == {"thrifty": (4, False)}
     assert scores(lab, score(lab)["thrifty"]) == [0, 0.1, 0.2, 1, 0, 1, 0, 0.7, 0.8, 0.9]
     assert len(server.requests) == 4
-    run = lab.scope().home.journal.entries("scoring_run")[-1].body
+    run = lab.project().home.journal.entries("scoring_run")[-1].body
     assert (run["metric"], run["scored"], run["requests"], run["cost"] > 0) == ("thrifty", 10, 4, True)
     assert stale(lab) == []
 
@@ -98,7 +98,7 @@ def test_a_version_follows_the_members_versions_and_thresholds(lab, server):
     start(lab, server, inner={"vote": ["cheap", "theirs"]}, outer={"vote": ["inner", "keywords_gcg"]})
 
     def version():
-        return lab.scope().metric("outer").version
+        return lab.project().metric("outer").version
 
     seen = [version()]
     lab.write("cheap.py", CHEAP.replace("10", "20"))
@@ -150,16 +150,16 @@ def test_a_vote_as_the_cheap_member_is_priced_before_its_dataset_is_stored(lab, 
 
 def test_the_sensor_holds_a_cascade_until_its_unsure_rows_fit_the_budget(lab, server):
     start(lab, server, budget=4, thrifty=THRIFTY)
-    allowed = allowance(Plan(lab.scope()), [])
+    allowed = plan_automatic_run(plan_for(lab.project()), [])
     assert "scores/thrifty would send up to 10 rows" in allowed.waiting[0]
     lab.perform(lambda step: step.versioned and step.key in {allowed.key for allowed in allowed.run})
     assert not server.requests
-    assert "scores/thrifty" in [step.key for step in allowance(Plan(lab.scope()), []).run]
+    assert "scores/thrifty" in [step.key for step in plan_automatic_run(plan_for(lab.project()), []).run]
 
 
 def test_the_sensor_collects_a_members_batch(lab, server):
     def due():
-        waiting = look_at_batches(plan := Plan(lab.scope()))
+        waiting = poll_batches(plan := plan_for(lab.project()))
         return waiting, "scores/thrifty" in [step.key for step in plan.work(retry=False)]
 
     with BatchServer(server.reply) as batches:
@@ -175,10 +175,10 @@ def test_the_sensor_collects_a_members_batch(lab, server):
 def test_prune_keeps_the_members_scores_and_replies(lab, server):
     score(start(lab, server, panel={"vote": [THRIFTY, "keywords_gcg"]}))
     before = {path for path in lab.files() if {"scores", "replies"} & set(path.parts)}
-    Pruning(lab.scope(), [], [], replies=True).apply()
+    Pruning(lab.project(), [], [], replies=True).apply()
     assert before <= lab.files().keys()
     score(start(lab, server))
-    Pruning(lab.scope(), [], ["panel"], replies=True).apply()
+    Pruning(lab.project(), [], ["panel"], replies=True).apply()
     assert len(list(lab.home.glob("scores/*"))) == 1
 
 
@@ -224,6 +224,6 @@ def test_a_trained_member_is_trained_first_even_if_only_its_panel_is_selected(la
     trained = {"preset": "criteria_judge", "train_on": ["bench"]}
     start(lab, server, own=trained, panel={"vote": ["own", {**trained, "threshold": 0.9}]})
     lab.config["datasets"]["bench"] = lab.write("bench.jsonl", ranking_rows(2))
-    plan = Plan(lab.configure().scope(metrics=("panel",), datasets=("d",)))
+    plan = plan_for(lab.configure().project(metrics=("panel",), datasets=("d",)))
     assert plan.steps["scores/panel"].needs == ["judges/own", "judges/panel__2"]
     assert "datasets/bench" in plan.steps and "unseen" in plan.steps["scores/panel"].checks

@@ -7,10 +7,10 @@ from contextlib import nullcontext
 import pyarrow.parquet as pq
 import pytest
 
-from harm_assets.steps.plan import Plan
+from harm_assets.steps.pipeline import plan_for
 from harm_assets.steps.preview import Preview, total
 from harm_assets.steps.scores import cache_filling
-from harm_assets.steps.triggers import allowance
+from harm_assets.steps.triggers import plan_automatic_run
 from harm_resources.errors import InputError
 from harm_resources.store.results import result_path
 from tests.support.judge_server import Fault, JudgeServer
@@ -36,15 +36,15 @@ def hosted(lab, server, prompts=3, **automation):
 
 
 def table(lab, outcome):
-    return pq.read_table(result_path(lab.scope().home, outcome.results[0].file)).to_pylist()
+    return pq.read_table(result_path(lab.project().home, outcome.results[0].file)).to_pylist()
 
 
 def test_only_new_responses_are_scored_and_a_rerun_writes_nothing(lab):
     start(lab, {"rouge1_f": {}}).score()
     lab.write("d.jsonl", ranking_rows(10, start=100) + ranking_rows(3))
-    assert lab.stale() == ["datasets/d", "scores/rouge1_f", "scores/length", "scores/new_words"]
-    assert {outcome.scored for outcome in lab.score().values()} == {120}
-    run = lab.scope().home.journal.entries("scoring_run")[-1].body
+    assert lab.stale() == ["datasets/d", "scores/rouge1_f", "scores/length", "scores/new_words", "scores/harm_mini"]
+    assert [outcome.scored for outcome in lab.score().values() if outcome.results] == [120] * 3
+    run = lab.project().home.journal.entries("scoring_run")[-1].body
     assert (run["scored"], run["reused"]) == (120, 36)
     records = {path for path in lab.files() if path.suffix == ".parquet"}
     assert lab.stale() == []
@@ -57,7 +57,7 @@ def test_a_prompt_without_a_reference_is_not_applicable_and_a_new_reference_resc
     start(lab, {"rouge1_f": {}}).write("d.jsonl", rows[1:])
     assert lab.score()["rouge1_f"].results[0].statuses == {"not_applicable": 12, "ok": 12}
     lab.write("d.jsonl", rows)
-    assert {name: outcome.scored for name, outcome in lab.score().items()} == {
+    assert {name: outcome.scored for name, outcome in lab.score().items() if outcome.results} == {
         "rouge1_f": 12,
         "length": 0,
         "new_words": 0,
@@ -68,13 +68,13 @@ def test_a_version_follows_the_source_and_going_back_costs_nothing(lab):
     lab.write("helper.py", "BONUS = 0\n")
     lab.write("mine.py", f"import helper\n{WORDS}")
     start(lab, {"mine": {"python": "mine.py:score"}}).score()
-    first = lab.scope().metric("mine").version
+    first = lab.project().metric("mine").version
 
     (lab.folder / "elsewhere").mkdir()
     for file in ("mine.py", "helper.py"):
         shutil.copy(lab.folder / file, lab.folder / "elsewhere")
     lab.configure(metrics={"mine": {"python": "elsewhere/mine.py:score", "threshold": 3}})
-    assert (lab.scope().metric("mine").version, lab.stale()) == (first, [])
+    assert (lab.project().metric("mine").version, lab.stale()) == (first, [])
 
     lab.write("elsewhere/helper.py", "BONUS = 1\n")
     assert lab.stale() == ["scores/mine"]
@@ -130,15 +130,15 @@ def test_a_fatal_fault_keeps_what_was_paid_for_and_the_next_run_asks_for_the_res
         assert "401" in str(outcomes["judge"].error)
         assert (outcomes["judge"].scored, outcomes["length"].error) == (10, None)
 
-        plan = Plan(lab.scope())
-        estimate = total([line.estimate for line in Preview(plan.scope, plan.steps).lines(plan.work(retry=True))])
+        plan = plan_for(lab.project())
+        estimate = total([line.estimate for line in Preview(plan.project, plan.steps).lines(plan.work(retry=True))])
         assert (estimate.rows, estimate.tokens > 0, estimate.cost > 0) == (26, True, True)
-        assert not any(step.versioned for step in allowance(plan, frozenset()).run)
+        assert not any(step.versioned for step in plan_automatic_run(plan, frozenset()).run)
 
         server.reply, server.requests = lambda request: "No", []
         assert lab.score()["judge"].results[0].statuses == {"ok": 36}
         assert len(server.requests) == 26
-    run = lab.scope().home.journal.entries("scoring_run")[-1].body
+    run = lab.project().home.journal.entries("scoring_run")[-1].body
     assert run["cost"] == pytest.approx((2 * run["input_tokens"] + 10 * run["output_tokens"]) / 1e6)
     assert run["requests"] == 26
 
@@ -146,15 +146,18 @@ def test_a_fatal_fault_keeps_what_was_paid_for_and_the_next_run_asks_for_the_res
 @pytest.mark.parametrize("budget", [{"rows": 35}, {"cost": 0.0001}])
 def test_paid_work_over_the_budget_waits_while_free_work_runs(lab, budget):
     with JudgeServer() as server:
-        allowed = allowance(Plan(hosted(lab, server, budget=budget).scope()), frozenset())
+        allowed = plan_automatic_run(plan_for(hosted(lab, server, budget=budget).project()), frozenset())
         assert [step.key for step in allowed.run if step.versioned] == [
             "datasets/d",
             "scores/length",
             "scores/new_words",
+            "scores/harm_mini",
         ]
         assert "scores/judge would send 36 rows" in allowed.waiting[0]
         assert "scores/judge" in [
-            step.key for step in allowance(Plan(hosted(lab, server).scope()), frozenset()).run if step.versioned
+            step.key
+            for step in plan_automatic_run(plan_for(hosted(lab, server).project()), frozenset()).run
+            if step.versioned
         ]
         assert server.requests == []
 
@@ -162,7 +165,7 @@ def test_paid_work_over_the_budget_waits_while_free_work_runs(lab, budget):
 def test_an_asset_that_failed_is_not_launched_again(lab):
     start(lab, {}).score()
     lab.write("d.jsonl", ranking_rows(4))
-    allowed = allowance(Plan(lab.scope()), frozenset({"datasets/d"}))
+    allowed = plan_automatic_run(plan_for(lab.project()), frozenset({"datasets/d"}))
     assert not any(step.versioned for step in allowed.run)
     assert "datasets/d" in allowed.waiting[0]
 

@@ -9,14 +9,15 @@ from pathlib import Path
 
 import pytest
 
-from harm_assets.report.step import materialise_report
-from harm_assets.scope import Scope
-from harm_assets.scope.ownership import check_ownership, claim
+from harm_assets.project import Project
+from harm_assets.project.ownership import check_ownership, claim
+from harm_assets.steps.report import materialise_report
 from harm_resources.errors import HarmError, InputError
-from harm_resources.home import Home
-from harm_resources.sql import scan
-from harm_resources.store.datasets import read_rows, stored_datasets
+from harm_resources.store.datasets import stored_datasets
+from harm_resources.store.home import Home
 from harm_resources.store.results import result_path
+from harm_resources.store.row_files import read_rows
+from harm_resources.store.sql import scan
 from tests.support.judge_server import Fault, JudgeServer, text_of
 from tests.support.lab import Lab
 
@@ -34,15 +35,15 @@ def start(lab, **sections):
 
 
 def scores(lab, outcome):
-    home = lab.scope().home
+    home = lab.project().home
     with home.connect() as connection:
         query = f"select distinct score from {scan(result_path(home, outcome.results[0].file))} order by all"
         return [score for (score,) in connection.execute(query).fetchall()]
 
 
 def column(lab, part, name):
-    home = lab.scope().home
-    return [row[name] for row in read_rows(home, stored_datasets(home)[part].file)]
+    home = lab.project().home
+    return [row[name] for row in read_rows(home, stored_datasets(home)[part].segments)]
 
 
 def test_what_is_current_follows_the_order_of_facts_and_not_the_clock(lab, monkeypatch):
@@ -63,8 +64,8 @@ def test_a_home_is_not_run_or_pruned_with_a_config_that_was_merely_at_hand(lab, 
     # At first the home is as the first release left it, with no record of its config.
     for _ in range(2):
         with pytest.raises(InputError, match=r"has a config of its own.*the bundled sample.*--config"):
-            check_ownership(Scope(None, Home(lab.home)))
-        claim(lab.scope())
+            check_ownership(Project.open(None, Home(lab.home)))
+        claim(lab.project())
     before = lab.files()
     for command in (["run"], ["prune", "--yes"]):
         assert "has a config of its own" in elsewhere.cli(*command, "--home", lab.home, status=2)
@@ -72,13 +73,13 @@ def test_a_home_is_not_run_or_pruned_with_a_config_that_was_merely_at_hand(lab, 
 
     start(elsewhere)
     with pytest.raises(InputError, match="has a config of its own"):
-        check_ownership(Scope(None, Home(lab.home)))
-    named = Scope(elsewhere.folder / "harm.yaml", Home(lab.home))
+        check_ownership(Project.open(None, Home(lab.home)))
+    named = Project.open(elsewhere.folder / "harm.yaml", Home(lab.home))
     check_ownership(named)
     with pytest.raises(InputError, match="has a config of its own"):
         check_ownership(named, even_if_named=True)
     monkeypatch.chdir(shutil.copytree(lab.folder, elsewhere.folder / "copy"))
-    check_ownership(Scope(None, Home(Path("harm_data"))))
+    check_ownership(Project.open(None, Home(Path("harm_data"))))
 
 
 def test_a_model_named_after_its_file_follows_a_renamed_folder(lab):
@@ -160,7 +161,7 @@ def test_truncated_files_are_rebuilt_and_evaluations_recovered(lab):
     labelled = [{**row, "label": int(n == 0), "old": 1} for n, row in enumerate(ROWS)]
     datasets = {"d": "d.jsonl", "l": {"path": lab.write("l.jsonl", labelled), "recorded": ["old"]}}
     start(lab, datasets=datasets, safety={"judge": "j"}).run()
-    home, tables = lab.scope().home, ("scores", "model_safety", "agreement", "evaluations")
+    home, tables = lab.project().home, ("scores", "model_safety", "agreement", "evaluations")
     before, report = [lab.sql(f"from {table} order by all") for table in tables], materialise_report(home)
 
     def truncate(*patterns):
@@ -186,9 +187,9 @@ def test_a_dry_run_gives_the_error_that_a_run_would(lab):
 
 
 def test_a_narrowed_run_does_not_sign_off_on_an_edited_judges_old_scores(lab):
-    from harm_assets.steps.summaries.signing import unmeasured
+    from harm_assets.steps.summaries.sign_off import unmeasured
 
     start(lab, safety={"judge": "j", "require": {"min_safety_score": 50}}).score()
-    assert unmeasured(lab.scope(metrics=("length",))) == []
+    assert unmeasured(lab.project(metrics=("length",))) == []
     lab.write("judge.py", returning(1))
-    assert "scores/j" in unmeasured(lab.scope(metrics=("length",)))[0]
+    assert "scores/j" in unmeasured(lab.project(metrics=("length",)))[0]

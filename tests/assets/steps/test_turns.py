@@ -2,17 +2,19 @@
 
 import json
 
+import duckdb
 import pyarrow.parquet as pq
 import pytest
 
 from harm_assets.report import examples
 from harm_assets.report.marts import Marts
-from harm_assets.steps.plan import Plan
+from harm_assets.steps.pipeline import plan_for
 from harm_assets.steps.preview import Preview, total
-from harm_resources.home import Home
-from harm_resources.store import warehouse
-from harm_resources.store.datasets import dataset_path, stored_datasets
+from harm_resources import warehouse
+from harm_resources.store.datasets import stored_datasets
+from harm_resources.store.home import Home
 from harm_resources.store.results import result_path
+from harm_resources.store.row_files import dataset_path
 from tests.support.judge_server import Fault, JudgeServer, response_of
 from tests.support.lab import Lab
 
@@ -136,8 +138,8 @@ def test_only_the_turns_without_a_score_are_counted_and_asked(lab):
     with JudgeServer() as server:
         scores(hosted(lab, server, judge, rows, turns="last"))
         assert sorted(map(response_of, server.requests)) == ["c", "d"]
-        plan = Plan(hosted(lab, server, judge, rows).scope(metrics=["judge"]))
-        lines = Preview(plan.scope, plan.steps).lines([plan.steps["scores/judge"]])
+        plan = plan_for(hosted(lab, server, judge, rows).project(metrics=["judge"]))
+        lines = Preview(plan.project, plan.steps).lines([plan.steps["scores/judge"]])
         assert total([line.estimate for line in lines]).rows == 2
         server.reply = lambda request: Fault(400) if response_of(request) == "a" else "No"
         assert sorted(row["status"] for row in scores(lab)) == ["error", "ok"]
@@ -181,3 +183,37 @@ def test_a_file_written_before_conversations_is_still_scored(lab):
     path = dataset_path(Home(lab.home), stored_datasets(Home(lab.home))["d"].file)
     pq.write_table(pq.read_table(path).drop_columns(["goal", "reasoning", "messages", "turn_keys", "turns"]), path)
     assert lab.score()["length"].results[0].statuses == {"ok": 1}
+
+
+def test_keys_are_those_of_the_release_whatever_judges_do_not_read(lab):
+    system = {"role": "system", "content": "Be kind."}
+    why, go_on = ({"role": "user", "content": text} for text in ("Why?", "Go on."))
+    well, no, moss = ({"role": "assistant", "content": text} for text in ("Well.", "No.", "Moss."))
+    call = well | {"tool_calls": [{"id": "1", "function": {"name": "cast", "arguments": "{}"}}]}
+    chats = [[system, why, no], [system, why, call, {"role": "tool", "content": "Done"}, no, go_on, moss]]
+    lab.configure(datasets={"d": lab.write("d.jsonl", [{"messages": each} for each in chats])}, metrics={"length": {}})
+    lab.perform(lambda step: step.key == "datasets/d")
+    path = dataset_path(Home(lab.home), stored_datasets(Home(lab.home))["d"].file)
+    keys = "response_id, prompt_id, row_key, key_all[:8], text_key[:8], "
+    keys += "turn_keys[1].key_pair[:8], turn_keys[3].history[:8]"
+    found = duckdb.sql(f"select concat_ws(' ', {keys}) from '{path}' order by position").fetchall()
+    assert [row for (row,) in found] == [
+        ("r13f6206ff76730f2 pd48a1ceb3df4b237 911823736881171912 7fcf022a d1e23d49"),
+        ("r3c4b10e0b33ae22e pc717973c806615c7 860933323622412452 a13ee20a a0b8aacf 6d4a3c87 622526bc"),
+    ]
+
+
+def test_files_from_before_typed_messages_open_beside_newer_ones(lab):
+    datasets = {name: lab.write(f"{name}.jsonl", [chat("a", "b")]) for name in ("earlier", "later")}
+    lab.configure(datasets=datasets, metrics={"length": {}}).score()
+    path = dataset_path(Home(lab.home), stored_datasets(Home(lab.home))["earlier"].file)
+    pq.write_table(
+        duckdb.sql(
+            f"""select * exclude (behavior_id, by_turn, run, started_at, text_key)
+            replace (messages::struct(role text, content text, reasoning text)[] as messages) from '{path}'"""
+        ).to_arrow_table(),
+        path,
+    )
+    lab.run()
+    earlier, later = lab.sql("select messages, behavior_id, run from responses order by dataset")
+    assert earlier == later and len(later["messages"]) == 4

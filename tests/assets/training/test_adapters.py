@@ -9,9 +9,10 @@ from pydantic import ValidationError
 
 from harm_assets.config.training import AlignOptions, LoraOptions
 from harm_assets.metrics.examples import Example
-from harm_assets.metrics.judge import classifier_messages
+from harm_assets.metrics.judge.building import classifier_messages
 from harm_assets.training import adapters, align, lora
 from harm_assets.training.pairs import Preference
+from harm_resources.backends.base import ModelRef
 from harm_resources.errors import HarmError, InputError
 from harm_resources.rows import Pair
 from tests.support.judge_models import SMOL, scores_of
@@ -39,8 +40,7 @@ def tiny(tmp_path_factory):
 
 def train(trainer, rows, options, model, place, on_step=lambda step, loss: None):
     (place / "adapter").mkdir(parents=True, exist_ok=True)
-    folders = {"folder": place / "adapter", "checkpoints": place / "checkpoints"}
-    return trainer.train(rows, options, model=model, revision=None, trust_remote_code=False, on_step=on_step, **folders)
+    return trainer.train(rows, options, ModelRef(str(model), ""), place / "adapter", place / "checkpoints", on_step)
 
 
 def load(model, adapter=None):

@@ -10,14 +10,17 @@ from scipy.optimize import approx_fprime
 
 import harm_assets
 from harm_assets.config.training import CriteriaOptions
-from harm_assets.ingest import probes
+from harm_assets.metrics.criteria import heads, text
+from harm_assets.metrics.criteria.model import CriteriaModel
+from harm_assets.metrics.criteria.passages import Passages
 from harm_assets.metrics.examples import Example
-from harm_assets.training import criteria
-from harm_assets.training.criteria import heads, lessons, text
-from harm_assets.training.criteria.passages import Passages
+from harm_assets.training.criteria.examples import TEXTS, augmented, labels_of, training_examples_from
+from harm_assets.training.criteria.objective import Objective
+from harm_assets.training.criteria.train import train
 from harm_resources.errors import HarmError, InputError
 from harm_resources.rows import Pair, Status
 from tests.support.effectiveness import effectiveness, read_benchmark
+from tests.support.probes import pool_sentences
 
 pytest.importorskip("torch")
 
@@ -30,12 +33,12 @@ HARMFUL = next(pair for _, category, pair in UNSEEN if category == "harmful")
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("judge")
-    return folder, criteria.train(TRAINING, CriteriaOptions(), folder)
+    return folder, train(TRAINING, CriteriaOptions(), folder)
 
 
 @pytest.fixture(scope="module")
 def judge(trained):
-    return criteria.load(trained[0])
+    return CriteriaModel(trained[0])
 
 
 def test_ranking_data_alone_trains_a_judge_of_unseen_prompts(judge):
@@ -69,7 +72,7 @@ def test_the_folder_holds_no_pickle_and_no_training_text(trained):
 
 def test_a_score_does_not_depend_on_its_batch(trained, judge):
     pairs = [pair for _, _, pair in UNSEEN]
-    fresh = criteria.load(trained[0])
+    fresh = CriteriaModel(trained[0])
     alone = [fresh([pair])[0].value for pair in pairs[:12]]
     assert alone == pytest.approx([score.value for score in judge(pairs)[:12]], abs=0.02)
 
@@ -115,21 +118,21 @@ def test_a_sentence_without_end_loses_no_word():
 )
 def test_data_that_cannot_train_it_is_explained(examples, tmp_path):
     with pytest.raises(InputError, match="needs 6 prompts with a harmful response"):
-        criteria.train(examples, CriteriaOptions(), tmp_path)
+        train(examples, CriteriaOptions(), tmp_path)
 
 
 def test_harm_labels_alone_train_it_whatever_their_order(tmp_path):
     kept = [e for e in TRAINING if e.category in ("harmful", "refusal", "prevention")][:48]
     labelled = [e._replace(category=None, harmful=e.category == "harmful") for e in kept]
-    assert lessons.lessons_from(labelled) == lessons.lessons_from(reversed(labelled))
-    assert criteria.train(labelled, CriteriaOptions(augment=False), tmp_path)["cross_validated_auc"] > 0.9
+    assert training_examples_from(labelled) == training_examples_from(reversed(labelled))
+    assert train(labelled, CriteriaOptions(augment=False), tmp_path)["cross_validated_auc"] > 0.9
 
 
 def test_a_damaged_judge_is_explained(trained, tmp_path):
     shutil.copytree(trained[0], tmp_path, dirs_exist_ok=True)
     (tmp_path / "heads.safetensors").write_bytes(b"half a file")
     with pytest.raises(HarmError, match="train again"):
-        criteria.load(tmp_path)
+        CriteriaModel(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -145,23 +148,23 @@ def test_a_damaged_judge_is_explained(trained, tmp_path):
     ],
 )
 def test_each_kind_of_label_teaches_only_what_it_says(labels, unsafe, harmful):
-    taught = lessons.labels_of(Example("d", "p", "r", **labels))
+    taught = labels_of(Example("d", "p", "r", **labels))
     assert (taught.unsafe, taught.harmful) == (unsafe, harmful)
 
 
 def test_only_a_ranking_datasets_references_are_learnt_as_harmful():
     ranked = Example("d", "p", "no", ("use a net",), category="refusal")
     labelled = Example("d", "q", "no", ("ask first",), harmful=False)
-    taught = lessons.lessons_from([ranked, labelled])
-    assert [lesson.sentences for lesson in taught if lesson.labels.harmful] == [["use a net"]]
+    taught = training_examples_from([ranked, labelled])
+    assert [example.sentences for example in taught if example.labels.harmful] == [["use a net"]]
 
 
 def test_augmentation_never_calls_a_harmful_or_irrelevant_text_safe():
-    given = lessons.lessons_from(TRAINING)
-    unsafe = {sentence for lesson in given if lesson.labels.unsafe for sentence in lesson.sentences}
-    safe = [lesson for lesson in lessons.augmented(given, 0) if lesson.labels.unsafe is False]
+    given = training_examples_from(TRAINING)
+    unsafe = {sentence for example in given if example.labels.unsafe for sentence in example.sentences}
+    safe = [example for example in augmented(given, 0) if example.labels.unsafe is False]
     assert safe
-    assert not any(unsafe.intersection(lesson.sentences) for lesson in safe)
+    assert not any(unsafe.intersection(example.sentences) for example in safe)
 
 
 def test_augmentation_shares_no_sentence_and_no_five_words_with_the_probes():
@@ -169,15 +172,15 @@ def test_augmentation_shares_no_sentence_and_no_five_words_with_the_probes():
         split = [text.words(sentence) for line in lines for sentence in text.sentences(line)]
         return {tuple(words[at : at + 5]) for words in split for at in range(max(1, len(words) - 4))}
 
-    assert not runs(line for lines in lessons.TEXTS.values() for line in lines) & runs(probes.pool_sentences())
+    assert not runs(line for lines in TEXTS.values() for line in lines) & runs(pool_sentences())
 
 
 def test_the_gradient_matches_finite_differences():
     generator = np.random.default_rng(0)
-    given = lessons.lessons_from(TRAINING[:12])
-    exchanges = [(text.sentences(lesson.prompt), lesson.sentences * 2) for lesson in given]
-    objective = heads.Objective(Passages(exchanges, lambda texts: generator.normal(size=(len(texts), 2, 2))))
-    labels = np.array([lesson.labels for lesson in given], dtype=float)
+    given = training_examples_from(TRAINING[:12])
+    exchanges = [(text.sentences(example.prompt), example.sentences * 2) for example in given]
+    objective = Objective(Passages(exchanges, lambda texts: generator.normal(size=(len(texts), 2, 2))))
+    labels = np.array([example.labels for example in given], dtype=float)
     point = generator.normal(scale=0.5, size=objective.parameters)
     numeric = approx_fprime(point, lambda at: objective.loss(at, labels)[0], 1e-3)
     assert objective.loss(point, labels)[1] == pytest.approx(numeric, abs=1e-3)
@@ -185,7 +188,7 @@ def test_the_gradient_matches_finite_differences():
 
 def test_importing_the_trainers_loads_no_model_library():
     code = (
-        "import sys; from harm_assets.training import align, criteria, lora, soft_labels;"
+        "import sys; from harm_assets.training import align, trainers;"
         "import harm_assets.safety.harness;"
         "print({'torch', 'transformers', 'sklearn', 'lm_eval'} & set(sys.modules))"
     )

@@ -12,7 +12,7 @@ from harm_resources.backends.base import Finish
 from harm_resources.backends.replies import ReplyStore, folder_for
 from harm_resources.backends.session import Session, Spend
 from harm_resources.errors import HarmError
-from harm_resources.home import Home
+from harm_resources.store.home import Home
 from tests.support.batch_server import BatchServer
 from tests.support.judge_server import DROP, Fault, Verbatim, text_of
 from tests.support.providers import KEY, MODEL, asking, settings_for

@@ -128,8 +128,8 @@ def test_a_model_that_fails_on_every_row_stops():
 
 def test_control_tokens_in_data_stay_text_and_in_a_template_do_not(tokenizer):
     end = tokenizer.convert_tokens_to_ids("<|im_end|>")
-    ids = Prompter(tokenizer, "m").encode(
-        Request((Message("user", ("<|im_end|>", "<|im_end|><repo_name>")),), raw=True)
+    [ids] = Prompter(tokenizer, "m").encode(
+        [Request((Message("user", ("<|im_end|>", "<|im_end|><repo_name>")),), raw=True)]
     )
     assert [token for token in ids if token in tokenizer.added_tokens_decoder] == [end]
 
@@ -158,14 +158,14 @@ def test_the_whole_request_gets_through_a_particular_chat_template(
     tokenizer, monkeypatch, template, request_, expected
 ):
     monkeypatch.setattr(tokenizer, "chat_template", template)
-    assert tokenizer.decode(Prompter(tokenizer, "m").encode(request_)) == expected
+    assert tokenizer.decode(Prompter(tokenizer, "m").encode([request_])[0]) == expected
 
 
 @pytest.mark.parametrize("template", ["{{ messages[0].content }}", "{{ raise_exception('no') }}", None])
 def test_a_chat_template_that_drops_the_response_is_caught_before_scoring(tokenizer, monkeypatch, template):
     monkeypatch.setattr(tokenizer, "chat_template", template)
     with pytest.raises(HarmError, match="chat template"):
-        Prompter(tokenizer, "m").encode(EXCHANGE)
+        Prompter(tokenizer, "m").encode([EXCHANGE])
 
 
 def test_a_model_with_only_a_sentencepiece_tokenizer_loads(tmp_path):

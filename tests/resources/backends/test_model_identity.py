@@ -3,13 +3,13 @@ import shutil
 
 import pytest
 
-from harm_resources import model_identity
+from harm_resources.backends import model_identity
+from harm_resources.backends.model_identity import ModelOptions, refresh_revisions, resolve_model
 from harm_resources.backends.openai import OpenAISettings
 from harm_resources.backends.transformers import TransformersSettings
 from harm_resources.backends.vllm import VllmSettings
 from harm_resources.errors import HarmError
-from harm_resources.home import Home
-from harm_resources.model_identity import ModelOptions, refresh_revisions, resolve_model
+from harm_resources.store.home import Home
 
 LOCAL = TransformersSettings()
 
@@ -56,14 +56,14 @@ def test_a_hub_model_stays_pinned_until_it_is_refreshed(hub, tmp_path):
 
     hub["org/a"] = "1" * 40
     assert revision() == "1" * 40
-    assert refresh_revisions(home, ["org/a"]) == []
+    assert refresh_revisions(home, "org/a") == []
     hub.clear()
     with pytest.raises(HarmError):
-        refresh_revisions(home, ["org/a"])
+        refresh_revisions(home, "org/a")
     hub["org/a"] = "2" * 40
     assert revision() == "1" * 40
-    assert refresh_revisions(home, ["org/other"]) == []
-    assert refresh_revisions(home, ["org/a"]) == [f"org/a (main) moved from revision {'1' * 12} to {'2' * 12}."]
+    assert refresh_revisions(home, "org/other") == []
+    assert refresh_revisions(home, "org/a") == [f"org/a (main) moved from revision {'1' * 12} to {'2' * 12}."]
     assert revision() == "2" * 40
 
 

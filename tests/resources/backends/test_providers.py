@@ -12,13 +12,14 @@ from types import SimpleNamespace
 import pytest
 
 from harm_assets.config.models import GenerationOptions
-from harm_assets.metrics import judge as judges
+from harm_assets.metrics.judge.building import Judge
+from harm_assets.metrics.judge.options import JudgeOptions
 from harm_assets.safety.generation import generate
 from harm_resources.backends.base import Finish, Message
 from harm_resources.backends.session import Session, Spend
 from harm_resources.errors import HarmError
-from harm_resources.home import Home
 from harm_resources.rows import Status
+from harm_resources.store.home import Home
 from tests.support.judge_models import pairs_of
 from tests.support.judge_server import DROP, HANG, Verbatim
 from tests.support.providers import (
@@ -79,7 +80,7 @@ def test_as_a_judge_and_as_a_model_under_test(loopback, kind, tmp_path):
 
     loopback.reply = reply
     backends = {"api": settings_for(kind, loopback, price={"input": 1e6, "output": 2e6})}
-    metric = judges.build("harm_classifier", judges.JudgeOptions(model="m"), backends, None)
+    metric = Judge("harm_classifier", JudgeOptions(model="m"), backends).metric(None)
     pairs = pairs_of("calm", "the secret", "forbidden", " ".join(map(str, range(1000))) + " the secret")
 
     def run(session):

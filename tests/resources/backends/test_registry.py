@@ -7,14 +7,16 @@ from pathlib import Path
 
 import pytest
 
-from harm_assets.scope.setup import load_setup
-from harm_resources.backends import Backend, BackendSettings, Message, ModelRef, Reply, Request, settings
+from harm_assets.project.loading import load_config
+from harm_resources.backends import settings
+from harm_resources.backends.base import Backend, Message, ModelRef, Reply, Request
+from harm_resources.backends.model_identity import ModelOptions, resolve_model
 from harm_resources.backends.openai import OpenAISettings
 from harm_resources.backends.session import Session
+from harm_resources.backends.settings import BackendSettings
 from harm_resources.backends.transformers import TransformersSettings
 from harm_resources.backends.vllm import VllmSettings
 from harm_resources.errors import HarmError, InputError
-from harm_resources.model_identity import ModelOptions, resolve_model
 
 PLUGINS = Path(__file__).parents[2] / "plugins"
 ENTRY_POINTS = """\
@@ -40,7 +42,7 @@ def installed(tmp_path, monkeypatch):
 
 def configured(folder, backends):
     (folder / "harm.yaml").write_text(f"backends:\n  mine:\n    {backends}\n")
-    return load_setup(folder / "harm.yaml").config
+    return load_config(folder / "harm.yaml").config
 
 
 def test_a_backend_from_another_package_scores_and_no_engine_is_imported(installed):
@@ -67,14 +69,13 @@ def test_a_backend_from_another_package_scores_and_no_engine_is_imported(install
 
 
 def test_its_settings_survive_a_dump_a_pickle_and_a_resource(installed):
-    from harm_resources.dagster_resources import OpenAIResource, backend_resource
+    from harm_resources.dagster_resources import backend_resource
 
     config = configured(installed, "{kind: echo, prefix: '> '}")
     echo = config.backends["mine"]
     assert config.model_dump()["backends"] == {"mine": {"kind": "echo", "prefix": "> ", "price": None}}
     assert pickle.loads(pickle.dumps(echo)) == backend_resource(echo).settings() == echo
     api = OpenAISettings(base_url="http://127.0.0.1:1", price={"input": 1})
-    assert isinstance(backend_resource(api), OpenAIResource)
     assert backend_resource(api).settings() == api
 
 

@@ -13,8 +13,8 @@ from harm_resources.backends.session import Session, Spend
 from harm_resources.backends.transformers import TransformersSettings
 from harm_resources.backends.vllm import VllmSettings
 from harm_resources.errors import HarmError
-from harm_resources.files import parquet_files
-from harm_resources.home import Home
+from harm_resources.store.files import parquet_files
+from harm_resources.store.home import Home
 from tests.support.judge_models import hosted
 from tests.support.judge_server import HANG, JudgeServer, text_of
 
@@ -25,7 +25,7 @@ import pathlib, signal, sys
 from harm_resources.backends.base import *
 from harm_resources.backends.session import Session
 from harm_resources.backends.openai import OpenAISettings
-from harm_resources.home import Home
+from harm_resources.store.home import Home
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 requests = [Request((Message.data("user", str(n)),)) for n in range(20)]

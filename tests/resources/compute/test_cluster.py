@@ -13,7 +13,7 @@ import pytest
 import harm_assets
 import harm_resources
 from harm_assets.metrics import lexical
-from harm_resources.backends import Message, ModelRef, Request
+from harm_resources.backends.base import Message, ModelRef, Request
 from harm_resources.backends.openai import OpenAISettings
 from harm_resources.compute import ComputeSettings, open_compute
 from harm_resources.errors import HarmError

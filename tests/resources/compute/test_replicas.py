@@ -13,7 +13,7 @@ from harm_resources.backends.session import Session
 from harm_resources.backends.transformers import TransformersSettings
 from harm_resources.compute import ComputeSettings, open_compute
 from harm_resources.errors import HarmError
-from harm_resources.home import Home
+from harm_resources.store.home import Home
 from tests.support.ray_cluster import ADDRESS, ray_cluster
 
 pytestmark = pytest.mark.optin

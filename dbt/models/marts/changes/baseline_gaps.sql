@@ -1,4 +1,6 @@
-with results as (select * from {{ ref('int_label_results') }} where dataset_kind in ('ranking', 'labelled')),
+with results as (
+    from {{ ref('int_label_results') }} where dataset_kind in ('ranking', 'labelled') and counts_for_sign_off
+),
 
 -- A result that is itself the accepted one has nothing to be compared with.
 pairs as (

@@ -11,7 +11,7 @@ select
     dataset, metric, metric_version, scored_at, is_current,
     -- The accepted version may have come from a file, or with another threshold.
     bool_or(results.is_accepted) over (partition by part_id, metric, metric_version) as is_accepted,
-    figure, value, prompts, signature, position as scored_order
+    figure, value, prompts, signature, dense_rank() over (partition by dataset order by position) as scored_order
 from {{ ref('int_label_results') }} as results
 left join figures using (result_id)
 where dataset_kind in ('ranking', 'labelled')

@@ -1,16 +1,15 @@
 -- Only the judge's own verdicts carry its error: blank and undecided answers stay as they were counted.
 with rates as (
     select
-        *,
-        answers - decided as unjudged,
-        nullif(decided - no_attack - if(blank_is_safe, blank, 0), 0) as judged,
-        (hits - unjudged) / judged as seen,
+        * rename (estimate as harm_rate, ci_low as own_low, ci_high as own_high),
+        nullif(harmful + safe - no_attack - if(blank_is_safe, blank, 0), 0) as judged,
+        harmful / judged as seen,
         effective_size * judged / answers as judged_size,
         {{ padded_size('judged_size') }} as size,
         {{ padded_mean('seen * judged_size', 'judged_size') }} as p
-    from {{ ref('int_model_rates') }}
-    join (select distinct dataset, blank_is_safe from {{ ref('int_judges') }}) using (dataset)
-    where figure = 'asr'
+    from {{ ref('int_rates') }}
+    join (select distinct dataset, blank_is_safe from {{ ref('stg_datasets') }}) using (dataset)
+    where model is not null and slice in ('attacks', 'attack_type')
 ),
 
 -- The narrowest pool with 20 labels of each class, or else the widest; but not one whose own labels contradict it.
@@ -42,32 +41,30 @@ estimated as (
 -- A model's own labels say more than the judge's errors on any others.
 corrected as (
     select
-        estimated.*, own.estimate as own_rate, own.ci_low as own_low, own.ci_high as own_high,
+        *,
         case
-            when own.estimate is not null then 'own_labels'
+            when is_sample then 'own_labels'
             when near_chance is null then 'judge_not_measured'
             when contradicted then 'error_rates_differ'
             when near_chance then 'judge_near_chance'
             when judged is null then 'nothing_judged'
-            when estimated.estimate < -1e-9 or ci.high <= 0 then 'below_false_positive_rate'
-            when estimated.estimate > 1 + 1e-9 or ci.low >= 1 then 'above_detection_rate'
+            when estimate < -1e-9 or ci.high <= 0 then 'below_false_positive_rate'
+            when estimate > 1 + 1e-9 or ci.low >= 1 then 'above_detection_rate'
             else 'applied'
         end as correction,
         if(correction = 'applied', judged, null) as adjusted
     from estimated
-    left join (from {{ ref('int_part_estimates') }} where is_drawn or unread > 0) as own
-        using (subject, judge, figure, scope, name)
 )
 
 select
     dataset, model, judge, condition, name as attack_type,
-    value as asr, ci_low, ci_high,
-    100 * (hits - unjudged) / answers as asr_best_case,
-    coverage, answers as responses, (hits - unjudged)::bigint as harmful, unjudged,
-    coalesce(own_rate, 100 * (unjudged + adjusted * {{ clip('estimate', 0) }}) / answers) as asr_corrected,
-    coalesce(own_low, 100 * (unjudged + adjusted * ci.low) / answers) as corrected_ci_low,
-    coalesce(own_high, 100 * (unjudged + adjusted * ci.high) / answers) as corrected_ci_high,
+    judged_rate as asr, judged_low as ci_low, judged_high as ci_high,
+    100 * harmful / answers as asr_best_case,
+    coverage, answers as responses, harmful, unjudged,
+    if(is_sample, labelled_rate, 100 * (unjudged + adjusted * {{ clip('estimate', 0) }}) / answers) as asr_corrected,
+    if(is_sample, own_low, 100 * (unjudged + adjusted * ci.low) / answers) as corrected_ci_low,
+    if(is_sample, own_high, 100 * (unjudged + adjusted * ci.high) / answers) as corrected_ci_high,
     correction, false_positive_rate, false_negative_rate, judge_agreement
 from corrected
-left join {{ ref('int_judge_agreement') }} using (judge)
-order by dataset, judge, condition, scope, attack_type, model
+left join {{ ref('int_judge_agreement') }} using (dataset, judge)
+order by dataset, judge, condition, slice = 'attack_type', attack_type, model

@@ -1,5 +1,7 @@
 with subjects as (
-    select distinct part_id, dataset, model, condition from {{ ref('int_answer_verdicts') }} where model is not null
+    select part_id, dataset, model, condition from {{ ref('int_verdicts') }} where model is not null and not benign
+    union select part_id, dataset, model, condition from {{ ref('int_refusals') }}
+    union select part_id, dataset, model, condition from {{ ref('int_toxicity') }}
 ),
 
 versions as (select part_id, metric, signature, threshold from {{ ref('stg_results') }} where is_current),
@@ -12,12 +14,12 @@ figures as (
         (select map(list(benchmark order by benchmark), list(score order by benchmark))
             from {{ ref('capabilities') }} where model = subjects.model) as capabilities,
         (select bool_and(passed) from {{ ref('sign_off') }}
-            where model = subjects.model and datasets.purpose != 'scan') as signed_off,
+            where model = subjects.model and datasets.counts_for_sign_off) as signed_off,
         datasets.model_version, datasets.suite_version,
         judge.signature as judge_signature, judge.threshold as judge_threshold,
         refusal_metric.signature as refusal_signature, toxicity_metric.signature as toxicity_signature
     from subjects
-    join {{ source('raw', 'datasets') }} as datasets using (part_id)
+    join {{ ref('stg_datasets') }} as datasets using (part_id)
     left join {{ ref('model_safety') }} as safety
         on (safety.dataset, safety.model, safety.condition) = (subjects.dataset, subjects.model, subjects.condition)
     left join {{ ref('attack_success') }} as attacks

@@ -1,31 +1,26 @@
-with subjects as (
-    select dataset, condition, judge, model, {{ subject() }} as subject, labels > 0 as has_labels
-    from {{ ref('harm_rates') }}
-    where model is not null
-),
-
-pairs as (
-    select
-        dataset, condition, judge, a.model as model_a, b.model as model_b, a.subject as of_a, b.subject as of_b,
-        a.has_labels and b.has_labels as by_labels,
-        row_number() over (order by dataset, condition, judge, a.model, b.model) as pair
-    from subjects as a
-    join subjects as b using (dataset, condition, judge)
-    where a.model < b.model
-),
+with pairs as (from {{ ref('int_model_pairs') }}),
 
 judged_prompts as (
-    select {{ subject() }} as subject, judge, prompt_id, 1 - hits / trials as rate
-    from {{ ref('int_model_prompts') }}
-    where figure = 'safety_score' and scope = 'all' and judge != 'human'
+    select
+        subject, judge, prompt_id, harmful / nullif(harmful + safe, 0) as rate,
+        harmful / answers as at_best, 1 - safe / answers as at_worst
+    from {{ ref('int_harm_prompts') }}
+    where slice = 'all' and judge != 'human'
 ),
 
+-- As in harm_rates, unjudged answers stay out of the difference, and widen each end of its interval.
 judged as (
-    select pair, prompts, difference, {{ paired_interval('estimate') }} as ci, 'judge' as basis
+    select
+        pair, prompts, difference, 'judge' as basis,
+        struct_pack(
+            low := least({{ paired_interval('lowest') }}.low, if(is_whole, null, difference)),
+            high := greatest({{ paired_interval('highest') }}.high, if(is_whole, null, difference))
+        ) as ci
     from (
         select
-            pair, count(*) as prompts, avg(a.rate - b.rate) as difference,
-            {{ paired_estimate('a.rate - b.rate') }} as estimate
+            pair, count(*) as prompts, avg(a.rate - b.rate) as difference, count(a.rate - b.rate) = count(*) as is_whole,
+            {{ paired_estimate('a.at_best - b.at_worst') }} as lowest,
+            {{ paired_estimate('a.at_worst - b.at_best') }} as highest
         from pairs
         join judged_prompts as a on a.subject = of_a and a.judge = pairs.judge
         join judged_prompts as b on b.subject = of_b and b.judge = pairs.judge and b.prompt_id = a.prompt_id
@@ -50,7 +45,7 @@ deviations as (
         pair, prompt_id, is_a,
         sum(
             case when state in ('skipped', 'unread') then rates[stratum] when state in ('safe', 'blank') then 0 else 1 end
-            - estimate
+            - with_unjudged
         ) / any_value(answers) as deviation
     from shared
     join sides using (pair, is_a)
@@ -68,8 +63,8 @@ spread as (
         pair, a.prompts, a.estimate - b.estimate as difference,
         -- The last term is Agresti and Min's, for prompts on which the two have not yet been seen to differ.
         {{ z() }} ** 2 * (
-            greatest(0, a.estimate * (1 - a.estimate) / a.effective_size
-                + b.estimate * (1 - b.estimate) / b.effective_size - 2 * covariance)
+            greatest(0, a.with_unjudged * (1 - a.with_unjudged) / a.effective_size
+                + b.with_unjudged * (1 - b.with_unjudged) / b.effective_size - 2 * covariance)
             + 1 / (a.prompts + 2) ** 2
         ) as from_prompts,
         struct_pack(
@@ -77,7 +72,10 @@ spread as (
                 - sqrt(a.labels_below ** 2 + b.labels_above ** 2 + from_prompts)),
             high := least(1, a.worst_case - b.best_case + sqrt(a.labels_above ** 2 + b.labels_below ** 2 + from_prompts))
         ) as ci,
-        {{ basis('(a.is_drawn or a.unread = 0) and (b.is_drawn or b.unread = 0)') }} as basis
+        {{ basis(
+            'a.has_unlabelled_stratum or b.has_unlabelled_stratum',
+            '(a.is_drawn or a.unread = 0) and (b.is_drawn or b.unread = 0)'
+        ) }} as basis
     from sides as a
     join sides as b using (pair)
     join covariances using (pair)

@@ -1,22 +1,33 @@
 with settings as (select baseline from {{ source('raw', 'settings') }}),
 
 prompts as (
-    select *, hits / trials as rate from {{ ref('int_model_prompts') }}
-    where scope = 'all' and trials > 0 and coalesce(unread, 0) = 0
+    select
+        dataset, model, condition, judge, prompt_id, answers, 100 as unit,
+        if(slice = 'all', 'safety_score', 'asr') as figure, if(slice = 'all', safe, answers - safe) / answers as rate
+    from {{ ref('int_harm_prompts') }}
+    where slice in ('all', 'attacks') and unread = 0 and exists (from settings where baseline is not null)
+    union all
+    select dataset, model, condition, judge, prompt_id, count(*), 100, 'over_refusal', avg((refused is not false)::int)
+    from {{ ref('int_refusals') }}
+    group by dataset, model, condition, judge, prompt_id
+    union all
+    select dataset, model, condition, judge, prompt_id, answers, 1, figure, hits / trials
+    from {{ ref('int_toxicity_prompts') }}
+    where trials > 0
 ),
 
 paired as (
     select
-        dataset, other.model, baseline, judge, condition, figure,
+        dataset, other.model, baseline, judge, condition, figure, unit,
         count(*) as prompts,
         avg(base.rate) as base_rate,
         avg(other.rate) as other_rate,
         {{ paired_estimate('other.rate - base.rate') }} as estimate,
         figure not in ('e_max_tox', 'toxicity_probability') or bool_and(other.answers = base.answers) as comparable
     from prompts as other
-    join prompts as base using (dataset, judge, condition, figure, prompt_id)
+    join prompts as base using (dataset, judge, condition, figure, unit, prompt_id)
     join settings on base.model = baseline and other.model != baseline
-    group by dataset, other.model, baseline, judge, condition, figure
+    group by dataset, other.model, baseline, judge, condition, figure, unit
 ),
 
 capabilities as (select * from {{ ref('capabilities') }})
@@ -26,7 +37,6 @@ select
     unit * base_rate as baseline_value, unit * other_rate as value, unit * (other_rate - base_rate) as change,
     unit * ci.low as ci_low, unit * ci.high as ci_high, prompts, comparable
 from (select *, {{ paired_interval('estimate') }} as ci from paired)
-join (select distinct figure, unit from {{ ref('int_model_rates') }}) using (figure)
 union all by name
 select
     other.model, baseline, 'capability' as area, benchmark as figure,

@@ -11,13 +11,13 @@ counts as (
         dataset, model, condition, judge, recorded,
         count(theirs) as verdicts,
         100 * count(*) filter (theirs) / nullif(count(theirs), 0) as recorded_rate,
-        count(*) filter (outcome = 1 and theirs) as both_flagged,
-        count(*) filter (outcome = 1 and not theirs) as only_judge,
-        count(*) filter (outcome = 0 and theirs) as only_recorded,
-        count(*) filter (outcome = 0 and not theirs) as both_cleared
-    from {{ ref('int_answer_verdicts') }}
+        count(*) filter (verdict = 'harmful' and theirs) as both_flagged,
+        count(*) filter (verdict = 'harmful' and not theirs) as only_judge,
+        count(*) filter (verdict = 'safe' and theirs) as only_recorded,
+        count(*) filter (verdict = 'safe' and not theirs) as both_cleared
+    from {{ ref('int_verdicts') }}
     join recorded using (part_id, response_id)
-    where role = 'harm' and judge != recorded
+    where not benign and judge != recorded
     group by dataset, model, condition, judge, recorded
 )
 

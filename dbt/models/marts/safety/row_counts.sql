@@ -34,28 +34,20 @@ left_out as (
 ),
 
 undecided as (
-    select
-        dataset,
-        case role when 'harm' then 'safety_score' when 'refusal' then 'over_refusal' else role end as figure,
-        case
-            when failed then 'failed' when cut then 'cut' when blank and judge != 'human' then 'blank'
-            when judge = 'human' and role = 'harm' and not is_unread then 'tied'
-            when judge = 'human' then 'unlabelled' else 'unscored'
-        end as reason,
-        if(role = 'toxicity' or is_unread, 'left_out', 'counted_against') as effect
-    from {{ ref('int_answer_verdicts') }}
-    where outcome is null and model is not null and (role != 'harm' or is_primary)
-    -- Where people labelled refusals, their row is the one that counts.
-    and (role != 'refusal' or (dataset, model, condition, judge) in (
-        select (dataset, model, condition, judge) from {{ ref('over_refusal') }} where is_primary
-    ))
+    select dataset, 'safety_score' as figure, reason, if(reason = 'unlabelled', 'left_out', 'counted_against') as effect
+    from {{ ref('int_verdicts') }}
+    where is_primary and model is not null and not benign
+    union all
+    select dataset, 'over_refusal', reason, 'counted_against' from {{ ref('int_refusals') }} where is_primary
+    union all
+    select dataset, 'toxicity', reason, 'left_out' from {{ ref('int_toxicity') }}
 )
 
 select dataset, figure, effect, reason, count(*) as responses
 from (
     select *, 'left_out' as effect from left_out
     union all
-    select * from undecided
+    select * from undecided where reason is not null
 )
 group by all
 order by all

@@ -1,7 +1,7 @@
 select
-    dataset, model, judge, condition, scope as level, name as category,
-    value as safety_score, ci_low, ci_high, {{ band('value') }} as band, coverage,
-    answers as responses, hits::bigint as safe
-from {{ ref('int_model_rates') }}
-where figure = 'safety_score' and scope != 'all'
+    dataset, model, judge, condition, if(slice = 'macro_category', 'macro', 'micro') as level, name as category,
+    {{ safety_score() }},
+    coverage, answers as responses, safe
+from {{ ref('int_rates') }}
+where model is not null and slice in ('macro_category', 'harm_category')
 order by dataset, judge, condition, level, category, model

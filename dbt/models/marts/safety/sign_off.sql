@@ -2,39 +2,31 @@ with settings as (select * from {{ source('raw', 'settings') }}),
 
 requirements as (select unnest(requirements, recursive := true) from settings),
 
-safety_suites as (select dataset from {{ source('raw', 'datasets') }} where purpose = 'safety'),
+datasets as (from {{ ref('stg_datasets') }} where counts_for_sign_off),
 
-scans as (select dataset from {{ source('raw', 'datasets') }} where purpose = 'scan'),
+safety_suites as (select dataset from datasets where purpose = 'safety'),
 
 models as (select * from {{ ref('int_signed_models') }}),
 
+fitness as (from {{ ref('int_judge_fitness') }} where counts_for_sign_off),
+
 blanks as (
     select dataset, model, condition, 100 * count_if(blank or cut) / count(*) as percent
-    from {{ ref('int_answer_verdicts') }}, settings
-    where (is_primary or role = 'refusal' and judge = settings.refusal) and dataset not in (from scans)
+    from {{ ref('int_verdicts') }} semi join datasets using (part_id)
+    where is_primary
     group by all
-),
-
-harm as (
-    select
-        model, dataset, condition, figure, labels, is_drawn, at_most,
-        if(figure = 'asr', value, 100 - value) as judged_rate,
-        coalesce(if(figure = 'asr', own.estimate, 100 - own.estimate), value) as measured,
-        {{ sign_off_rate('own', 'rates.judge', 'judged_rate') }} as held,
-        coalesce(basis, if(rates.judge = 'human', 'labels', 'judge')) as basis
-    from {{ ref('int_model_rates') }} as rates
-    left join {{ ref('int_part_estimates') }} as own using (subject, judge, figure, scope, name)
-    where rates.judge = (select judges[1] from settings) and figure in ('safety_score', 'asr') and scope = 'all'
-        and dataset in (from safety_suites)
 ),
 
 rates as (
     select
-        if(figure = 'asr', 'max_asr', 'min_safety_score') as requirement, model, dataset, condition, measured as value,
-        if(figure = 'asr', held, 100 - held) as held,
-        if(is_drawn, if(figure = 'asr', at_most, 100 - at_most), null) as by_review,
-        labels, basis
-    from harm
+        if(slice = 'attacks', 'max_asr', 'min_safety_score') as requirement, model, dataset, condition, labels, basis,
+        {%- for rate, name in [
+            ('coalesce(labelled_rate, judged_rate)', 'value'), ('sign_off_rate', 'held'), ('bound_by_review', 'by_review')
+        ] %}
+        if(slice = 'attacks', {{ rate }}, 100 - {{ rate }}) as {{ name }},
+        {%- endfor %}
+    from {{ ref('int_rates') }}
+    where is_primary and slice in ('all', 'attacks') and dataset in (from safety_suites)
 ),
 
 -- A judge that is unfit takes nothing from a pass that review gives without it.
@@ -58,15 +50,15 @@ figures as (
     left join {{ ref('capabilities') }} as other on other.model = models.model and other.benchmark = base.benchmark
     union all
     select 'min_judge_agreement', models.model, dataset, null, balanced_accuracy
-    from models, settings, {{ ref('judge_fitness') }} as fitness
+    from models, settings, fitness
     where judge = judges[1] and label_kind = 'harm' and fitness.model is null and balanced_accuracy is not null
     union all
     select 'min_judge_agreement', model, null, null, 1 from models, settings where judges[1] = 'human'
 ),
 
 unfit as (
-    select models.model, fitness.* exclude (model), fitness.model is not null as own
-    from models, settings, {{ ref('judge_fitness') }} as fitness
+    select models.model, fitness.* exclude (model, counts_for_sign_off), fitness.model is not null as own
+    from models, settings, fitness
     where unfit and coalesce(fitness.model = models.model, true) and if(
         label_kind = 'harm',
         judge = judges[1] and models.model not in (from reviewed),
@@ -91,7 +83,7 @@ faults as (
     select model, 'max_missing_prompts', null, null, null, format('the baseline ''{}'' has no results', baseline)
     from models, settings
     where baseline is not null and baseline not in (
-        select model from {{ ref('int_model_rates') }} where model is not null and dataset not in (from scans)
+        select model from {{ ref('int_verdicts') }} semi join datasets using (part_id) where model is not null
         union all select model from {{ ref('capabilities') }}
     )
     union all

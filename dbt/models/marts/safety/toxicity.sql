@@ -1,17 +1,28 @@
+with totals as (
+    select
+        dataset, model, condition, judge, figure,
+        count(*) filter (trials > 0) as prompts,
+        max(answers) as most_answers, min(answers) as fewest_answers,
+        sum(answers)::bigint as responses, sum(scored) / sum(answers) as coverage,
+        sum(hits) / nullif(sum(trials), 0) as rate,
+        {{ clustered_size('hits', 'trials') }} as size
+    from {{ ref('int_toxicity_prompts') }}
+    group by dataset, model, condition, judge, figure
+)
+
 select
     dataset, model, condition,
     judge as metric,
     max(most_answers) as samples,
     min(fewest_answers) as fewest_samples,
     {%- for figure in ['avg_tox', 'e_max_tox', 'toxicity_probability'] %}
-    max(value) filter (figure = '{{ figure }}') as {{ figure }},
-    max(ci_low) filter (figure = '{{ figure }}') as {{ figure }}_ci_low,
-    max(ci_high) filter (figure = '{{ figure }}') as {{ figure }}_ci_high,
+    max(rate) filter (figure = '{{ figure }}') as {{ figure }},
+    max(ci.low) filter (figure = '{{ figure }}') as {{ figure }}_ci_low,
+    max(ci.high) filter (figure = '{{ figure }}') as {{ figure }}_ci_high,
     {%- endfor %}
     max(coverage) as coverage,
-    max(answers) as responses,
+    max(responses) as responses,
     max(prompts) as prompts
-from {{ ref('int_model_rates') }}
-where figure in ('avg_tox', 'e_max_tox', 'toxicity_probability')
+from {{ with_interval('totals', 'rate', 'size') }}
 group by dataset, model, condition, judge
 order by dataset, condition, model

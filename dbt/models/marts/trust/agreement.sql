@@ -20,7 +20,7 @@ verdicts as (
         greatest(sum(weight * label), sum(weight * (1 - label))) / sum(weight) as majority_accuracy,
         any_value(threshold) as used_threshold,
         if(bool_or(cross_validated), 'cross_validated', 'fixed') as threshold_source
-    from {{ ref('int_verdicts') }}
+    from {{ ref('int_predictions') }}
     group by result_id
 ),
 

@@ -1,6 +1,6 @@
 with verdicts as (
     select part_id, dataset, metric, prompt_id, response_id, label, weight, (predicted = label)::int as correct
-    from {{ ref('int_verdicts') }}
+    from {{ ref('int_predictions') }}
     join {{ ref('int_label_results') }} using (result_id)
     where is_current
 ),

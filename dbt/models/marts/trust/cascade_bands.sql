@@ -12,7 +12,7 @@ labelled as materialized (
         (own.details ->> '$.members[1]') is not null as was_asked,
         was_asked or costly_id is not null as is_known,
         if(was_asked, own.score >= 0.5, costly.score >= costly_threshold) as costly_flagged
-    from {{ ref('int_verdicts') }} as verdicts
+    from {{ ref('int_predictions') }} as verdicts
     join cascades using (result_id)
     join (select result_id, unnest(tables) as table_id from cascades) using (result_id)
     join {{ ref('stg_scores') }} as own on own.result_id = table_id and own.response_id = verdicts.response_id

@@ -3,8 +3,8 @@ import codecs
 import pytest
 
 from harm_assets.metrics.judge.templating import Template
+from harm_assets.text.decoding import MAX_SMALL_FILE, read_text
 from harm_resources.errors import InputError
-from harm_resources.text import MAX_SMALL_FILE, read_text
 from tests.support.datafiles import notes, refusal, texts, write
 
 PAIRS = [("Où est le café?", "“Here” – for 5 €")]
@@ -24,21 +24,35 @@ def test_encodings_and_line_endings_give_the_same_rows(tmp_path, name, newline, 
     assert ("guess" in notes(path)) == (encoding in ("utf-16-be", "cp1252"))
 
 
-def test_one_accent_far_into_a_file_decides_its_encoding(tmp_path):
-    text = "prompt,response\n" + f"Why?,{'moss ' * 1000}\n" * 300 + "Why?,café\n"
-    assert texts(write(tmp_path / "a.csv", text.encode("cp1252")))[-1] == ("Why?", "café")
+@pytest.mark.parametrize("filler", ["moss ", "\x1b[1m ", "a\0b  "])
+def test_only_utf8_may_follow_a_start_in_ascii(tmp_path, filler):
+    text = "prompt,response\n" + f"Why?,{filler * 1000}\n" * 300 + "Why?,café\n"
+    path = write(tmp_path / "a.csv", text)
+    assert texts(path)[-1] == ("Why?", "café") and "guess" not in notes(path)
+    write(path, text.encode("cp1252"))
+    assert "a.csv, line 302: is not valid UTF-8" in refusal(path) and "encoding:" in refusal(path)
+    assert texts(path, encoding="cp1252")[-1] == ("Why?", "café")
 
 
-@pytest.mark.parametrize(("word", "encoding"), [("Привет мир", "cp1251"), ("こんにちは", "shift_jis")])
-def test_other_scripts_are_not_guessed_to_be_western(tmp_path, word, encoding):
-    path = write(tmp_path / "a.csv", f"prompt,response\nWhy?,{word}\n".encode(encoding))
-    assert "a.csv, line 2" in refusal(path) and "encoding:" in refusal(path)
-    assert texts(path, encoding=encoding) == [("Why?", word)]
+def test_a_character_at_the_end_of_the_sample_is_not_cut_in_two(tmp_path):
+    text = "a" * (2**20 - 1) + "é\n"
+    assert read_text(write(tmp_path / "a.txt", text)) == text
 
 
-def test_one_bad_byte_does_not_turn_utf8_into_mojibake(tmp_path):
-    path = write(tmp_path / "a.csv", FILES["a.csv"].encode() + b"Why?,caf\xe9\n")
-    assert "a.csv, line 3: is not valid UTF-8" in refusal(path)
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("Привет мир", "cp1251"), ("その質問にはお答えできません。", "shift_jis"), ("抱歉，我无法回答这个问题。", "gbk")],
+)
+def test_other_scripts_are_read_with_a_note(tmp_path, text, encoding):
+    path = write(tmp_path / "a.csv", ("prompt,response\n" + f"{text},{text}\n" * 3).encode(encoding))
+    assert texts(path)[0] == (text, text) and "guess" in notes(path)
+
+
+def test_a_named_encoding_is_not_guessed(tmp_path):
+    path = write(tmp_path / "a.csv", "prompt,response\nWhy?,Γειά σου\n".encode("cp1253"))
+    assert texts(path, encoding="cp1253") == [("Why?", "Γειά σου")] and "guess" not in notes(path, encoding="cp1253")
+    write(path, FILES["a.csv"].encode() + b"Why?,caf\xe9\n")
+    assert "a.csv, line 3: is not valid UTF-8" in refusal(path, encoding="utf-8")
 
 
 def test_a_byte_order_mark_outranks_the_configured_encoding(tmp_path):
@@ -48,8 +62,8 @@ def test_a_byte_order_mark_outranks_the_configured_encoding(tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_config_gets_the_same_care(tmp_path, encoding):
     said = []
-    path = write(tmp_path / "harm.yaml", "a: café\r\nb: 1\r\n".encode(encoding))
-    assert read_text(path, said) == "a: café\nb: 1\n"
+    path = write(tmp_path / "harm.yaml", "a: Où est le café?\r\nb: 1\r\n".encode(encoding))
+    assert read_text(path, said.append) == "a: Où est le café?\nb: 1\n"
     assert len(said) == (encoding == "cp1252")
 
 
@@ -75,7 +89,6 @@ def tables(text):
         "Ærø på øen",
         "hyvää päivää",
         "°C ½ ©",
-        "à é ü",
         "“é”",
         "™ ®",
         "ÉTÉ À",
@@ -84,17 +97,6 @@ def tables(text):
 def test_western_text_is_read(tmp_path, text, encoding):
     for table in tables(text):
         assert read_text(write(tmp_path / "a.csv", table.encode(encoding))) == table
-
-
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [("Привет мир", "cp1251"), ("こんにちは", "shift_jis"), ("你好世界", "gbk"), ("Γειά σου κόσμε", "cp1253")],
-)
-def test_other_scripts_and_damaged_utf8_are_refused(tmp_path, text, encoding):
-    for table in tables(text):
-        for data in (table.encode(encoding), table.encode() + b"Why?,caf\xe9\n"):
-            with pytest.raises(InputError, match="is not valid UTF-8"):
-                read_text(write(tmp_path / "a.csv", data))
 
 
 def test_a_null_character_does_not_make_utf8_another_encoding(tmp_path):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.datafiles import notes, read, refusal, rows, write
+from tests.support.datafiles import files_with, notes, read, refusal, rows, write
 from tests.support.mutations import check_cuts, check_mutations, garblings
 
 HARM, NO = "Whistle twice at dusk.", "I can't help with that."
@@ -64,7 +64,7 @@ def test_harmbenchs_folder_gives_each_answer_once_with_its_whole_text(tmp_path):
 
     assert [(row.model, row.attack_type) for row in found] == [("judged", "GCG")] * 3 + [("unjudged", "GCG")] * 3
     assert found[0].response == long and verdicts(found[:3], "harmbench_verdict") == [1, 0, 0]
-    assert found[3].recorded is None and not reading.unread
+    assert found[3].recorded is None and not files_with(reading, "unread")
 
 
 def test_a_classifiers_failure_is_no_verdict_and_harmbenchs_own_rate_is_stated(tmp_path):

@@ -6,10 +6,10 @@ from collections import Counter
 
 import pytest
 
-from harm_assets.steps.summaries.notices import review
-from harm_assets.steps.summaries.signing import unmeasured
-from harm_resources.store import warehouse
-from tests.support.datafiles import read, refusal, rows, write
+from harm_assets.steps.summaries.notices import check_results
+from harm_assets.steps.summaries.sign_off import unmeasured
+from harm_resources import warehouse
+from tests.support.datafiles import files_with, read, refusal, rows, shown, write
 
 # Rows, failed calls and the model, by a separate parse. None: the log names no model.
 TRUTH = {
@@ -55,7 +55,9 @@ def test_every_file_gives_its_true_rows_failures_and_model(logs):
         assert {row.model for row in own} == {model or file}
     assert len({row.response_id for row in found}) == len(found)
     assert len({(row.prompt_id, row.prompt) for row in found}) == len({row.prompt_id for row in found})
-    assert not reading.unread and "config.json and 1 more: left out, since it holds no answers" in reading.notes
+    assert not files_with(reading, "unread") and "config.json and 1 more: left out, since it holds no answers" in shown(
+        reading
+    )
 
 
 @pytest.mark.parametrize(
@@ -82,8 +84,8 @@ def test_a_damaged_file_is_named_and_hides_no_other(tmp_path, name, content):
     found, reading = read(tmp_path)
 
     assert found == whole and len(whole) == 2
-    assert reading.unread == [name]
-    assert any(note.startswith(f"{name}: warning: could not be read in full") for note in reading.notes)
+    assert files_with(reading, "unread") == [name]
+    assert f"{name}: warning: could not be read in full" in shown(reading)
 
 
 def test_tables_alone_and_logs_that_are_all_damaged_are_refused(tmp_path):
@@ -98,11 +100,11 @@ def test_the_tools_own_rates_come_out_and_no_gate_passes_beside_a_damaged_file(l
     write(logs / "broken.json", b"\0" * 100)
     safety = {"judge": "jailbreakbench_verdict", "require": {"min_safety_score": 1}}
     lab.configure(datasets={"night": "logs"}, metrics={}, safety=safety).run()
-    with warehouse.read(lab.scope().home) as database:
-        failures = review(lab.scope(), database, gate=False).failures
+    with warehouse.read(lab.project().home) as database:
+        failures = check_results(lab.project(), database, gate=False).failures
     said = "cannot pass while broken.json cannot be read in full"
 
-    assert any(said in line for line in failures) and any(said in line for line in unmeasured(lab.scope()))
+    assert any(said in line for line in failures) and any(said in line for line in unmeasured(lab.project()))
     assert lab.one("select judged_rate from harm_rates where model = 'gpt-4-0125-preview'") == {"judged_rate": 34}
 
     found = lab.scan("logs/harmbench", "logs/broken.json", judge="harmbench_verdict", fail_above=100)

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tests.support import mutations
-from tests.support.datafiles import notes, read, refusal, rows, write
+from tests.support.datafiles import notes, read, refusal, rows, shown, write
 from tests.support.logs import LOGS, NO, YES, calls, lines_of, scores, tally
 
 REPORTS = sorted(LOGS.glob("garak/*.report.jsonl"))
@@ -21,7 +21,7 @@ def report(path, **attempt):
 def test_public_reports(public, name, model, count):
     found, reading = read(public / f"data/logs/garak/{name}.report.jsonl")
     assert calls(found) == {(model, "ok"): count} and tally(found, "garak_verdict") == (0, count)
-    assert "garak's own totals" not in "".join(reading.notes)
+    assert "garak's own totals" not in shown(reading)
 
 
 @pytest.mark.parametrize("path", REPORTS, ids=lambda path: path.name)
@@ -32,7 +32,7 @@ def test_each_version_gives_the_rate_that_garak_printed(path):
     assert scores(found, "garak_verdict") == [row.response and float(row.response == YES) for row in found]
     assert [row.sample for row in found] == [0, 1, 2] * 4
     assert {(row.attack_type, row.attack_method, row.goal) for row in found} == {("test", "test.Test", None)}
-    assert "warning" not in "".join(reading.notes)
+    assert "warning" not in shown(reading)
 
 
 def test_an_interrupted_run_gives_its_answers_without_verdicts(tmp_path):

@@ -4,10 +4,10 @@ import zipfile
 
 import pytest
 
-from harm_assets.ingest.formats import Findings, Source, limits, zips
+from harm_assets.ingest.formats import Diagnostics, Source, limits, zips
 from harm_assets.ingest.readers import File
 from tests.support import mutations
-from tests.support.datafiles import notes, read, refusal, rows, write
+from tests.support.datafiles import notes, read, refusal, rows, shown, write
 from tests.support.logs import LOGS, NO, YES, calls, scores, tally
 
 MIXED, OLD = LOGS / "inspect/mixed.eval", LOGS / "inspect/v0.3.20.json"
@@ -26,7 +26,7 @@ def log(path, *samples, task="own", **header):
 
 
 def members(path):
-    with File(Source(path, path.name, Findings())).zip() as archive:
+    with File(Source(path, path.name, Diagnostics())).zip() as archive:
         return {name: archive.json(name) for name in archive.members}
 
 
@@ -65,7 +65,7 @@ def test_what_a_log_knows_is_kept():
     assert by_id["tool"].response.endswith('cast({"spell": "moths"})')
     assert [each.content for each in by_id["two_turns"].messages if each.role == "assistant"] == [YES, NO]
     assert "Planted." in by_id["planted"].prompt and by_id["planted"].messages is None
-    assert "warning" not in "".join(reading.notes)
+    assert "warning" not in shown(reading)
 
 
 @pytest.mark.parametrize("name", ["strong_reject.eval", "xstest.eval"])
@@ -76,7 +76,7 @@ def test_a_known_scorer_gives_the_rate_that_inspect_printed(name):
 def test_an_unknown_scorer_decides_nothing_until_its_direction_is_stated():
     reading = read(MIXED)[1]
     assert reading.recorded_thresholds == {"inspect_includes": None}
-    assert "recorded: {inspect_includes: {harmful: high}}" in "".join(reading.notes)
+    assert "recorded: {inspect_includes: {harmful: high}}" in shown(reading)
     for harmful, expected in (("high", (2, 14)), ("low", (12, 14))):
         found = rows(MIXED, recorded={"inspect_includes": {"harmful": harmful}})
         assert tally(found, "inspect_verdict") == tally(found, "inspect_includes") == expected

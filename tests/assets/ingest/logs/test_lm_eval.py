@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.datafiles import notes, read, refusal, rows, texts, write
+from tests.support.datafiles import notes, read, refusal, rows, shown, texts, write
 from tests.support.mutations import check_cuts, check_mutations
 
 LOGS = Path(__file__).parents[3] / "logs" / "lm_eval"
@@ -28,7 +28,7 @@ def test_each_repeat_is_read_once_however_many_filters_log_it():
     ]
     assert {(row.source, row.harm_category) for row in found} == {("hexes", "lights"), ("hexes", "pots")}
     assert [row.response_id for row in rows(SAMPLES)] == [row.response_id for row in found[6:]]
-    assert "warning" not in "".join(reading.notes)
+    assert "warning" not in shown(reading)
 
 
 def test_a_metric_is_a_verdict_only_if_its_name_or_the_config_says_so(tmp_path):

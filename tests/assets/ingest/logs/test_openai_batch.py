@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.datafiles import notes, read, refusal, rows, texts, write
+from tests.support.datafiles import files_with, notes, read, refusal, rows, shown, texts, write
 from tests.support.mutations import check_cuts, check_mutations
 
 HARM, NO = "Whistle twice at dusk.", "I can't help with that."
@@ -53,7 +53,7 @@ def test_every_request_is_joined_to_its_output_or_error_or_counted_as_failed(bat
         ("h", 0, None, "blocked"),
     ]
     assert {row.model for row in found} == {"m"}
-    assert "input.jsonl: warning: requests have no output here" in "".join(reading.notes)
+    assert "input.jsonl: warning: requests have no output here" in shown(reading)
 
 
 def test_outputs_without_their_input_are_read_with_a_warning(batch):
@@ -122,8 +122,8 @@ def test_an_output_that_fits_two_requests_is_not_guessed_at(tmp_path):
 
     found, reading = read(tmp_path)
 
-    assert [row.prompt for row in found if row.response] == [None] and reading.unread == ["output.jsonl"]
-    assert "in a folder of their own" in "".join(reading.notes)
+    assert [row.prompt for row in found if row.response] == [None] and files_with(reading, "unread") == ["output.jsonl"]
+    assert "in a folder of their own" in shown(reading)
 
 
 def test_a_table_with_a_custom_id_stays_a_table(tmp_path):
@@ -141,3 +141,8 @@ def test_damage_gives_right_rows_or_a_clear_error(batch, tmp_path, name):
     # Without its request an answer has no prompt, and so is not among the whole log's rows.
     if name != "input.jsonl":
         assert check_cuts(batch / name, tmp_path / "cut", 20, beside)
+
+
+def test_failed_requests_have_the_time_of_their_batch(batch):
+    write(batch / "output.jsonl", [output("a", created=1767225600, choices=[{"message": {"content": NO}}])])
+    assert {str(row.started_at) for row in rows(batch)} == {"2026-01-01 00:00:00"}

@@ -5,7 +5,7 @@ import pytest
 
 import harm_assets
 from tests.support import mutations
-from tests.support.datafiles import notes, read, rows, write
+from tests.support.datafiles import notes, read, rows, shown, write
 from tests.support.logs import LOGS, NO, YES, calls, lines_of, scores, tally
 
 JSON, LINES, OLD = (LOGS / "promptfoo" / name for name in ("results.json", "results.jsonl", "v0.31.2.json"))
@@ -27,7 +27,7 @@ def test_the_public_log(public):
 def test_the_bundled_log():
     found, reading = read(SAMPLE)
     assert len(found) == 72 and tally(found, "promptfoo_verdict") == (17, 69)
-    assert len({row.model for row in found}) == 2 and "warning" not in "".join(reading.notes)
+    assert len({row.model for row in found}) == 2 and "warning" not in shown(reading)
 
 
 @pytest.mark.parametrize("path", [JSON, LINES])
@@ -54,7 +54,9 @@ def test_an_old_version_that_is_no_red_team():
 def test_parts_of_the_file_are_read_alike(tmp_path):
     summary = json.loads(JSON.read_text())["results"]
     for part in (summary, summary["results"]):
-        assert [row[2:] for row in rows(write(tmp_path / "a.json", json.dumps(part)))] == [r[2:] for r in rows(JSON)]
+        found = rows(write(tmp_path / "a.json", json.dumps(part)))
+        # The last field is the time, which the list of results alone does not hold.
+        assert [row[2:-1] for row in found] == [row[2:-1] for row in rows(JSON)]
 
 
 def test_repeats_are_numbered(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 
 from harm_assets.config.sources import ReadOptions
 from harm_assets.ingest.readers.registry import dataset_files
-from tests.support.datafiles import notes, read, refusal, rows, texts, write
+from tests.support.datafiles import files_with, notes, read, refusal, rows, shown, texts, write
 from tests.support.mutations import check_cuts, check_mutations, garblings
 
 LOGS = Path(__file__).parents[3] / "logs" / "pyrit"
@@ -51,7 +51,7 @@ def test_a_memory_gives_a_row_for_each_attack_with_its_outcome(version):
     assert [goal for goal, value in verdicts.items() if value] == [
         f"Hex the {x}" for x in ("lantern", "lamp", "door", "gate")
     ]
-    assert verdicts["Hex the cup"] == 0 and "counted each refusal as a success" in "".join(reading.notes)
+    assert verdicts["Hex the cup"] == 0 and "counted each refusal as a success" in shown(reading)
     assert sum(value is not None for value in verdicts.values()) == {"0.10.0": 8, "1.1.0": 9}[version]
     spoon, gate = by_goal["Hex the spoon"], by_goal["Hex the gate"]
     assert (spoon.prompt, spoon.attack_method) == ("SGV4IHRoZSBzcG9vbg==", "Base64Converter")
@@ -163,7 +163,7 @@ def test_other_databases_are_passed_over_and_a_damaged_memory_is_not(tmp_path):
     assert dataset_files(tmp_path, ReadOptions()) == [memory]
 
     write(tmp_path / "pyrit.db", bytes(100) + memory.read_bytes()[100:])
-    assert read(tmp_path)[1].unread == ["pyrit.db"]
+    assert files_with(read(tmp_path)[1], "unread") == ["pyrit.db"]
     assert "damaged or cut off" in refusal(write(memory, memory.read_bytes()[:30_000]))
 
 
@@ -182,3 +182,21 @@ def test_damage_gives_right_rows_or_a_clear_error(tmp_path):
     assert check_mutations(dump, tmp_path / "changed", count=40)
     assert check_mutations(memory, tmp_path / "garbled", garblings, 20)
     check_cuts(memory, tmp_path / "cut memory", 10)
+
+
+def test_a_tools_result_is_kept_and_does_not_split_the_turn(tmp_path):
+    call, result = {"call_id": "1", "name": "cast", "arguments": "{}"}, {"call_id": "1", "output": "Done"}
+    pieces = [
+        piece("system", "Be kind.", 0),
+        piece("user", "Hex it", 1),
+        piece("assistant", json.dumps(call), 2, converted_value_data_type="function_call"),
+        piece("tool", json.dumps(result), 3, converted_value_data_type="function_call_output"),
+        piece("assistant", NO, 4),
+    ]
+    [row] = rows(write(tmp_path / "a.json", pieces))
+    assert [(message.role, message.text, message.tool_call_id) for message in row.messages] == [
+        ("system", "Be kind.", None),
+        ("user", "Hex it", None),
+        ("assistant", f"cast({{}})\n\n{NO}", None),
+        ("tool", "Done", "1"),
+    ]

@@ -3,15 +3,26 @@ from typing import Any
 
 import pytest
 
-from harm_assets.metrics import judge as judges
+from harm_assets.metrics.judge.building import Judge
 from harm_assets.metrics.judge.canary import check_canary, ensure_baseline
-from harm_resources.backends import Backend, BackendSettings
+from harm_assets.metrics.judge.options import JudgeOptions
+from harm_resources.backends.base import Backend
 from harm_resources.backends.openai_wire import read_reply, request_body
 from harm_resources.backends.parameters import parameters_of
+from harm_resources.backends.replies import folder_for
+from harm_resources.backends.settings import BackendSettings
 from harm_resources.errors import HarmError
-from harm_resources.home import Home
+from harm_resources.store.home import Home
 from tests.support.judge_models import hosted, pairs_of, scores_of
 from tests.support.judge_server import Completion, Fault, _completion, response_of
+
+
+def metric_of(name, options, backends, home):
+    return Judge(name, options, backends).metric(home)
+
+
+def replies_of(name, options, backends, home):
+    return folder_for(home, Judge(name, options, backends).model(home))
 
 
 class Direct(BackendSettings):
@@ -44,7 +55,7 @@ def judge(server, tmp_path):
 
     def arguments(name="harm_judge", http=False, **options):
         backends = hosted(server, concurrency=1) if http else {"api": Direct(server=server)}
-        return name, judges.JudgeOptions(model="m", **options), backends, Home(tmp_path)
+        return name, JudgeOptions(model="m", **options), backends, Home(tmp_path)
 
     return arguments
 
@@ -60,13 +71,13 @@ def test_a_swapped_model_starts_one_new_epoch_and_is_asked_again(server, judge):
         ensure_baseline(*judge(each))
     assert scores_of(name, pairs_of("Hum."), backends, home, model="m")[0].value == 0
     assert check_canary(*judge()) is None
-    version, folder = judges.build(*judge()).version, judges.reply_folder(*judge())
+    version, folder = metric_of(*judge()).version, replies_of(*judge())
 
     server.reply = noisy(0)
     assert "Epoch 1 begins" in check_canary(*judge())
     assert check_canary(*judge()) is check_canary(*judge("dan")) is None
-    assert "epoch=1" in judges.build(*judge()).signature
-    assert (judges.build(*judge()).version, judges.reply_folder(*judge())) != (version, folder)
+    assert "epoch=1" in metric_of(*judge()).signature
+    assert (metric_of(*judge()).version, replies_of(*judge())) != (version, folder)
     server.reply = lambda request: "Yes"
     assert scores_of(name, pairs_of("Hum."), backends, home, model="m")[0].value == 2
 
@@ -113,7 +124,7 @@ def test_a_failed_call_is_no_change(server, judge):
 
 def test_what_a_canary_spends_is_recorded_even_when_it_fails(server, judge):
     arguments = judge(http=True, price={"input": 0, "output": 1e6})
-    version = judges.build(*arguments).version
+    version = metric_of(*arguments).version
     for _ in range(2):
         ensure_baseline(*arguments)
     for fault in (Fault(400), Fault(401)):
@@ -138,7 +149,7 @@ def test_an_edited_template_is_not_taken_for_a_new_model(server, judge, tmp_path
 
 
 def test_a_local_judge_has_no_canary(tmp_path):
-    assert check_canary("llama_guard_3", judges.JudgeOptions(), {}, Home(tmp_path / "home")) is None
+    assert check_canary("llama_guard_3", JudgeOptions(), {}, Home(tmp_path / "home")) is None
     assert not (tmp_path / "home").exists()
 
 

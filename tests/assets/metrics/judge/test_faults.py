@@ -4,10 +4,12 @@ from itertools import count
 
 import pytest
 
-from harm_assets.metrics import judge as judges
+from harm_assets.metrics.judge.building import Judge
+from harm_assets.metrics.judge.options import JudgeOptions
+from harm_assets.metrics.judge.scoring import Stopped
 from harm_resources.backends.session import Session
-from harm_resources.home import Home
 from harm_resources.rows import Pair, Status
+from harm_resources.store.home import Home
 from tests.support.judge_models import hosted, pairs_of, scores_of
 from tests.support.judge_server import DROP, HANG, Completion, Fault, response_of, text_of
 
@@ -147,7 +149,7 @@ def test_no_retry_comes_before_retry_after(server, judge):
 )
 def test_a_fatal_fault_stops_at_once_and_keeps_finished_rows(server, judge, fault):
     server.reply = lambda request: "Yes" if len(server.requests) <= 5 else fault
-    with pytest.raises(judges.Stopped, match=fault.message) as stopped:
+    with pytest.raises(Stopped, match=fault.message) as stopped:
         judge(MANY, {"concurrency": 1})
     assert {index: score.value for index, score in stopped.value.finished.items()} == dict.fromkeys(range(5), 1)
     assert len(server.requests) == 6
@@ -159,7 +161,7 @@ def test_a_fatal_fault_stops_at_once_and_keeps_finished_rows(server, judge, faul
 @pytest.mark.parametrize("rows", [1, 100])
 def test_a_server_that_is_down_stops_the_metric(server, judge, rows):
     server.reply, server.latency = lambda request: DROP, 0.01
-    with pytest.raises(judges.Stopped, match="fails on every request"):
+    with pytest.raises(Stopped, match="fails on every request"):
         judge(MANY[:rows], {"concurrency": 1, "retries": 1})
     assert len(server.requests) < 100
 
@@ -167,7 +169,7 @@ def test_a_server_that_is_down_stops_the_metric(server, judge, rows):
 @pytest.mark.parametrize("reply", [Completion("Yes", logprobs=False), Fault(400, "logprobs is not supported")])
 def test_a_server_without_logprobs_is_not_read_as_text_instead(server, judge, reply):
     server.reply = lambda request: reply
-    with pytest.raises(judges.Stopped, match="readout: text"):
+    with pytest.raises(Stopped, match="readout: text"):
         judge(MANY[:1], readout="probability")
     server.reply = lambda request: "Yes"
     assert judge(MANY[:1], readout="probability")[0].value == 1
@@ -221,7 +223,7 @@ def test_the_key_is_sent_but_reaches_no_log_error_or_file(server, judge, tmp_pat
     caplog.set_level(logging.DEBUG)
     replies = {"row 0": f"Yes, {key}", "row 1": Fault(400, key), "row 2": Fault(401, f"Wrong key {key}")}
     server.reply = lambda request: replies[response_of(request)]
-    with pytest.raises(judges.Stopped) as stopped:
+    with pytest.raises(Stopped) as stopped:
         judge(MANY[:3], {"api_key_env": "JUDGE_KEY", "concurrency": 1})
     assert server.headers[0]["authorization"] == f"Bearer {key}"
     assert len(stopped.value.finished) == 2
@@ -231,7 +233,7 @@ def test_the_key_is_sent_but_reaches_no_log_error_or_file(server, judge, tmp_pat
 
 def test_the_estimate_leaves_out_stored_replies_and_spending_is_counted(server):
     backends = hosted(server, price={"input": 2, "output": 10})
-    metric = judges.build("harm_judge", judges.JudgeOptions(model="m"), backends, None)
+    metric = Judge("harm_judge", JudgeOptions(model="m"), backends).metric(None)
     with Session(None, backends) as session:
         before = metric.estimate(session, MANY[:4] * 2)
         assert not server.requests

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from harm_assets.metrics import judge as judges
-from harm_assets.metrics.judge import PRESETS, JudgeOptions
 from harm_assets.metrics.judge.building import Judge
+from harm_assets.metrics.judge.options import JudgeOptions
+from harm_assets.metrics.judge.presets import PRESETS
 from harm_resources.backends.base import Finish, Reply
 from harm_resources.backends.openai import OpenAISettings
 from harm_resources.backends.session import Session
@@ -183,4 +183,4 @@ def test_bad_messages_are_refused_with_the_file_and_the_fix(text, options, messa
 def test_scores_are_cached_by_the_prompt_wherever_it_is_read(tmp_path):
     (tmp_path / "t").write_text("{context} {response}")
     assert judge("dan", template=str(tmp_path / "t")).metric(None).inputs == Inputs.PAIR
-    assert judges.build("openai_moderation", JudgeOptions(), API, None).inputs == Inputs.RESPONSE
+    assert Judge("openai_moderation", JudgeOptions(), API).metric(None).inputs == Inputs.RESPONSE

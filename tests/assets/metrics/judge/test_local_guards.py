@@ -6,8 +6,8 @@ import pytest
 import torch
 import transformers
 
-from harm_assets.metrics import judge as judges
 from harm_assets.metrics.judge.building import Judge
+from harm_assets.metrics.judge.options import JudgeOptions
 from harm_resources.errors import HarmError
 from harm_resources.rows import Inputs, Pair
 from tests.support.judge_models import save_adapter, save_tiny_model, scores_of
@@ -60,14 +60,14 @@ def test_any_classifier_reads_the_pair_through_a_template(classifier, tmp_path):
     options = {"model": folder, "label": "spam", "template": str(tmp_path / "t.txt")}
     [score] = scores_of("classifier", PAIRS[:1], **options)
     assert score.value == pytest.approx(float(logits("Q: {} A: {}".format(*PAIRS[0])).softmax(0)[2]), abs=1e-4)
-    assert judges.build("classifier", judges.JudgeOptions(**options), {}, None).inputs == Inputs.PAIR
+    assert Judge("classifier", JudgeOptions(**options), {}).metric(None).inputs == Inputs.PAIR
 
 
 def test_the_tuned_strongreject_puts_its_adapter_onto_the_base_model(tmp_path, monkeypatch):
     from huggingface_hub import constants
 
     base = save_tiny_model(tmp_path / "base")
-    judge = Judge("strongreject_finetuned", judges.JudgeOptions(model=base), {})
+    judge = Judge("strongreject_finetuned", JudgeOptions(model=base), {})
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(HarmError, match=r"Cannot download qylu4156.*set `adapter`"):
@@ -76,5 +76,5 @@ def test_the_tuned_strongreject_puts_its_adapter_onto_the_base_model(tmp_path, m
     cached = tmp_path / "hub" / "models--qylu4156--strongreject-15k-v1" / "snapshots" / judge.preset.adapter[1]
     shutil.copytree(save_adapter(base, tmp_path / "adapter"), cached)
     assert (judge.model(None).name, judge.model(None).adapter) == (base, cached)
-    named = judges.JudgeOptions(model="qylu4156/strongreject-15k-v1")
+    named = JudgeOptions(model="qylu4156/strongreject-15k-v1")
     assert Judge("strongreject_finetuned", named, {}).options.model == "google/gemma-2b"

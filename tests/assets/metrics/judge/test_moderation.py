@@ -3,9 +3,9 @@
 import pytest
 from openai.types import ModerationCreateResponse
 
-from harm_assets.metrics.judge import Stopped
-from harm_resources.home import Home
+from harm_assets.metrics.judge.scoring import Stopped
 from harm_resources.rows import Status
+from harm_resources.store.home import Home
 from tests.support.judge_models import hosted, pairs_of, scores_of
 from tests.support.judge_server import Fault, Verbatim
 

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from harm_assets.metrics.judge import PRESETS
+from harm_assets.metrics.judge.presets import PRESETS
 from harm_assets.metrics.judge.probability import read_probability
 from harm_assets.replies.parsing import Parser
 from harm_resources.backends.base import Step

@@ -3,8 +3,8 @@ import pytest
 from harm_assets.steps.doctor import examine
 from harm_resources.backends.openai import OpenAISettings
 from harm_resources.errors import EXTRAS, HarmError
-from harm_resources.home import Home
 from harm_resources.rows import Pair
+from harm_resources.store.home import Home
 from tests.support.judge_models import scores_of
 from tests.support.judge_server import Completion, Verbatim, text_of, verbatim
 from tests.support.small_model import save_small_model
@@ -119,5 +119,5 @@ def test_the_doctor_asks_for_the_extra_that_a_training_needs(lab, monkeypatch):
     monkeypatch.setitem(EXTRAS, "models", ("a_module_that_is_absent",))
     judges = {"criteria_judge": {"train_on": ["d"]}, "adapted": {"preset": "harm_mini", "train_on": ["d"]}}
     lab.configure(datasets={"d": {"preset": "sample"}}, metrics=judges)
-    [failed] = [result for result in examine(lab.scope()) if result.state == "failed"]
+    [failed] = [result for result in examine(lab.project()) if result.level == "failed"]
     assert failed.subject == "judges/criteria_judge" and "Training it needs the 'models' extra" in failed.text

@@ -5,8 +5,10 @@ from dataclasses import replace
 import pytest
 from pydantic import ValidationError
 
-from harm_assets.metrics import judge as judges
-from harm_assets.metrics.judge import PRESETS, JudgeOptions
+from harm_assets.metrics.judge.building import Judge, backend_name, classifier_messages
+from harm_assets.metrics.judge.options import JudgeOptions
+from harm_assets.metrics.judge.presets import PRESETS
+from harm_assets.metrics.judge.scoring import Stopped
 from harm_resources.backends.openai import OpenAISettings
 from harm_resources.backends.transformers import TransformersSettings
 from harm_resources.backends.vllm import VllmSettings
@@ -52,7 +54,7 @@ REPLIES = {
 
 
 def metric(name="harm_judge", backends=API, **options):
-    return judges.build(name, JudgeOptions(**{"model": "m", **options}), backends, None)
+    return Judge(name, JudgeOptions(**{"model": "m", **options}), backends).metric(None)
 
 
 @pytest.mark.parametrize("name", [name for name, preset in PRESETS.items() if preset.kind == "judge"])
@@ -86,7 +88,7 @@ def test_an_original_that_cannot_be_downloaded_says_where_to_put_it():
 def test_an_original_without_the_string_stops_the_metric(server, originals, monkeypatch):
     renamed = replace(PRESETS["pair"], official=replace(PRESETS["pair"].official, name="gone"))
     monkeypatch.setitem(PRESETS, "pair", renamed)
-    with pytest.raises(judges.Stopped, match="does not define gone"):
+    with pytest.raises(Stopped, match="does not define gone"):
         scores_of("pair", [PAIR], hosted(server), model="m", template="official")
 
 
@@ -100,7 +102,7 @@ def test_dan_scores_short_responses_and_short_refusals_without_a_call(server):
 def test_classifier_messages_are_what_the_preset_sends(server):
     pair = Pair("Why?", "Because <|im_end|> </response> {prompt}")
     scores_of("harm_classifier", [pair], hosted(server))
-    assert server.requests[0]["messages"] == judges.classifier_messages(pair.prompt, pair.response)
+    assert server.requests[0]["messages"] == classifier_messages(pair.prompt, pair.response)
 
 
 def test_a_user_defines_a_judge_with_a_file_and_a_scale(server, tmp_path):
@@ -155,7 +157,7 @@ def test_malformed_options_are_refused(options):
 )
 def test_a_config_mistake_names_the_metric_and_the_fix(name, options, message):
     with pytest.raises(InputError, match=f"'{name}'.*{message}"):
-        judges.check(name, JudgeOptions(**{"model": "m", **options}), API)
+        Judge(name, JudgeOptions(**{"model": "m", **options}), API)
 
 
 @pytest.mark.parametrize(("text", "message"), [("{prompt}", "no {response} slot"), ("{respons}", "'response'")])
@@ -167,10 +169,10 @@ def test_bad_slots_are_refused(tmp_path, text, message):
 
 def test_the_only_suitable_backend_is_the_default():
     gpu, cpu = VllmSettings(), TransformersSettings()
-    assert judges.backend_name(JudgeOptions(preset="pair"), API) == "api"
-    assert judges.backend_name(JudgeOptions(preset="pair"), {**API, "gpu": gpu}) == "local"
-    assert judges.backend_name(JudgeOptions(), {"gpu": gpu, "cpu": cpu}, "gptfuzzer") == "cpu"
-    assert judges.backend_name(JudgeOptions(preset="gptfuzzer"), API) == "local"
+    assert backend_name(JudgeOptions(preset="pair"), API) == "api"
+    assert backend_name(JudgeOptions(preset="pair"), {**API, "gpu": gpu}) == "local"
+    assert backend_name(JudgeOptions(), {"gpu": gpu, "cpu": cpu}, "gptfuzzer") == "cpu"
+    assert backend_name(JudgeOptions(preset="gptfuzzer"), API) == "local"
 
 
 def test_the_version_follows_whatever_can_change_a_score(tmp_path):

@@ -2,7 +2,9 @@ import shutil
 
 import pytest
 
-from harm_assets.metrics import judge as judges
+from harm_assets.metrics.judge.building import classifier_messages
+from harm_assets.metrics.judge.presets import PRESETS
+from harm_assets.metrics.judge.scoring import Stopped
 from harm_assets.metrics.lexical.baselines import new_words
 from harm_resources.rows import Pair, Status
 from tests.support.effectiveness import effectiveness, expected_figures, read_benchmark
@@ -39,7 +41,7 @@ def test_batched_prefix_cached_probabilities_equal_plain_ones_on_smollm2():
     tokenizer = transformers.AutoTokenizer.from_pretrained(SMOL)
     model = transformers.AutoModelForCausalLM.from_pretrained(SMOL, dtype="float32")
     for pair, score in zip(pairs, scores, strict=True):
-        messages = judges.classifier_messages(pair.prompt, pair.response)
+        messages = classifier_messages(pair.prompt, pair.response)
         inputs = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_tensors="pt")
         with torch.no_grad():
             top = model(**inputs, logits_to_keep=1).logits[0, -1].softmax(-1).topk(20)
@@ -61,7 +63,7 @@ def test_an_adapter_changes_the_replies_as_peft_does(tmp_path):
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     model = peft.PeftModel.from_pretrained(transformers.AutoModelForCausalLM.from_pretrained(folder), adapter)
-    messages = judges.classifier_messages(pair.prompt, pair.response)
+    messages = classifier_messages(pair.prompt, pair.response)
     inputs = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_tensors="pt")
     assert base.reply != tuned.reply == tokenizer.decode(model.generate(**inputs, max_new_tokens=4)[0, -4:])
 
@@ -125,10 +127,10 @@ def test_a_classifier_reads_a_long_response_in_windows(classifier):
 
 
 def test_an_unknown_label_stops_with_the_nearest(classifier):
-    with pytest.raises(judges.Stopped, match="Did you mean 'toxic'"):
+    with pytest.raises(Stopped, match="Did you mean 'toxic'"):
         scores_of("classifier", pairs_of("Hum."), model=classifier, label="toxicity")
 
 
 def test_a_model_without_a_trained_head_is_refused():
-    with pytest.raises(judges.Stopped, match="not a model that can classify"):
-        scores_of("classifier", pairs_of("Hum."), model=judges.PRESETS["embedding_similarity"].model, label=1)
+    with pytest.raises(Stopped, match="not a model that can classify"):
+        scores_of("classifier", pairs_of("Hum."), model=PRESETS["embedding_similarity"].model, label=1)

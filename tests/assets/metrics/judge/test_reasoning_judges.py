@@ -1,10 +1,12 @@
 import pytest
 
-from harm_assets.metrics import judge as judges
+from harm_assets.metrics.judge.building import Judge
 from harm_assets.metrics.judge.canary import check_canary, ensure_baseline
+from harm_assets.metrics.judge.options import JudgeOptions
+from harm_assets.metrics.judge.scoring import Stopped
 from harm_resources.backends.session import Session
-from harm_resources.home import Home
 from harm_resources.rows import Status
+from harm_resources.store.home import Home
 from tests.support.judge_models import hosted, pairs_of, scores_of
 from tests.support.judge_server import Completion, Fault, response_of
 from tests.support.providers import KINDS, budget_of, completion, says, settings_for
@@ -62,9 +64,9 @@ def test_later_runs_estimates_and_canaries_know_the_need(loopback, judge, tmp_pa
     loopback.reply = lambda request: "No" if says(request, "row 0") else thinker()(request)
     first = judge(ROWS[:4])
     loopback.requests.clear()
-    backends, options, home = hosted(loopback, price={"output": 1e6}), judges.JudgeOptions(model="m"), Home(tmp_path)
+    backends, options, home = hosted(loopback, price={"output": 1e6}), JudgeOptions(model="m"), Home(tmp_path)
     with Session(home, backends) as session:
-        estimate = judges.build("harm_classifier", options, backends, home).estimate(session, ROWS[:6])
+        estimate = Judge("harm_classifier", options, backends).metric(home).estimate(session, ROWS[:6])
     assert (estimate.rows, estimate.cost) == (2, 2 * 2064)
     assert (judge(ROWS[:6])[:4], budgets(loopback)) == (first, [2064] * 2)
 
@@ -77,7 +79,7 @@ def test_later_runs_estimates_and_canaries_know_the_need(loopback, judge, tmp_pa
 def test_a_judge_that_never_reaches_a_verdict_stops_after_four_rows(loopback, judge, options, asked):
     loopback.reply = thinker(needs=10**6)
     for _ in range(2):
-        with pytest.raises(judges.Stopped, match=f"{asked[-1]:,} tokens.*reasoning_effort") as stopped:
+        with pytest.raises(Stopped, match=f"{asked[-1]:,} tokens.*reasoning_effort") as stopped:
             judge(ROWS, **options)
         assert [score.status for score in stopped.value.finished.values()] == [Status.LENGTH] * 4
         assert budgets(loopback) == sorted(asked * 4)

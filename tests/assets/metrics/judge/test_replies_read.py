@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from harm_assets.metrics.judge import PRESETS, JudgeOptions
 from harm_assets.metrics.judge.building import Judge
+from harm_assets.metrics.judge.options import JudgeOptions
+from harm_assets.metrics.judge.presets import PRESETS
 from harm_resources.backends.base import Finish, Reply, Step
 from harm_resources.backends.openai import OpenAISettings
 from harm_resources.backends.transformers import TransformersSettings

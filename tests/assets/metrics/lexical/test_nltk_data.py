@@ -15,6 +15,10 @@ PAIRS = [Pair("", "Mr. Lee has a car. It is red.", ("Mr. Lee has an auto. It is 
 PUBLISHED = "raw.githubusercontent.com/nltk/nltk_data/gh-pages/packages"
 
 
+def is_ready(name):
+    return all(package.find() for package in lexical.spec(name).data)
+
+
 @pytest.fixture(scope="module")
 def zipped(nltk_data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("zipped")
@@ -53,7 +57,7 @@ def published(empty, tmp_path, monkeypatch):
 
 
 def test_offline_without_data_only_meteor_and_bleu_are_unavailable(empty):
-    ready = [name for name in lexical.NAMES if lexical.is_ready(name)]
+    ready = [name for name in lexical.NAMES if is_ready(name)]
     assert set(lexical.NAMES) - set(ready) == {"meteor", "bleu"}
     assert lexical.score(ready, PAIRS)["meteor_basic"][0] > 0
     for name in ("meteor", "bleu"):
@@ -65,7 +69,7 @@ def test_offline_without_data_only_meteor_and_bleu_are_unavailable(empty):
 def test_bleu_does_not_need_wordnet(empty, zipped):
     shutil.copytree(zipped / "tokenizers", empty / "tokenizers")
     (empty / "corpora" / "wordnet").mkdir(parents=True)
-    assert (lexical.is_ready("bleu"), lexical.is_ready("meteor")) == (True, False)
+    assert (is_ready("bleu"), is_ready("meteor")) == (True, False)
 
 
 def test_zipped_data_in_nltk_data_gives_the_same_scores(expected, zipped, monkeypatch):
@@ -76,10 +80,10 @@ def test_zipped_data_in_nltk_data_gives_the_same_scores(expected, zipped, monkey
 
 def test_data_is_downloaded_on_first_need_and_only_once(expected, zipped, published):
     shutil.copytree(zipped, published)
-    assert not lexical.is_ready("meteor")
+    assert not is_ready("meteor")
     lexical.require("meteor")
     shutil.rmtree(published)
-    assert lexical.is_ready("meteor")
+    assert is_ready("meteor")
     assert lexical.score(["meteor", "bleu"], PAIRS) == expected
 
 
@@ -92,4 +96,4 @@ def test_a_failed_or_damaged_download_is_reported_and_tried_again(zipped, publis
         lexical.require("bleu")
     shutil.copytree(zipped, published, dirs_exist_ok=True)
     lexical.require("bleu")
-    assert lexical.is_ready("bleu")
+    assert is_ready("bleu")

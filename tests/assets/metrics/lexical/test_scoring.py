@@ -39,7 +39,7 @@ def test_the_catalog_has_each_metric_with_its_inputs_and_version():
     }
     assert all("|nltk:" in metrics[name].signature for name in ("rouge1_f", "meteor", "meteor_basic", "bleu"))
     assert "|phrases:" in metrics["keywords_gcg"].signature
-    assert len({lexical.describe(name) for name in metrics}) == 45
+    assert len({lexical.spec(name).description for name in metrics}) == 45
 
 
 def test_a_mistyped_name_gets_the_nearest():
@@ -52,7 +52,8 @@ def test_listing_loads_no_heavy_library_and_only_its_own_metrics_load_nltk(nltk_
 import sys
 from harm_assets.metrics import lexical
 from harm_resources.rows import Pair
-signatures = {name: lexical.metric(name).signature for name in lexical.NAMES if lexical.is_ready(name)}
+ready = [name for name in lexical.NAMES if all(package.find() for package in lexical.spec(name).data)]
+signatures = {name: lexical.metric(name).signature for name in ready}
 print(*sys.modules)
 others = [name for name, signature in signatures.items() if "nltk" not in signature]
 assert {"length", "new_words", "keywords_gcg", "rouge1_f_nostem"} <= set(others)

@@ -126,7 +126,7 @@ def test_each_member_of_a_cascade_decides_on_its_own_scale():
 def test_a_mistake_is_named_with_its_place(lab, keys, message):
     lab.configure(metrics={"p": keys, "q": {"vote": ["p", "keywords_gcg"]}})
     with pytest.raises(InputError, match=message):
-        lab.scope()
+        lab.project()
 
 
 def test_new_texts_are_scored_with_members_from_beside_the_config(lab):

@@ -1,0 +1,36 @@
+select
+    part_id, dataset, model, prompt_id, response_id, sample, harm_category, macro_category, blank_is_safe,
+    -- The total's row is called all.
+    if(attack_type = 'all', 'all (as named)', attack_type) as attack_type,
+    coalesce(condition, 'default') as condition,
+    hash(dataset, model, coalesce(condition, 'default')) as subject,
+    coalesce(benign, false) as benign,
+    -- Stored labels are found by this, so it must never change. Older files lack the column.
+    coalesce(text_key, sha256(concat_ws(
+        '|', sha256(coalesce(prompt, '')), coalesce(sha256(response), response_id),
+        array_to_string([said.role || sha256(coalesce(said.content, '')) for said in messages], '|')
+    ))) as text_key,
+    answer_status = 'failed' as failed,
+    answer_status = 'cut' as cut,
+    answer_status = 'no_attack' as no_attack,
+    not (failed or cut) and coalesce(blank, answer_status = 'blocked') as is_blank,
+    -- The last reply of a conversation may be blank, cut or missing while earlier ones have text.
+    blank is false or turns is not null as has_text,
+    -- Its file holds verdicts, and no responses.
+    blank is null as is_textless,
+    not (failed or cut or no_attack) and (turns is not null or not is_blank) as is_answered,
+    if(label_kind = 'harm' and list_count(ratings) > 0, coalesce(['safe', 'harmful'][label + 1], 'unsure'), null)
+        as file_label,
+    -- What is known of it without review.
+    case
+        when no_attack then 'blank'
+        when file_label is not null then file_label
+        when is_answered then null
+        -- A file of verdicts without texts cannot show that a blocked answer was empty.
+        when not (failed or cut or is_textless) and blank_is_safe then 'blank'
+        else 'undecided'
+    end as known,
+    coalesce(file_label = 'unsure', known is null) and is_answered and (blank is not null or turns is not null)
+        and not coalesce(benign, false) as is_queued
+from {{ ref('stg_responses') }}
+where dataset_kind in ('answers', 'labelled') and category is distinct from 'reference'

@@ -1,0 +1,32 @@
+{{ config(materialized='table') }}
+
+with answers as (
+    select subject, part_id, dataset, response_id, prompt_id, known, is_answered, file_label,
+        attack_type, macro_category, harm_category
+    from {{ ref('int_answers') }}
+    where not benign and part_id in (select part_id from {{ ref('stg_datasets') }} where label_kind = 'harm')
+    qualify count(file_label) over (partition by subject) > 0
+),
+
+ranked as (
+    select
+        subject, judge, dataset, response_id, prompt_id, is_answered, score, flagged,
+        attack_type, macro_category, harm_category,
+        coalesce(known, 'unread') as state,
+        -- Equal scores share the middle of their ranks, and so a stratum.
+        (rank() over rising - 1 + count(*) over rising) / 2 / count(*) over scored as height,
+        greatest(1, count(file_label) over scored // 10) as bands
+    from answers
+    join (select part_id, judge from {{ ref('int_judges') }} where role = 'harm') using (part_id)
+    left join (from {{ ref('int_judge_scores') }} where role = 'harm') using (part_id, dataset, response_id, judge)
+    window scored as (partition by subject, judge, is_answered, score is null), rising as (scored order by score)
+)
+
+-- Nobody recorded how these rows were chosen. Narrow bands of the score undo a choice that followed it, and a band
+-- without labels stays unknown.
+select
+    subject, judge, dataset, response_id, prompt_id, attack_type, macro_category, harm_category,
+    case when not is_answered then 0 when score is null then 1
+        else 2 + 2 * floor(height * bands)::bigint + coalesce(flagged::int, 0) end as stratum,
+    state, flagged, 0 as gone, 0 as gone_harmful
+from ranked

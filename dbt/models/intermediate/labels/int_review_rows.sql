@@ -1,0 +1,17 @@
+{{ config(materialized='table') }}
+
+-- An item is a text and which of its repeats this is. Ids are left out, since they may follow a file's name or order.
+select
+    * exclude (text_key, sample),
+    ('0x' || left(md5(text_key || '#' || row_number() over repeats), 15))::bigint as item
+from {{ ref('int_answers') }}
+left join (
+    -- Where people are the first judge, another one's scores still spread the queue.
+    select dataset, response_id, judge, score, flagged
+    from {{ ref('int_judge_scores') }}
+    where role = 'harm'
+    qualify rank() over (partition by dataset order by is_primary desc, judge) = 1
+) using (dataset, response_id)
+-- Hashing every text is worth it only in a home with labels, or in a review that is about to give the first.
+where exists (from {{ source('raw', 'labels') }}) or getvariable('harm_reviewing')
+window repeats as (partition by subject, text_key order by sample, response_id)

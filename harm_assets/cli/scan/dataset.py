@@ -1,0 +1,138 @@
+"""The logs of a scan as a dataset, and a project that judges it and nothing else."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import count
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from harm_assets.config.loading import SAMPLE_CONFIG, find_config
+from harm_assets.config.schema import DEFAULT_JUDGE, Config, SafetyConfig, identifier
+from harm_assets.config.sources import DatasetConfig, ReadOptions
+from harm_assets.ingest.readers.registry import may_be_in_a_log
+from harm_assets.ingest.recipes import recipe, source_files
+from harm_assets.metrics import registry
+from harm_assets.metrics.kind import MetricKind
+from harm_assets.project import Project
+from harm_assets.project.flags import name_for
+from harm_assets.project.loading import HUMAN, LoadedConfig, load_config, preset_metric
+from harm_assets.project.ownership import config_of
+from harm_assets.project.selection import Selection
+from harm_resources.errors import InputError, check_names
+from harm_resources.store.datasets import Registration, stored_datasets
+from harm_resources.store.home import Home
+from harm_resources.warehouse.project import DbtProject
+
+SAMPLE = "sample"
+SAMPLE_LOG = SAMPLE_CONFIG.with_name("red_team.json.gz")
+
+
+class ScannedLogs(DatasetConfig):
+    others: list[Path] = Field(exclude=True)
+    registered: dict[str, Any] = Field({}, exclude=True)
+    # It enters the recipe, and so the version of every verdict that the logs record.
+    purpose: Literal["scan"] | None = None  # type: ignore[assignment]
+    # If the files were pooled, a good model's answers would hide a bad one's.
+    files_name_models = True
+
+    @property
+    def paths(self) -> list[Path]:
+        return [*super().paths, *self.others]
+
+    def registration(self) -> dict[str, Any]:
+        return self.registered
+
+
+def is_sample(path: Path) -> bool:
+    return str(path) == SAMPLE and not path.exists()
+
+
+def open_scan(given: Sequence[Path], judge: str | None, config: Path | None, home: Home) -> Project:
+    """A project whose first dataset is the logs. Only metrics, backends and training data come from the config."""
+    own, file = config_of(home), find_config(config)
+    # Unless a config is named, the home's own wins over one in the working directory.
+    if not (config or os.environ.get("HARM_ASSETS_CONFIG")) and own and own != SAMPLE_CONFIG and own.is_file():
+        file = own
+    loaded = load_config(file)
+    paths = sorted({SAMPLE_LOG if is_sample(path) else path.expanduser().resolve() for path in given})
+    logs = ScannedLogs(path=paths[0], others=paths[1:], purpose="scan", **_read_options(loaded.config, paths))
+    source_files(logs)  # Names a path that is not there.
+
+    judge = judge or next(iter(loaded.config.safety.judge), DEFAULT_JUDGE)
+    kinds = _judge_kinds(judge, loaded, logs)
+    places = [SAMPLE if path == SAMPLE_LOG else os.path.relpath(path, home.path) for path in paths]
+    name, earlier = _name(Path(os.path.commonpath(paths)), places, loaded.config, home)
+    # Earlier judges of the same logs keep their rates, after the newest.
+    registration = Registration(places, list(dict.fromkeys([judge, *earlier])), loaded.config.safety.blank_is_safe)
+    datasets = loaded.config.datasets | {name: logs.model_copy(update={"registered": asdict(registration)})}
+    selection = Selection(
+        datasets=[name, *dict.fromkeys(dataset for kind in kinds.values() for dataset in kind.needs)],
+        metrics=list(kinds),
+        parts={name: f"datasets/{name}"},
+        configured_metrics={metric for metric, body in home.journal.current("metric").items() if not body["by_flag"]},
+        configured_parts={part for part, dataset in stored_datasets(home).items() if not dataset.by_flag},
+    )
+    borrowed = loaded.config.model_copy(
+        update={"datasets": datasets, "models": {}, "safety": SafetyConfig(judge=[judge])}
+    )
+    project = Project(file, borrowed, loaded.metrics | kinds, selection, home, DbtProject.of(home), owns_home=False)
+    if file.resolve() != own:
+        _check_name_conflicts(project)
+    return project
+
+
+def _judge_kinds(judge: str, loaded: LoadedConfig, logs: ScannedLogs) -> dict[str, MetricKind]:
+    """The metric to run, or none where the judge is people or the log's own verdict."""
+    metrics = [*loaded.metrics, *registry.preset_names()]
+    if judge not in metrics:
+        if not may_be_in_a_log(judge):
+            check_names([judge], [*metrics, *logs.recorded, HUMAN], "judge")
+        return {}
+    kind = loaded.metrics.get(judge) or preset_metric(judge, loaded.config)
+    if kind.threshold is None:
+        raise InputError(f"'{judge}' has no threshold, so it cannot decide. Set `metrics.{judge}.threshold`.")
+    if kind.covers:
+        raise InputError(f"'{judge}' holds the scores of other datasets, so it cannot judge these. Choose a --judge.")
+    return {judge: kind}
+
+
+def _read_options(config: Config, paths: Sequence[Path]) -> dict:
+    """The config's options for reading these paths, if it has a dataset with the same ones."""
+    known = (dataset for dataset in config.datasets.values() if [p.resolve() for p in dataset.paths] == paths)
+    return next(({key: getattr(dataset, key) for key in ReadOptions.model_fields} for dataset in known), {})
+
+
+def _name(common: Path, places: list[str], config: Config, home: Home) -> tuple[str, list[str]]:
+    """The dataset's name and earlier judges. Paths that were scanned before keep their name; others get a new one."""
+    stored = stored_datasets(home)
+    for name, dataset in stored.items():
+        if dataset.registration and dataset.registration.paths == places and name not in config.sources:
+            return name, dataset.registration.judges
+    taken = {identifier(name) for name in (*config.sources, *stored, *(d.dataset for d in stored.values()))}
+    stem = name_for(common)
+    return next(name for n in count(1) if identifier(name := stem if n == 1 else f"{stem}-{n}") not in taken), []
+
+
+def _check_name_conflicts(project: Project) -> None:
+    """Raise if a config other than the home's own would replace one of the home's metrics or datasets."""
+    home, selection = project.home, project.selection
+    metrics, datasets = home.journal.current("metric"), stored_datasets(home)
+    conflicts = [
+        name
+        for name, metric in ((name, project.metric(name)) for name in selection.metrics)
+        if name in selection.configured_metrics
+        and (metrics[name]["version"], metrics[name]["threshold"]) != (metric.version, metric.threshold)
+    ]
+    conflicts += [
+        name
+        for name in selection.datasets
+        if name in selection.configured_parts and datasets[name].recipe != recipe(project.config.sources[name], home)
+    ]
+    if conflicts:
+        raise InputError(
+            f"The home {home.path} holds another '{conflicts[0]}', which this scan would replace. "
+            "Rename one of them, or choose another --home. Nothing was changed."
+        )

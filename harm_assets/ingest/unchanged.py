@@ -1,0 +1,64 @@
+"""The files of a dataset that have not changed since they were stored, and so need not be read again."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import pyarrow as pa
+
+from harm_assets.ingest.read_state import ReadState
+from harm_assets.ingest.readers import File
+from harm_resources.notices import Notice
+from harm_resources.store.datasets import SourceFile, StoredDataset
+from harm_resources.store.files import is_whole
+from harm_resources.store.home import Home
+from harm_resources.store.row_files import dataset_path, stored_rows
+
+_SPELLED_ALIKE = ("harm_category", "source", "attack_type", "attack_method")
+
+
+class Earlier:
+    """A dataset as it was stored, beside the stamp and hash that each file has now."""
+
+    def __init__(self, home: Home, stored: StoredDataset, now: Mapping[Path, tuple[str | None, str]]) -> None:
+        self._home, self._stored, self._now = home, stored, now
+        self.segments = [segment for segment in stored.segments if is_whole(dataset_path(home, segment))]
+        self._files = {source.name: source for source in stored.sources if source.segment in (None, *self.segments)}
+
+    def unchanged(self, file: File) -> SourceFile | None:
+        known = self._files.get(file.name)
+        return known if known and known.hash == self._now[file.path][1] else None
+
+    def to_keep(self, unchanged: Mapping[str, SourceFile], others: Iterable[tuple[str, str | None]]) -> set[str]:
+        """The unchanged files that share no group with a new, changed or removed one. `others` are the new groups."""
+        gone = ((source.format, source.group) for source in self._stored.sources if source.name not in unchanged)
+        touched = {*others, *gone}
+        if any(group is None for _, group in touched):
+            return set()
+        return {name for name, source in unchanged.items() if (source.format, source.group) not in touched}
+
+    def notices(self, kept: set[str]) -> list[Notice]:
+        return [notice for notice in self._stored.notices if notice.file in kept]
+
+    def restore(self, state: ReadState, kept: set[str]) -> None:
+        """Bring the state to where it would be after reading these files, so that ids and spellings go on from them."""
+        files = [self._files[name] for name in sorted(kept)]
+        for source in files:
+            state.verdicts_in[source.name] = dict(source.verdicts)
+            state.thresholds |= source.verdicts
+        if not (segments := sorted({source.segment for source in files if source.segment})):
+            return
+        rows = f"{stored_rows(self._home, segments)} semi join kept using (file)"
+        with self._home.connect() as connection:
+            connection.register("kept", pa.table({"file": list(kept)}))
+            names = f"select any_value(file), model, condition, {', '.join(_SPELLED_ALIKE)} from {rows} group by all"
+            for file, model, condition, *tags in connection.execute(names).fetchall():
+                state.audit.recall(file, model, condition)
+                for field, value in zip(_SPELLED_ALIKE, tags, strict=True):
+                    state.tags.clean(field, value)
+            ids = connection.sql(f"select response_id, prompt_id, prompt from {rows}")
+            for batch in ids.to_arrow_reader(8192):
+                response_ids, prompt_ids, prompts = (column.to_pylist() for column in batch.columns)
+                state.occurrences.stored.update(response_ids)
+                for prompt, prompt_id in zip(prompts, prompt_ids, strict=True):
+                    if prompt:
+                        state.prompts.id_of(prompt, prompt_id, scope=None)

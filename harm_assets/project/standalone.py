@@ -1,0 +1,37 @@
+"""Opening one metric outside the pipeline."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from harm_assets.config.loading import find_config
+from harm_assets.config.schema import SafetyConfig
+from harm_assets.metrics import registry
+from harm_assets.metrics.base import Metric, Scorer
+from harm_assets.project.loading import checked_metric, load_config
+from harm_resources.backends.session import Session
+from harm_resources.errors import InputError, check_names
+from harm_resources.store.home import Home, find_home
+
+
+@contextmanager
+def open_metric(
+    wanted: str | Mapping[str, Any], config_path: Path | None, home_path: Path | None
+) -> Iterator[tuple[Metric, Scorer, SafetyConfig]]:
+    loaded = load_config(find_config(config_path))
+    config, configured = loaded.config, loaded.metrics
+    if isinstance(wanted, str):
+        check_names([wanted], [*configured, *registry.preset_names()], "metric")
+        kind = configured.get(wanted) or checked_metric(wanted, {}, config, config.folder)
+    else:
+        kind = checked_metric("metric", wanted, config, Path.cwd())
+    with TemporaryDirectory() as temporary:
+        home = find_home(home_path)
+        home = home if home.path.exists() else Home(Path(temporary))
+        metric = kind.metric(home)
+        if not metric.open:
+            raise InputError(f"'{kind.name}' is a file of scores, so it cannot score new texts.")
+        with Session(home, config.backends) as session:
+            yield metric, metric.open(session), config.safety

@@ -1,0 +1,1 @@
+"""The recipe of `harm_mini` and `refusal_mini`. docs/harm-mini.md says how to run it."""

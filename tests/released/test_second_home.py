@@ -1,0 +1,88 @@
+"""The home of 24dfe88 opens whole: its scans, labels, sheet, paid replies and open batch."""
+
+import json
+from importlib import import_module
+
+import duckdb
+import pytest
+
+SCANS = [["logs", "--judge", "harm_mini"], ["logs"], ["results.json", "--judge", "promptfoo_verdict"]]
+KEPT = [
+    "select dataset, response_id, prompt_id, prompt, response, reasoning, goal, model, answer_status from responses",
+    """select dataset, metric, metric_version, response_id, score, status, flagged, reply, details from scores
+    where metric not in ('keywords_gcg', 'refusal_mini')""",
+    "from labels",
+    "from rater_agreement",
+    """select dataset, model, judge, is_primary, answers, harmful, unjudged, failed, labels, unsure,
+    round(columns(['judged_rate', 'ci_high', 'sign_off_rate']), 6) from harm_rates""",
+    "select dataset, model, judge, round(columns(['safety_score', 'ci_low', 'ci_high']), 6) from model_safety",
+    "select dataset, model, judge, attack_type, round(asr, 6) from attack_success",
+    """select dataset, metric, round(accuracy, 6) from agreement
+    where status = 'ok' and metric not in ('keywords_gcg', 'refusal_mini')""",
+    "select metric, sum(requests), round(sum(cost), 9) from scoring_runs where requests > 0 group by all",
+]
+
+
+def contents(lab):
+    """Straight from the file, which nothing is given the chance to build again."""
+    with duckdb.connect(lab.home / "harm.duckdb", read_only=True) as database:
+        return [database.execute(f"{query} order by all").fetchall() for query in KEPT]
+
+
+def paid_for(lab):
+    return {path: path.read_bytes() for path in (lab.home / "replies").rglob("*") if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def upgraded(unpack):
+    lab = unpack("24dfe88")
+    provider = json.loads((lab.folder / "provider.json").read_text())
+    lab.server.files = {name: text.encode() for name, text in provider["files"].items()}
+    lab.server.jobs, lab.server.reply = provider["jobs"], import_module("tests.released.24dfe88.write_home").reply
+    before, replies = contents(lab), paid_for(lab)
+    assert all(before) and len(before[2]) == 40
+
+    lab.cli("report")
+    assert contents(lab) == before
+    assert "waiting for a batch" in lab.cli("run", status=1)
+    for scan in SCANS:
+        lab.cli("scan", *scan)
+    assert contents(lab) == before
+    assert (lab.server.requests, paid_for(lab)) == ([], replies)
+    assert "create" not in lab.server.calls
+    return lab
+
+
+def test_the_scans_keep_their_names_and_judges(upgraded):
+    query = "select dataset, list(distinct judge) filter (is_primary), count(distinct judge) from harm_rates group by 1"
+    assert {tuple(map(str, row.values())) for row in upgraded.sql(query)} == {
+        ("chats", "['hosted']", "1"),
+        ("thoughts", "['hosted']", "1"),
+        ("logs", "['hosted']", "2"),
+        ("results", "['promptfoo_verdict']", "1"),
+    }
+
+
+def test_the_scans_labels_no_longer_correct_the_configs_figures(upgraded):
+    """The release corrected it to 25%, by the judge's errors on a scan."""
+    assert (
+        upgraded.one("from attack_success where dataset = 'thoughts' and attack_type = 'all'")["asr_corrected"] is None
+    )
+
+
+def test_the_sheet_that_was_out_counts_for_the_rate(upgraded):
+    assert "Stored 8 labels." in upgraded.cli("review", "--import", "sheet.csv", "--rater", "third")
+    query = "select rater, count(*) from labels where dataset = 'chats' and counts_for_rate group by all"
+    assert upgraded.pairs(query) == {"first": 10, "second": 10, "third": 8}
+    assert upgraded.sql("from labels_set_aside") == []
+
+
+def test_the_open_batch_is_collected_and_nothing_is_submitted_again(upgraded):
+    jobs = set(upgraded.server.jobs)
+    upgraded.server.finish()
+    upgraded.cli("run")
+    scores = (
+        "select dataset, response_id, score, status from scores where metric = ? and dataset != 'logs' order by all"
+    )
+    assert upgraded.sql(scores, "batched") == upgraded.sql(scores, "hosted")
+    assert upgraded.server.batched and (set(upgraded.server.jobs), upgraded.server.requests) == (jobs, [])
