@@ -25,6 +25,7 @@ from harm_resources.store.home import find_home
 HOST = "127.0.0.1"
 _SECONDS_TO_STOP = 10
 _POLL_SECONDS = 2
+_LONGEST_POLL_SECONDS = 60
 _LOCATION = {"module_name": "harm_assets.definitions", "attribute": "defs", "location_name": "harm_assets"}
 
 
@@ -96,21 +97,23 @@ def ui(
             _stop(psutil.Process(dagster.pid))
 
 
-def _reload_when_fixed(dagster: subprocess.Popen, load: Callable[[], object], url: str) -> None:
-    """Reload Dagster once a broken config is fixed, since its own sensor does not run without definitions."""
+def _reload_when_fixed(dagster: subprocess.Popen, open_config: Callable[[], object], url: str) -> None:
+    """Reload definitions that failed to load, since Dagster's sensor does not run without them.
+
+    A broken config is waited out. Any other cause, such as one of the user's dbt models, is tried less and less often.
+    """
     from harm_assets.defs.reloading import ask_for_reload, failed_to_load
 
-    broken = False
+    seconds = _POLL_SECONDS
     while dagster.poll() is None:
-        time.sleep(_POLL_SECONDS)
-        try:
-            load()
-        except HarmError:
-            broken = True
-        else:
-            if broken and failed_to_load(url):
+        pause, seconds = seconds, _POLL_SECONDS
+        with suppress(subprocess.TimeoutExpired):
+            dagster.wait(pause)
+        with suppress(HarmError):
+            if failed_to_load(url):
+                open_config()
                 ask_for_reload(url)
-            broken = False
+                seconds = min(2 * pause, _LONGEST_POLL_SECONDS)
 
 
 def _stop(dagster: psutil.Process) -> None:

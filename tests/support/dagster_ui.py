@@ -82,5 +82,9 @@ def running_ui(folder, command=COMMAND):
             wait_for(lambda: process.poll() is not None or ui.asset_keys())
             assert process.poll() is None
             yield ui
+        except BaseException:
+            for log in folder.glob("*/dagster/ui.log"):
+                print(log.read_text()[-4000:])
+            raise
         finally:
             process.terminate()

@@ -7,6 +7,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from harm_assets.defs.reloading import ask_for_reload, failed_to_load
 from tests.support.browser import browser_page
 from tests.support.dagster_ui import running_ui, wait_for
 
@@ -53,13 +54,13 @@ def test_the_ui_tells_the_truth_through_edits_and_breakages(lab, page):
         page.goto(f"{ui.url}/asset-groups")
         page.get_by_role("button", name=re.compile("Materialize all")).click()
         assert ui.finished_run(1)["status"] == "SUCCESS"
+        wait_for(lambda: "scorecard" in (keys := ui.asset_keys()) and "leaderboard" not in keys)
         sees(page, f"{ui.url}/assets/agreement", "^balanced accuracy$", "agreement")
         page.get_by_text("a: balanced accuracy on d").first.wait_for()
         page.goto(f"{ui.url}/assets/scores/a")
         page.goto(ui.url + page.get_by_role("link", name="its results and regression").first.get_attribute("href"))
         sees(page, None, "balanced accuracy on d", "judge")
         link = report_link(page, ui)
-        wait_for(lambda: "scorecard" in (keys := ui.asset_keys()) and "leaderboard" not in keys)
 
         # One judge gets worse and the other stops being Python.
         lab.write("a.py", JUDGE.replace("stir", "sorry"))
@@ -68,10 +69,15 @@ def test_the_ui_tells_the_truth_through_edits_and_breakages(lab, page):
         run = ui.finished_run(2, or_more=True)
         assert (run["status"], selected(run)) == ("FAILURE", ["scores/a", "scores/b"])
         assert lab.pairs("select metric, verdict from judge_changes") == {"a": "fail"}
+
+        # The graph is reloaded with the tables that the edit has filled, and a third run reports only them.
+        # Wait for both: a typo would fail a reload that is under way, and leave no sensor to tell of it.
+        assert selected(ui.finished_run(3)) == []
+        ui.says("Not trying again")
+        assert ui.failed_checks("report") == ["all_finished"]
         assert (ui.failed_checks("scores/a"), ui.failed_checks("scores/length")) == (["no_regression"], [])
         sees(page, f"{ui.url}/assets/scores/a?view=checks&checkDetail=no_regression", "a on d regressed", "regressed")
         sees(page, f"{ui.url}/assets/scores/b", r"b\.py, line 2: this is not valid Python", "syntax")
-
         assert "b.py, line 2" in httpx.get(link, trust_env=False).text
 
         # A typo, then "Reload definitions". Once it is mended the graph comes back by itself.
@@ -83,9 +89,21 @@ def test_the_ui_tells_the_truth_through_edits_and_breakages(lab, page):
         sees(page, None, r"harm\.yaml, line \d+, metrics\.a\.treshold", "typo")
         lab.write("harm.yaml", f"# A comment\n{text}")
         wait_for(ui.asset_keys)
-        ui.says("Not trying again")
-        # A third run only reports the tables that the edit has filled, and does not make all look well.
-        assert selected(ui.finished_run(3)) == [] and ui.failed_checks("report") == ["all_finished"]
+
+
+@pytest.mark.optin
+def test_the_graph_and_the_sensor_come_back_after_a_broken_dbt_model(lab):
+    (lab.folder / "sql").mkdir()
+    lab.write("sql/mine.sql", "select 1 as one")
+    start(lab).configure(dbt={"models": "sql"}).cli("run")
+    with running_ui(lab.folder) as ui:
+        ui.says("Everything is current")
+        lab.write("sql/mine.sql", "from {{ ref('scroes') }}")
+        ask_for_reload(ui.url)
+        assert failed_to_load(ui.url)
+        lab.write("sql/mine.sql", "select 1 as one")
+        assert "mine" in wait_for(ui.asset_keys)
+        ui.says("Everything is current")
 
 
 @pytest.mark.optin
