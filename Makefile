@@ -10,7 +10,7 @@ LOCKED := pyproject.toml requirements.lock
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode \
 	--constraint requirements.lock $(addprefix --find-links ,$(PIP_FIND_LINKS))
 
-.PHONY: run install test lint pytest test-lowest bench lock
+.PHONY: run install bytecode test lint pytest test-lowest bench lock
 
 run: $(VENV)/.base
 	@$(BIN)/harm-assets run
@@ -18,10 +18,14 @@ run: $(VENV)/.base
 
 install: $(VENV)/.extras
 
+# An editable install has none, and under PYTHONDONTWRITEBYTECODE every process would compile the source again.
+bytecode: $(VENV)/.extras
+	@$(BIN)/python -m compileall -q --invalidation-mode checked-hash harm_assets resources checks
+
 test: lint pytest
 
 # In path order the slow end-to-end files come early, so both workers finish together.
-pytest: $(VENV)/.extras
+pytest: bytecode
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # The fast tests at the lowest declared versions, in an environment of its own.
@@ -38,7 +42,7 @@ lint: $(VENV)/.extras
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
-bench: $(VENV)/.extras
+bench: bytecode
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # Add ARGS=--upgrade to move to newer releases. `gpu` is locked too, since vLLM holds torch and numpy to a release.

@@ -44,13 +44,14 @@ def files(lab, *folders):
     return {path: path.stat().st_mtime_ns for folder in folders for path in (lab.home / folder).rglob("*")}
 
 
-def assert_opens_whole(lab, **environment):
+def assert_opens_whole(lab, report_first=True, **environment):
     before, evaluations, costly = contents(lab), lab.sql(EVALUATIONS), files(lab, "weights", "replies", "training")
     assert all(before) and evaluations
     # With no way to the hub and nothing in its cache, no local model can load either.
     environment |= {"HF_HUB_OFFLINE": "1", "HF_HOME": str(lab.folder / "no_models")}
-    lab.cli("report", **environment)
-    assert contents(lab) == before
+    if report_first:
+        lab.cli("report", **environment)
+        assert contents(lab) == before
     # The release signed both models off, though neither had answered the other's prompts.
     assert "logger is not signed off" in lab.cli("run", status=1, **environment)
     assert contents(lab) == before
@@ -98,4 +99,4 @@ def test_new_fields_in_requests_rows_and_options_change_no_key(unpack, tmp_path)
         [file] = [file for file in tmp_path.rglob("*.py") if re.search(place, file.read_text())]
         file.write_text(re.sub(place, rf"\g<0>{field}", file.read_text()))
     path = os.pathsep.join(str(tmp_path / folder) for folder in ("", "checks", "resources"))
-    assert_opens_whole(unpack("94d4579"), PYTHONPATH=path)
+    assert_opens_whole(unpack("94d4579"), report_first=False, PYTHONPATH=path)

@@ -113,15 +113,15 @@ class Lab:
     def pairs(self, query, *parameters):
         return dict(tuple(row.values()) for row in self.sql(query, *parameters))
 
-    def cli(self, *arguments, status=0, **environment):
-        """With an `environment`, which libraries read as they load, it is the installed command from a cold start."""
+    def cli(self, *arguments, status=0, cold=False, **environment):
+        """`cold` runs the installed command in a new interpreter, as a user does. PYTHONPATH needs one."""
         arguments = list(map(str, arguments))
-        if environment:
+        if cold or "PYTHONPATH" in environment:
             options = {"cwd": self.folder, "env": {**os.environ, **environment}, "capture_output": True, "text": True}
             done = subprocess.run([COMMAND, *arguments], **options)
             ended, out, error = done.returncode, done.stdout, done.stderr
         else:
-            ended, out, error = warm_command.run(arguments, self.folder)
+            ended, out, error = warm_command.run(arguments, self.folder, environment=environment)
         assert ended == status, out + error
         assert "Traceback" not in error
         return out + error

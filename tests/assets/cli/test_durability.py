@@ -1,8 +1,8 @@
 """Whatever happens to a run, the published database stays whole and the next run is right."""
 
+import os
 import random
 import re
-import resource
 import signal
 import subprocess
 import sys
@@ -12,8 +12,9 @@ import duckdb
 import pytest
 
 from harm_assets.defs.instance import open_instance
+from tests.support import warm_command
 from tests.support.judge_server import JudgeServer, text_of
-from tests.support.lab import COMMAND, Lab, ranking_rows
+from tests.support.lab import Lab, ranking_rows
 
 TABLES = ["responses", "scores", "leaderboard", "comparisons", "mistakes"]
 
@@ -32,9 +33,7 @@ def reply(request):
 
 
 def launch(lab, **options):
-    return subprocess.Popen(
-        [COMMAND, "run"], cwd=lab.folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
-    )
+    return warm_command.started(["run"], lab.folder, **options)
 
 
 def tables(lab):
@@ -53,12 +52,12 @@ def test_killed_runs_lose_nothing(lab, tmp_path_factory, kills):
         started = time.monotonic()
         if kills:
             with launch(set_up(lab, server, 4)) as run:
-                run.communicate()
+                run.wait()
         duration, draw = time.monotonic() - started, random.Random(5)
         for kill in range(kills):
-            # Each run has new rows to score. The moments are spread over a run, past the imports at its start.
+            # Each run has new rows to score. The moments are spread over a run.
             with launch(set_up(lab, server, 6 + 2 * kill)) as run:
-                time.sleep(duration * (0.2 + 0.8 * (kill + draw.random()) / kills))
+                time.sleep(duration * (kill + draw.random()) / kills)
                 run.kill()
             assert prompts_published(lab) >= 4
 
@@ -66,13 +65,13 @@ def test_killed_runs_lose_nothing(lab, tmp_path_factory, kills):
         set_up(lab, server, 20 + 2 * kills)
         server.requests, server.latency = [], 0.1
         with launch(lab) as run:
-            while len(server.requests) < 100 and run.poll() is None:
+            while len(server.requests) < 100 and run.is_alive():
                 time.sleep(0.01)
             run.kill()
         asked, server.requests, server.latency = {text_of(r) for r in server.requests}, [], 0
         with duckdb.connect(lab.home / "harm.duckdb", read_only=True), launch(lab) as one, launch(lab) as other:
-            outputs = [one.communicate()[0], other.communicate()[0]]
-        assert (one.returncode, other.returncode) == (0, 0), outputs
+            ended = [one.wait(), other.wait()]
+        assert [status for status, *_ in ended] == [0, 0], ended
         again = [text_of(request) for request in server.requests]
         assert len(again) == len(set(again))
         assert len(asked.intersection(again)) <= 40 < len(asked)
@@ -87,25 +86,21 @@ def test_killed_runs_lose_nothing(lab, tmp_path_factory, kills):
 def test_ctrl_c_says_so_and_keeps_the_replies(lab):
     with JudgeServer(reply, latency=0.1) as server:
         set_up(lab, server, 20)
-        with launch(lab, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as run:
-            while len(server.requests) < 20 and run.poll() is None:
+        with launch(lab) as run:
+            while len(server.requests) < 20 and run.is_alive():
                 time.sleep(0.01)
-            run.send_signal(signal.SIGINT)
-            output = run.communicate()[0]
-    assert (run.returncode, "Interrupted." in output, "Error" in output) == (130, True, False), output
+            os.kill(run.pid, signal.SIGINT)
+            status, out, error = run.wait()
+    assert (status, "Interrupted." in error, "Error" in out + error) == (130, True, False), out + error
     assert int(re.search(r"scores/judge +d +(\d+)", lab.cli("run", "--dry-run"))[1]) <= 240 - 15
 
 
 def test_a_full_disk_and_a_deleted_database_cost_no_scores(lab):
-    def small_disk():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (2_000_000, 2_000_000))
-
     with JudgeServer(reply) as server:
         set_up(lab, server, 2).run()
-        with launch(set_up(lab, server, 3), preexec_fn=small_disk) as run:
-            output = run.communicate()[0]
-        assert (run.returncode, "too large" in output, "Traceback" in output) == (1, True, False), output
+        with launch(set_up(lab, server, 3), largest_file=2_000_000) as run:
+            status, _, error = run.wait()
+        assert (status, "too large" in error, "Traceback" in error) == (1, True, False), error
         assert prompts_published(lab) == 2
         (lab.home / "harm.duckdb").unlink()
         lab.run()
