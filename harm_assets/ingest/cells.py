@@ -85,7 +85,10 @@ def number(value: Any, decimal: str | None = None) -> float | None:
         share = number(spelled.rstrip("% "), decimal)
         return None if share is None else share / 100
     if decimal is None and _EITHER_WAY.fullmatch(spelled):
-        raise BadCell(f"{shown(spelled)} could be a decimal or thousands. Set decimal: ',' or decimal: '.'.")
+        raise BadCell(
+            f"{shown(spelled)} could be a decimal or thousands. Write {spelled.replace(',', '.')} or "
+            f"{spelled.replace(',', '')}. A dataset also takes decimal: ',' or decimal: '.'."
+        )
     for mark in decimal or ".,":
         if _GROUPED[mark].fullmatch(spelled):
             return float(re.sub(rf"[^\d{mark}+-]", "", spelled).replace(",", "."))

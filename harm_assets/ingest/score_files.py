@@ -28,7 +28,6 @@ class ImportedScore(NamedTuple):
 
 def read_scores(
     files: Sequence[Path],
-    options: ReadOptions | None = None,
     *,
     allow_negative: bool = False,
     notes: list[str] | None = None,
@@ -38,7 +37,7 @@ def read_scores(
     Whatever was guessed or skipped is added to `notes`.
     """
     diagnostics = Diagnostics()
-    for source in sources(files, options or ReadOptions(), columns.recogniser(["score", "scores"]), diagnostics):
+    for source in sources(files, ReadOptions(), columns.recogniser(["score", "scores"]), diagnostics):
         with diagnostics.collecting():
             yield from _scores(source, allow_negative)
     if notes is not None:

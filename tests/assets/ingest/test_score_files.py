@@ -1,6 +1,5 @@
 import pytest
 
-from harm_assets.config.sources import ReadOptions
 from harm_assets.ingest.score_files import read_scores
 from harm_resources.errors import InputError
 from harm_resources.rows import Status
@@ -57,11 +56,10 @@ def test_decimal_marks_are_read_as_the_file_uses_them(tmp_path, mark, cells, exp
     assert any("decimal" in note for note in notes) == (cells[0] == "1,125")
 
 
-def test_a_comma_that_could_be_either_needs_the_option(tmp_path):
+def test_a_comma_that_could_be_either_is_refused_with_both_spellings(tmp_path):
     path = write(tmp_path / "a.csv", 'response_id,score\n1,"1,125"\n')
-    with pytest.raises(InputError, match="Set decimal"):
+    with pytest.raises(InputError, match=r"Write 1\.125 or 1125"):
         scores(path)
-    assert [scores(path, options=ReadOptions(decimal=mark))["1"] for mark in ",."] == [1.125, 1125]
 
 
 def test_a_table_without_the_two_columns_is_refused_once(tmp_path):

@@ -55,3 +55,10 @@ def test_other_names_keep_true_as_harmful(tmp_path, name):
 def test_a_graded_column_that_says_safe_is_refused(tmp_path):
     path = write(tmp_path / "a.csv", "id,is_safe\n1,0.93\n")
     assert "a.csv, line 2, column 'is_safe': seems to say how safe" in refusal(path, recorded=["is_safe"])
+
+
+def test_a_comma_that_could_be_either_needs_the_option(tmp_path):
+    path = write(tmp_path / "a.csv", 'id,judge\n1,"1,125"\n')
+    assert "takes decimal: ','" in refusal(path, recorded=["judge"])
+    found = [read(path, recorded=["judge"], decimal=mark)[0][0].recorded["judge"].value for mark in ",."]
+    assert found == [1.125, 1125]
