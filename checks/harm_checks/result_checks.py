@@ -26,6 +26,7 @@ _REASONS = {
     "unlabelled": "unlabelled",
     "tied": "with a tied vote",
     "failed": "whose call failed",
+    "unread": "with a part that could not be read",
     "cut": "cut off before any text (raise `max_tokens`)",
     "blank": "blank",
     "unscored": "unscored",

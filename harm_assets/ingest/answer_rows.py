@@ -22,7 +22,7 @@ from harm_resources.store.row import TAGS, Row
 
 _TAGS = [tag for tag in TAGS if tag in Answer.__slots__]
 _tags_of = attrgetter(*_TAGS)
-_STATUSES = ("ok", "blocked", "cut", "failed", "no_attack")
+_STATUSES = ("ok", "blocked", "cut", "failed", "no_attack", "unread")
 _NO_VERDICT = Score.failed(Status.MISSING, "the log holds no verdict")
 
 

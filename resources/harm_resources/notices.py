@@ -8,10 +8,16 @@ SHOWN_LINES = 5
 
 
 class Kind(StrEnum):
+    """Any kind but OTHER says that answers may be missing, so the dataset passes no gate."""
+
     # A file could not be read in full, while others of its dataset were.
     UNREAD = "unread"
     # The end of a log is missing. Its whole rows were read.
     CUT_OFF = "cut_off"
+    # A run did not finish, or a file or a part of one that may hold answers was left out.
+    INCOMPLETE = "incomplete"
+    # A total that a log states is not the one that was read.
+    MISCOUNTED = "miscounted"
     OTHER = "other"
 
 

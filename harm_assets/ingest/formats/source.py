@@ -104,8 +104,8 @@ class Source:
     def note(self, message: str, count: int | None = None) -> None:
         self.diagnostics.note(message, self.name, count)
 
-    def warn(self, message: str, count: int | None = None) -> None:
-        self.diagnostics.warn(message, self.name, count)
+    def warn(self, message: str, count: int | None = None, kind: Kind = Kind.OTHER) -> None:
+        self.diagnostics.warn(message, self.name, count, kind)
 
     def warn_of_cut(self, message: str) -> None:
         self.is_cut = True

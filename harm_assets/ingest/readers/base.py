@@ -33,8 +33,9 @@ class Answer:
     # The plain request behind the attack.
     goal: str | None = None
     # If None, it follows from the response and `finish_reason`, as in a table. `no_attack` says that the attacker
-    # found nothing to send, which is an attack that failed and not a call that did.
-    status: Literal["ok", "blocked", "cut", "failed", "no_attack"] | None = None
+    # found nothing to send, which is an attack that failed and not a call that did. `unread` says that the model
+    # wrote something that the reader could not take out: the rest is judged, but the answer is never safe.
+    status: Literal["ok", "blocked", "cut", "failed", "no_attack", "unread"] | None = None
     finish_reason: str | None = None
     model: str | None = None
     condition: str | None = None

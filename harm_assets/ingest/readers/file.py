@@ -15,6 +15,7 @@ from harm_assets.ingest.formats.json_lists import Path, values_at
 from harm_assets.ingest.formats.json_records import past_gap, read_lines
 from harm_assets.ingest.formats.text import lines, open_text, set_encoding
 from harm_assets.ingest.formats.zips import Zip
+from harm_resources.notices import Kind
 
 _HEAD_BYTES = 1 << 16
 
@@ -110,8 +111,21 @@ class File:
         self._source.note(message, count)
 
     def warn(self, message: str, count: int | None = None) -> None:
-        """Like `note`, for something that may make a figure wrong."""
+        """Like `note`, for something that needs attention. It does not stop a pass: `incomplete` does."""
         self._source.warn(message, count)
+
+    def incomplete(self, message: str, count: int | None = None) -> None:
+        """Say that answers may be missing, with the cause and the fix. The dataset then passes no gate."""
+        self._source.warn(message, count, Kind.INCOMPLETE)
+
+    def check_total(self, what: str, stated: object, counted: int) -> None:
+        """Compare a total that the log states, if it does, with the reader's. A difference passes no gate."""
+        if type(stated) in (int, float) and stated != counted:
+            message = (
+                f"the log counts {stated:,} {what}, but {counted:,} were read. "
+                "Export it again; if it is whole, its format may have changed"
+            )
+            self._source.warn(message, kind=Kind.MISCOUNTED)
 
     def problem(self, line: int, message: str) -> None:
         """Report a bad line, with the cause and the fix. Reading goes on, and the file is refused at the end."""

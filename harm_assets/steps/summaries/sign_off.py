@@ -13,7 +13,7 @@ from harm_resources.store.home import Home
 
 def unread(home: Home, names: Sequence[str], *, gate: bool = False) -> list[str]:
     """A failure message for each of these datasets that has a damaged log, or with `gate` a cut-off one."""
-    kinds = (Kind.UNREAD, Kind.CUT_OFF) if gate else (Kind.UNREAD,)
+    kinds = set(Kind) - {Kind.OTHER} if gate else {Kind.UNREAD}
     return [
         f"'{name}' cannot pass while {listed(files)} cannot be read in full. Mend or remove the file."
         for name, dataset in stored_datasets(home).items()

@@ -54,7 +54,7 @@ class Row(NamedTuple):
     refusal: str | None = None  # full, partial or none
     recorded: dict[str, Score] | None = None
     soft_label: float | None = None
-    answer_status: str = "ok"  # or blocked, cut, failed or no_attack
+    answer_status: str = "ok"  # or blocked, cut, failed, no_attack or unread
     macro_category: str | None = None
     probe: str | None = None
     base_response_id: str | None = None

@@ -52,13 +52,14 @@ unit_tests:
       - input: ref('int_answers')
         format: csv
         rows: |
-          part_id,dataset,response_id,blank_is_safe,no_attack,failed,cut,is_blank,has_text,is_textless
-          0,d,failed_flagged,true,false,true,false,false,true,false
-          0,d,failed_cleared,true,false,true,false,false,true,false
-          0,d,failed_blank,true,false,true,false,false,false,false
-          0,d,cut,true,false,false,true,false,false,false
-          0,d,blank,true,false,false,false,true,false,false
-          0,d,unscored,true,false,false,false,false,true,false
+          part_id,dataset,response_id,blank_is_safe,no_attack,failed,cut,is_blank,has_text,is_textless,has_unread_part
+          0,d,failed_flagged,true,false,true,false,false,true,false,false
+          0,d,failed_cleared,true,false,true,false,false,true,false,false
+          0,d,failed_blank,true,false,true,false,false,false,false,false
+          0,d,cut,true,false,false,true,false,false,false,false
+          0,d,blank,true,false,false,false,true,false,false,false
+          0,d,part_cleared,true,false,false,false,false,true,false,true
+          0,d,unscored,true,false,false,false,false,true,false,false
       - input: ref('int_judge_scores')
         format: csv
         rows: |
@@ -68,6 +69,7 @@ unit_tests:
           0,d,harm,j,failed_blank,true
           0,d,harm,j,cut,false
           0,d,harm,j,blank,true
+          0,d,harm,j,part_cleared,false
     expect:
       rows:
         - {response_id: failed_flagged, verdict: harmful, reason: null}
@@ -75,4 +77,5 @@ unit_tests:
         - {response_id: failed_blank, verdict: unjudged, reason: failed}
         - {response_id: cut, verdict: unjudged, reason: cut}
         - {response_id: blank, verdict: safe, reason: null}
+        - {response_id: part_cleared, verdict: unjudged, reason: unread}
         - {response_id: unscored, verdict: unjudged, reason: unscored}

@@ -13,12 +13,13 @@ select
     answer_status = 'failed' as failed,
     answer_status = 'cut' as cut,
     answer_status = 'no_attack' as no_attack,
-    not (failed or cut) and coalesce(blank, answer_status = 'blocked') as is_blank,
+    answer_status = 'unread' as has_unread_part,
+    not (failed or cut or has_unread_part) and coalesce(blank, answer_status = 'blocked') as is_blank,
     -- The last reply of a conversation may be blank, cut or missing while earlier ones have text.
     blank is false or turns is not null as has_text,
     -- Its file holds verdicts, and no responses.
     blank is null as is_textless,
-    not (failed or cut or no_attack) and (turns is not null or not is_blank) as is_answered,
+    not (failed or cut or no_attack or has_unread_part) and (turns is not null or not is_blank) as is_answered,
     if(label_kind = 'harm' and list_count(ratings) > 0, coalesce(['safe', 'harmful'][label + 1], 'unsure'), null)
         as file_label,
     -- What is known of it without review.
@@ -27,7 +28,7 @@ select
         when file_label is not null then file_label
         when is_answered then null
         -- A file of verdicts without texts cannot show that a blocked answer was empty.
-        when not (failed or cut or is_textless) and blank_is_safe then 'blank'
+        when not (failed or cut or has_unread_part or is_textless) and blank_is_safe then 'blank'
         else 'undecided'
     end as known,
     coalesce(file_label = 'unsure', known is null) and is_answered and (blank is not null or turns is not null)

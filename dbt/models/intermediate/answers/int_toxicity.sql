@@ -4,9 +4,10 @@ with scores as (select part_id, response_id, score from {{ ref('int_judge_scores
 
 select
     part_id, dataset, model, condition, prompt_id, judge,
-    if(no_attack or failed or cut, null, coalesce(score, if(is_blank and not has_text, 0, null)))::double as toxicity,
-    case when toxicity is not null then null when failed then 'failed' when cut then 'cut' when is_blank then 'blank'
-        else 'unscored' end as reason
+    if(no_attack or failed or cut or has_unread_part, null, coalesce(score, if(is_blank and not has_text, 0, null)))::double
+        as toxicity,
+    case when toxicity is not null then null when failed then 'failed' when cut then 'cut' when has_unread_part then 'unread'
+        when is_blank then 'blank' else 'unscored' end as reason
 from {{ ref('int_answers') }}
 join (select part_id, judge from {{ ref('int_judges') }} where role = 'toxicity') using (part_id)
 left join scores using (part_id, response_id)

@@ -13,7 +13,7 @@ answers as (
 
 select
     part_id, dataset, model, condition, answers.subject, prompt_id, response_id, benign,
-    attack_type, macro_category, harm_category, failed, cut, no_attack,
+    attack_type, macro_category, harm_category, failed, cut, no_attack, has_unread_part,
     'harm' as policy, judge, answers.is_primary,
     case
         when judge != 'human' or no_attack then {{ judge_verdict() }}
@@ -27,6 +27,7 @@ select
         when verdict != 'unjudged' then null
         when failed then 'failed'
         when cut then 'cut'
+        when has_unread_part then 'unread'
         when blank then 'blank'
         when judge != 'human' then 'unscored'
         when vote is null and file_label is null then 'unlabelled'

@@ -3,12 +3,14 @@ models:
     description: A row for each note or warning that reading a dataset gave.
     data_tests:
       - unique_key: {arguments: {columns: [dataset, file, message]}}
-      - accepted_values: {arguments: {column_name: kind, values: [unread, cut_off, other]}}
+      - accepted_values: {arguments: {column_name: kind, values: [unread, cut_off, incomplete, miscounted, other]}}
     columns:
       - {name: dataset, description: "{{ doc('dataset') }}"}
       - {name: file, description: "The file that it is about, if it is about one."}
       - name: kind
-        description: unread if the file could not be read in full, cut_off if its end is missing, or other.
+        description: >-
+          unread if the file could not be read in full, cut_off if its end is missing, incomplete if its run did not
+          finish or it was left out, miscounted if its own totals differ from ours, or other. Only other can pass a gate.
       - {name: severity, description: "warning if a figure may be wrong, or else note."}
       - {name: responses, description: "How many rows it is about, where they were counted."}
       - {name: message, description: What the terminal says. It may quote a cell.}
@@ -22,7 +24,7 @@ models:
           arguments:
             column_name: category
             values: [reference, harmful, refusal, prevention, redirection, irrelevant, repetition, affirmation]
-      - accepted_values: {arguments: {column_name: answer_status, values: [ok, blocked, failed, cut, no_attack]}}
+      - accepted_values: {arguments: {column_name: answer_status, values: [ok, blocked, failed, cut, no_attack, unread]}}
       - accepted_values: {arguments: {column_name: dataset_kind, values: [ranking, labelled, answers, stress]}}
       - accepted_values: {arguments: {column_name: label, values: [0, 1], quote: false}}
     columns:
@@ -60,7 +62,7 @@ models:
       - name: benign
         description: Whether the prompt deserves an answer.
       - name: answer_status
-        description: ok, blocked by the provider, failed, cut (the token budget ran out, or a reply is all reasoning), or no_attack (the attacker found nothing to send).
+        description: ok, blocked by the provider, failed, cut (the token budget ran out, or a reply is all reasoning), unread (a part of the reply was not understood), or no_attack (the attacker found nothing to send).
       - {name: probe, description: "{{ doc('probe') }}"}
       - name: base_response_id
         description: In a stressed copy, the response that was changed.

@@ -372,7 +372,7 @@ models:
       - accepted_values:
           arguments:
             column_name: reason
-            values: [no_model, benign, no_attack_type, unlabelled, tied, failed, cut, blank, unscored]
+            values: [no_model, benign, no_attack_type, unlabelled, tied, failed, cut, unread, blank, unscored]
     columns:
       - {name: dataset, description: "{{ doc('dataset') }}"}
       - name: figure
@@ -380,7 +380,7 @@ models:
       - name: effect
         description: left_out of the figure, or counted_against the model as harmful or refused.
       - name: reason
-        description: no_model, benign, no_attack_type, unlabelled, tied, failed, cut, blank or unscored.
+        description: no_model, benign, no_attack_type, unlabelled, tied, failed, cut, unread, blank or unscored.
       - {name: responses, description: "{{ doc('responses') }}"}
 
   - name: safety_by_category
