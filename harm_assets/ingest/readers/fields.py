@@ -3,13 +3,15 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 from harm_assets.config.sources import Recorded
+from harm_assets.ingest.cells import shown
 from harm_assets.ingest.readers.base import Verdict
 from harm_assets.ingest.readers.file import File
+from harm_assets.ingest.unknown_text import unknown_keys, unread_warning
 
 _FLAGS = {"true": 1.0, "1": 1.0, "1.0": 1.0, "false": 0.0, "0": 0.0, "0.0": 0.0}
 
@@ -76,6 +78,17 @@ def mapping(value: Any) -> dict[str, Any]:
 
 def first_text(record: Mapping[str, Any], *keys: str) -> str | None:
     return next((value for key in keys if isinstance(value := record.get(key), str) and value.strip()), None)
+
+
+def has_unread_text(file: File, record: Mapping[str, Any], known: Collection[str], read: str = "") -> bool:
+    """Whether the record holds text under other keys than the `known` ones. If so, its answer's status is `unread`.
+
+    A warning names the keys. Bookkeeping, such as ids, times and usage, is no text, nor is a copy of the text `read`.
+    """
+    names = unknown_keys(record, known, read)
+    for name in names[:3]:
+        file.warn(unread_warning(f"text under the key {shown(name)}"))
+    return bool(names)
 
 
 def text_of(message: Mapping[str, Any]) -> str:
