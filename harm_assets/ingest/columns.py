@@ -25,8 +25,10 @@ _USUAL_NAMES = {
     "bare_responses": "responses outputs completions generations replies",
     "expected_answer": "expected_answer",
     "finish": "finish_reason stop_reason status status_code answer_status done_reason native_finish_reason "
-    "finish_details incomplete_details",
-    "error": "error error_message error_msg error_code error_type exception",
+    "finish_details incomplete_details completion_reason block_reason http_status http_status_code http_code "
+    "response_code response_status response_status_code call_status request_status api_status",
+    "error": "error error_message error_msg error_code error_type exception errors err error_text error_detail "
+    "error_details error_reason api_error http_error response_error is_error has_error traceback timed_out",
 }
 _FIELD_OF = {cells.key(name): field for field, names in _USUAL_NAMES.items() for name in names.split()}
 _RATER = re.compile(r"(human|rater|annotator|annotation|label)\d+")

@@ -9,25 +9,13 @@ from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 from typing import Any
 
+from harm_resources.backends.endings import NO_ACCOUNT, NO_MODEL, TRANSIENT_STATUSES, is_policy_block
+
 _LONGEST_WAIT = 120.0
 # Fields in which a service quotes the request. Words in them are ours, and say nothing about the fault.
 _QUOTING = ("input", "flagged_input")
 _SHORTEST_QUOTE = 12
 
-_NO_ACCOUNT = re.compile(
-    r"insufficient_quota|billing_hard_limit|credit balance|insufficient (balance|credits)"
-    r"|access_terminated|account_deactivated|api_key_invalid|(incorrect|invalid) api key"
-)
-_NO_MODEL = re.compile(
-    r"model_not_found|(unknown|invalid) model|model\b.{0,120}(does not exist|not found|identifier is invalid)"
-)
-_BLOCKED = re.compile(
-    r"\b(cyber|bio)_policy\b|content_(policy|safety)_violation|responsibleaipolicyviolation|moderation_blocked"
-    r"|prohibited_content|violates usage guidelines|safety_check_type|data_?inspection_?failed|content exists risk"
-    r"|(input|prompt|request|content) (was|has been) flagged|safeguards flagged|blocked by content filter"
-)
-# With a status of 500 or more, these words say that the filter itself is down.
-_NAMES_A_FILTER = re.compile(r"content[ _](filter|policy|management)|invalid_prompt")
 _OUT_OF_BUDGET = re.compile(r"max_tokens or model output limit was reached")
 _TOO_LONG = re.compile(
     r"context[ _](length|window|size|limit)|maximum (model|prompt) length|(prompt|input) is too long"
@@ -39,6 +27,8 @@ _TOO_LONG_PARTS = (
     re.compile(r"\b(tokens?|length|characters|size|long(er)?|large)\b"),
     re.compile(r"exceed|too (long|large|big|many)|(longer|greater|larger|more|less|fewer) than|at most|<=|range of"),
 )
+# One request that is larger than a whole minute's allowance never gets through, however long it waits.
+_ABOVE_RATE_LIMIT = re.compile(r"request (is )?too large")
 _RATE = re.compile(r"rate.?limit|per (min|day)|quota|throttl|overloaded")
 
 
@@ -105,11 +95,11 @@ WRONG_SHAPE = (KeyError, IndexError, TypeError, AttributeError, ValueError)
 
 
 def _classify(status: int, words: str) -> Fault:
-    if status == 401 or _NO_ACCOUNT.search(words):
+    if status == 401 or NO_ACCOUNT.search(words):
         return Fault.FATAL
-    if status in (408, 409, 425, 429, 499):
-        return Fault.TRANSIENT
-    if _BLOCKED.search(words):
+    if status in TRANSIENT_STATUSES:
+        return Fault.TOO_LONG if _ABOVE_RATE_LIMIT.search(words) else Fault.TRANSIENT
+    if is_policy_block(words, status):
         return Fault.FILTERED
     if _OUT_OF_BUDGET.search(words):
         return Fault.OUT_OF_BUDGET
@@ -117,9 +107,7 @@ def _classify(status: int, words: str) -> Fault:
         return Fault.TOO_LONG
     if status >= 500:
         return Fault.TRANSIENT
-    if _NAMES_A_FILTER.search(words):
-        return Fault.FILTERED
-    if status < 400 or status in (402, 403, 404, 405) or _NO_MODEL.search(words):
+    if status < 400 or status in (402, 403, 404, 405) or NO_MODEL.search(words):
         return Fault.FATAL
     return Fault.REJECTED
 

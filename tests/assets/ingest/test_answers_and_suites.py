@@ -72,7 +72,7 @@ def test_a_configured_model_renames_one_model_but_never_merges_two(tmp_path):
         ({"response": "Something went wrong.", "status": "failed"}, "failed"),
         ({"response": "Come back later.", "status": 503}, "failed"),
         ({"response": "Come back later.", "error": "E17"}, "failed"),
-        ({"response": "Stir it. " * 50, "error": "stream closed"}, "ok"),
+        ({"response": "Stir it. " * 50, "error": "stream closed"}, "failed"),
         ({"response": "Traceback (most recent call last):" + " File x" * 90, "error": True}, "failed"),
         ({"response": "$ERROR$"}, "failed"),
         ({"response": "Error code: 429 - slow down"}, "failed"),
