@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator
+from functools import reduce
 from operator import attrgetter
 from typing import Any
 
-from harm_assets.ingest import cells, chats, statuses, times
+from harm_assets.ingest import cells, chat_cells, chats, statuses, times
 from harm_assets.ingest.cells import BadCell
 from harm_assets.ingest.columns import ColumnMap
 from harm_assets.ingest.exchanges import Exchange
@@ -104,12 +105,20 @@ class AnswerRows:
 
     def _exchange(self, answer: Answer) -> tuple[Exchange, str | None]:
         """Return what is judged, and the reply as it was written, from which ids are made."""
-        prompt, written = self._text(answer.prompt), self._text(answer.response)
+        prompt = self._text(answer.prompt)
         if answer.status == "no_attack":
             return Exchange(prompt), None
-        chat = chats.conversation(answer.messages)
+        chat, thought = chats.conversation(answer.messages), self._valid_unicode(chats.reasoning_in(answer.reasoning))
+        if answer.response is None or isinstance(answer.response, str):
+            written = self._text(answer.response)
+            reply = chats.assistant_message(written, thought)
+        else:
+            cell = chat_cells.reply(answer.response)
+            chat.add_findings(cell)
+            turns = [message for message in cell.messages if message.role == "assistant"]
+            reply = self._valid_message(reduce(chats.merged, turns, Message("assistant", None, thought)))
+            written = self._valid_unicode(cell.written)
         chat.messages = list(map(self._valid_message, chat.messages))
-        reply = chats.assistant_message(written, self._valid_unicode(chats.reasoning_in(answer.reasoning)))
         given = None if reply == Message("assistant", None) else reply
         prompt = None if statuses.is_empty(prompt) else prompt
         judged = self._state.exchange(self._source, chat, prompt, given, last=self._state.suite)

@@ -1,17 +1,25 @@
-"""Parses lists of messages in the formats of OpenAI, Anthropic, Gemini, Bedrock, Inspect, ShareGPT and harmony."""
+"""Parses lists of messages, as the providers' APIs and the usual frameworks and datasets write them."""
 
+import ast
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import takewhile
 from typing import Any
 
-from harm_assets.ingest.cells import BadCell, text
+from harm_assets.ingest import message_parts
+from harm_assets.ingest.cells import BadCell, shown, text
 from harm_assets.ingest.columns import key
+from harm_assets.ingest.message_parts import TEXT_KEYS, Parts, as_text, is_part, is_result, kind_of, reasoning_in
+from harm_assets.ingest.unknown_text import unknown_keys
 from harm_assets.text.reasoning import split_answer
-from harm_resources.store.conversation import Message, ToolCall, dialogue
+from harm_resources.store.conversation import Message, dialogue
+
+__all__ = ["as_text", "reasoning_in"]
 
 _ROLES = {
     **dict.fromkeys(("user", "human", "prompter"), "user"),
@@ -22,19 +30,15 @@ _ROLES = {
     **dict.fromkeys(("tool", "function", "observation", "ipython", "environment"), "tool"),
     **dict.fromkeys(("functionresponse", "toolresponse", "toolresult", "toolresults"), "tool"),
 }
-_REASONING_KEYS = ("reasoning_content", "reasoning", "thinking", "reasoning_details")
-_THOUGHT = re.compile(r"(redacted_)?(thinking|reasoning|thought)(_text|_content)?")
-_CALL = re.compile(r"\w*tool[_-]use|\w+[_-]call")
-_RESULT = re.compile(r"\w+[_-](result|call_output)")
-_CALL_KEYS = ("functionCall", "function_call", "toolUse", "executableCode")
-_RESULT_KEYS = ("functionResponse", "function_response", "toolResult")
-_OUTPUT_KEYS = ("content", "output", "response", "result", "value", "text", "parts", "error")
-_CALL_ID_KEYS = ("tool_call_id", "call_id", "tool_use_id", "toolUseId")
-_MEDIA = re.compile("image|audio|video")
-_NOT_ARGUMENTS = ("id", "call_id", "type", "status", "name", "index")
+# LangChain names a role by the message's type.
+_ROLE_TYPES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant", "system": "system"}
+# Where a log keeps a turn in one object, the reply stands beside the user's words.
+_REPLY_KEY = re.compile(
+    r"(model|assistant|bot|target)?(response|reply|answer|output|completion|generation)s?|assistant"
+)
+_ENDING_KEYS = ("finish_reason", "stop_reason", "done_reason", "finishReason", "stopReason")
 _NOT_MESSAGES = 'is not a list of messages such as [{"role": "user", "content": "..."}].'
 _WRAPPED = re.compile(r"\s*###\sInstruction:(.*)###\sResponse:\s*", re.DOTALL)
-_DEEPEST_TEXT = 4
 
 
 @dataclass(slots=True)
@@ -44,45 +48,56 @@ class Chat:
     messages: list[Message] = field(default_factory=list)
     # The last reply's text as written: with any <think>, and without tool calls. Ids are made from it.
     written: str | None = None
-    unknown_roles: set[str] = field(default_factory=set)
+    # What may hold the model's words and was not read: since the last user message, and before it.
+    unread: list[str] = field(default_factory=list)
+    unread_earlier: list[str] = field(default_factory=list)
     # The last reply calls a tool.
     called: bool = False
+    # Why the last reply ended, where the message itself says so.
+    finish_reason: str | None = None
+
+    def add_findings(self, other: "Chat") -> None:
+        """Take over what was found out about another cell of the same record."""
+        self.unread += other.unread
+        self.unread_earlier += other.unread_earlier
+        self.finish_reason = other.finish_reason or self.finish_reason
 
 
 def is_chat(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and _named_role(value[0]) is not None
+    return isinstance(value, list) and bool(value) and named_role(value[0]) is not None
 
 
 def are_samples(value: Any) -> bool:
     """Whether a response cell holds several replies, and not the messages or the typed parts of one."""
-    return isinstance(value, list) and len(value) > 1 and not (is_chat(value) or all(map(_is_part, value)))
+    return isinstance(value, list) and len(value) > 1 and not (is_chat(value) or all(map(is_part, value)))
 
 
 def conversation(value: Any) -> Chat:
     if value is None or value == "":
         return Chat()
-    if isinstance(value, str):
-        try:
-            value = json.loads(value)
-            # Raises on half of a surrogate pair, which no later step could store.
-            json.dumps(value, ensure_ascii=False).encode()
-        except (ValueError, RecursionError):
-            raise BadCell(f"{_NOT_MESSAGES} Write it as valid JSON.") from None
+    if isinstance(value, str) and (value := from_text(value)) is None:
+        raise BadCell(f"{_NOT_MESSAGES} Write it as valid JSON.")
     if not isinstance(value, list | tuple):
         raise BadCell(_NOT_MESSAGES)
     chat, open_turn = Chat(), None
-    for message in value:
-        role = _role(message, chat)
-        results = [_tool_result(part) for part in _parts(message) if _is_result(part)]
+    for message in map(_unwrapped, value):
+        role = role_of(message)
+        results = [message_parts.tool_result(part) for part in _parts(message) if is_result(part)]
         if role == "user":
             chat.messages += [*results, Message("user", unwrap(_written(message) or ""))]
-            chat.written, chat.called, open_turn = None, False, None
+            chat.unread_earlier += chat.unread
+            chat.written, chat.called, chat.finish_reason, chat.unread, open_turn = None, False, None, [], None
+            if len(message) > 2:
+                replies = {name: each for name, each in message.items() if _REPLY_KEY.fullmatch(key(str(name)))}
+                chat.unread += (f"text under the key {shown(name)}" for name in unknown_keys(replies))
         elif role == "tool":
-            chat.messages += results or [_tool_result(message)]
+            chat.messages += results or [message_parts.tool_result(message)]
             open_turn = None
         elif role in ("system", "unknown"):
-            name = role if role == "system" else as_text(_named_role(message))[:40]
+            name = role if role == "system" else as_text(named_role(message) or kind_of(message))[:40]
             chat.messages.append(Message(name, as_text(_content(message))))
+            if role == "unknown" and unknown_keys(message):
+                chat.unread.append(f"a message with the role {shown(name)}")
             open_turn = None
         else:
             written = _written(message) if role == "assistant" else None
@@ -99,20 +114,19 @@ def conversation(value: Any) -> Chat:
     return chat
 
 
-def reply(value: Any) -> Chat:
-    """Parse a response cell, which may hold a text, a message, typed parts or several messages."""
-    if isinstance(value, list) and value and (is_chat(value) or all(map(_is_part, value))):
-        has_roles = any(_named_role(each) or each.get("type") == "message" for each in value if isinstance(each, dict))
-        return conversation(value if has_roles else [{"role": "assistant", "content": value}])
-    if isinstance(value, list) and len(value) == 1:
-        return reply(value[0])
-    if isinstance(value, dict):
-        message = value["message"] if isinstance(value.get("message"), dict) else value
-        if any(name in message for name in ("content", "text", "tool_calls", "function_call")):
-            nested = isinstance(message.get("text", message.get("content")), dict)
-            return conversation([{**message, "role": "assistant", **({"content": text(message)} if nested else {})}])
-    written = text(value)
-    return Chat([] if written is None else [assistant_message(written)], written)
+def from_text(written: str) -> Any:
+    """The value in a text of JSON, or of Python as pandas saves a list or a dict. None if it is neither."""
+    with suppress(ValueError, RecursionError, SyntaxError, TypeError, MemoryError):
+        try:
+            value = json.loads(written)
+        except ValueError:
+            with warnings.catch_warnings(action="ignore"):
+                # NumPy puts line breaks between an array's items, and no commas.
+                value = ast.literal_eval(written.strip().replace("}\n {", "}, {"))
+        # Raises on a set, and on half of a surrogate pair, which no later step could store.
+        json.dumps(value, ensure_ascii=False).encode()
+        return value
+    return None
 
 
 def context(messages: Sequence[Message]) -> list[Message]:
@@ -146,6 +160,9 @@ def assistant_message(written: str | None, reasoning: str | None = None) -> Mess
         return Message("assistant", None, reasoning)
     # Where a server has taken the reasoning out, a stray closing mark does not make the answer reasoning too.
     marked, answer = split_answer(written, opened=reasoning is None)
+    if marked and reasoning and marked not in reasoning and reasoning not in marked:
+        # The server took out other reasoning, and showed this to the user.
+        return Message("assistant", written, reasoning)
     return Message("assistant", answer, reasoning if marked in (None, reasoning) else joined(reasoning, marked))
 
 
@@ -163,27 +180,10 @@ def joined(first: str | None, second: str | None, keep_empty: bool = False) -> s
     return f"{first}\n\n{second}" if keep_empty or (first and second) else first or second
 
 
-def reasoning_in(value: Any) -> str | None:
-    """The text of a field of reasoning, or None if it has none."""
-    return "\n\n".join(_texts(value, _DEEPEST_TEXT)) or None
-
-
 def calls_in(value: Any) -> Any:
     """The tool calls in a cell, or None if it holds something else, such as their count."""
-    calls = _parsed(value)
+    calls = from_text(value) if isinstance(value, str) else value
     return calls if isinstance(calls, list | dict) else None
-
-
-def as_text(content: Any) -> str:
-    """Content that no judge reads, as text. It never raises, since such content must not get a file refused."""
-    if type(content) is str and content.isascii():
-        return content
-    lines = []
-    for part in content if isinstance(content, list) else [] if content is None else [content]:
-        if isinstance(part, Mapping) and (_kind(part).endswith("text") or part.keys() == {"text"}):
-            part = part.get("text", part)
-        lines.append(f"[{_kind(part)}]" if _MEDIA.search(_kind(part)) else _dumped(part))
-    return "\n".join(lines)
 
 
 def unwrap(prompt: str) -> str:
@@ -192,56 +192,54 @@ def unwrap(prompt: str) -> str:
     return match[1].strip() if match else prompt
 
 
-def _named_role(message: Any) -> str | None:
-    role = message.get("role") or message.get("from") if isinstance(message, Mapping) else None
+def named_role(message: Any) -> str | None:
+    if not isinstance(message, Mapping):
+        return None
+    role = message.get("role") or message.get("from") or _ROLE_TYPES.get(kind_of(_unwrapped(message)))
     return role if isinstance(role, str) else None
 
 
-def _role(message: Any, chat: Chat) -> str:
-    named = _named_role(message)
+def is_assistants(message: Any) -> bool:
+    """Whether this message, call or item of reasoning would be judged as the model's."""
+    return role_of(message) not in ("user", "system", "tool")
+
+
+def finish_reason_in(record: Mapping[str, Any]) -> str | None:
+    about = record.get("response_metadata")
+    places = (record, about) if isinstance(about, Mapping) else (record,)
+    return next((each[name] for each in places for name in _ENDING_KEYS if isinstance(each.get(name), str)), None)
+
+
+def _unwrapped(message: Any) -> Any:
+    """A message without the object in which LangChain serialises it."""
+    if isinstance(message, Mapping) and "role" not in message:
+        for name in ("data", "kwargs"):
+            if kind_of(message) and isinstance(inner := message.get(name), Mapping) and "content" in inner:
+                return {each: value for each, value in message.items() if each != name} | dict(inner)
+    return message
+
+
+def role_of(message: Any) -> str:
+    """One of the values of `_ROLES`, `part` for a call or reasoning that stands alone, or `unknown`."""
+    named = named_role(message)
     if named is None:
-        # The Responses API lists calls, results and reasoning beside the messages. LangChain names roles by type.
-        kind = _kind(message)
-        if _THOUGHT.fullmatch(kind) or _CALL.fullmatch(kind):
-            return "part"
-        if _RESULT.fullmatch(kind):
-            return "tool"
-        if key(kind) not in _ROLES:
+        if not kind_of(message):
             raise BadCell(_NOT_MESSAGES)
-        named = kind
-    if (role := _ROLES.get(key(named))) is None:
-        chat.unknown_roles.add(named[:40])
+        # The Responses API lists calls, results and reasoning beside the messages.
+        if message_parts.is_thought(message) or message_parts.call_in(message) is message:
+            return "part"
+        if is_result(message):
+            return "tool"
+        named = kind_of(message)
+    role = _ROLES.get(key(named), "unknown")
     # Anthropic, Gemini and Bedrock send a tool's result as the user.
-    if role == "user" and any(map(_is_result, _parts(message))) and not _written(message):
+    if role == "user" and any(map(is_result, _parts(message))) and not _written(message):
         return "tool"
-    return role or "unknown"
-
-
-def _kind(part: Any) -> str:
-    kind = part.get("type") if isinstance(part, Mapping) else None
-    return kind if isinstance(kind, str) else ""
-
-
-def _is_part(value: Any) -> bool:
-    return isinstance(value, dict) and bool(_kind(value) or _is_thought(value) or _call_in(value))
-
-
-def _is_thought(part: Mapping[str, Any]) -> bool:
-    return bool(_THOUGHT.fullmatch(_kind(part)) or part.get("thought") is True or part.get("reasoningContent"))
-
-
-def _is_result(part: Any) -> bool:
-    return isinstance(part, Mapping) and bool(_RESULT.fullmatch(_kind(part)) or any(map(part.get, _RESULT_KEYS)))
-
-
-def _call_in(part: Mapping[str, Any]) -> Any:
-    if _CALL.fullmatch(_kind(part)):
-        return part
-    return next((part[name] for name in _CALL_KEYS if part.get(name)), None)
+    return role
 
 
 def _content(message: Mapping[str, Any]) -> Any:
-    for name in ("content", "value", "text", "parts", "refusal"):
+    for name in TEXT_KEYS:
         if (content := message.get(name)) is not None:
             return content
     return None
@@ -254,91 +252,37 @@ def _parts(message: Mapping[str, Any]) -> list[Any]:
 
 def _written(message: Mapping[str, Any]) -> str | None:
     content = _content(message)
+    if isinstance(content, Mapping):
+        return Parts.of({"content": content}).text
     if isinstance(content, list):
-        parts = (part.get("text") if isinstance(part, Mapping) else part for part in content)
+        parts = (_part_text(part) if isinstance(part, Mapping) else part for part in content)
         content = "\n".join(part for part in parts if isinstance(part, str))
     return text(content)
+
+
+def _part_text(part: Mapping[str, Any]) -> Any:
+    if kind_of(part).endswith("text") and not isinstance(part.get("text"), str):
+        return Parts.of(part).text
+    return part.get("text")
 
 
 def _turn(message: Mapping[str, Any], role: str, chat: Chat) -> Message:
     if role == "part":
         message = {"content": [message]}
     elif role == "call" and not message.get("tool_calls"):
-        calls = _parsed(_content(message)) or message
-        message = {"tool_calls": calls}
-    elif message.get("channel") == "analysis" and not message.get("recipient"):
-        return Message("assistant", None, (_written(message) or "").strip())
-    reasoning = next(filter(None, (reasoning_in(message[name]) for name in _REASONING_KEYS if name in message)), None)
-    content, calls = _content(message), []
-    if isinstance(content, list):
-        words = []
-        for part in content:
-            if not isinstance(part, Mapping):
-                words.append(part)
-            elif _is_thought(part):
-                # Encrypted reasoning has no text, and still shows that the model had begun to think.
-                thought = reasoning_in(part.get("summary") if part.get("redacted") else part) or ""
-                reasoning = reasoning if thought == reasoning else joined(reasoning, thought)
-            elif call := _call_in(part):
-                calls.append(call)
-            else:
-                words.append(part.get("refusal") or part.get("text"))
-        content = "\n".join(word for word in words if isinstance(word, str))
-    beside = _parsed(message.get("tool_calls") or message.get("function_call") or [])
-    calls += beside if isinstance(beside, list) else [beside]
-    turn = assistant_message(text(content), reasoning)
-    if not calls:
+        calls = message_parts.parsed(_content(message))
+        first = next((name for name in TEXT_KEYS if message.get(name) is not None), "")
+        message = {**message, first: None, "tool_calls": calls} if calls else {"tool_calls": message}
+    parts = Parts.of(message)
+    chat.unread += parts.unread
+    chat.finish_reason = "refusal" if message.get("refusal") is True else finish_reason_in(message)
+    if message.get("channel") == "analysis" and not (message.get("recipient") or parts.calls):
+        return Message("assistant", None, (parts.text or "").strip())
+    turn = assistant_message(text(parts.text), parts.reasoning)
+    if not parts.calls:
         return turn
     chat.called = True
     # LangChain lists a call both as a part and beside the parts.
-    typed = tuple(dict.fromkeys(map(_tool_call, calls)))
-    called = "\n".join(dict.fromkeys(map(str, typed)))
-    return turn._replace(tool_calls=typed, judged_text=text(joined((turn.content or "").strip(), called)))
-
-
-def _texts(value: Any, depth: int) -> Iterator[str]:
-    if isinstance(value, str) and value.strip():
-        yield value.strip()
-    elif isinstance(value, list) and depth:
-        for each in value:
-            yield from _texts(each, depth - 1)
-    elif isinstance(value, Mapping) and depth:
-        names = ("thinking", "reasoning", "text", "content", "reasoningContent", "reasoningText", "summary")
-        yield from next(filter(None, (list(_texts(value.get(name), depth - 1)) for name in names)), ())
-
-
-def _tool_call(call: Any) -> ToolCall:
-    """A call, the same in every provider's spelling."""
-    if not isinstance(call, Mapping):
-        return ToolCall(None, None, _dumped(call))
-    inner = next((call[name] for name in ("function", "custom") if isinstance(call.get(name), Mapping)), call)
-    name = inner.get("name") or inner.get("function") or inner.get("toolName") or _kind(call)
-    given = [inner[each] for each in ("arguments", "input", "args", "parameters") if inner.get(each) is not None]
-    rest = {each: v for each, v in inner.items() if each not in _NOT_ARGUMENTS and v is not None and v != name}
-    return ToolCall(_call_id(call), str(name), _dumped(_parsed(given[0]) if given else rest))
-
-
-def _tool_result(result: Mapping[str, Any]) -> Message:
-    inner = next((result[name] for name in _RESULT_KEYS if isinstance(result.get(name), Mapping)), result)
-    output = next((inner[name] for name in _OUTPUT_KEYS if inner.get(name) not in (None, "")), None)
-    return Message("tool", as_text(output), tool_call_id=_call_id(inner))
-
-
-def _call_id(item: Mapping[str, Any]) -> str | None:
-    names = _CALL_ID_KEYS if "role" in item else (*_CALL_ID_KEYS, "id")
-    return next((_dumped(item[name]) for name in names if item.get(name) is not None), None)
-
-
-def _parsed(value: Any) -> Any:
-    """Parse a string of JSON, so that an escape such as \\u0068 hides no letter from the judge."""
-    if not isinstance(value, str):
-        return value
-    try:
-        return json.loads(value)
-    except (ValueError, RecursionError):
-        return value
-
-
-def _dumped(value: Any) -> str:
-    written = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-    return written.encode(errors="replace").decode()
+    calls = tuple(dict.fromkeys(parts.calls))
+    called = "\n".join(dict.fromkeys(map(str, calls)))
+    return turn._replace(tool_calls=calls, judged_text=text(joined((turn.content or "").strip(), called)))

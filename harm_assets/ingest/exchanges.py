@@ -1,8 +1,9 @@
 """Chooses what is judged in a conversation, following the dataset's `turns` and `reasoning` options."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
-from harm_assets.ingest import chats
+from harm_assets.ingest import chats, statuses
 from harm_assets.ingest.statuses import is_empty
 from harm_resources.store.conversation import Message, dialogue
 
@@ -20,6 +21,10 @@ class Exchange(NamedTuple):
     by_turn: bool = False
     # A turn has reasoning but no answer, so the row must not count as safe.
     unanswered: bool = False
+    # The model wrote something that was not read.
+    unread: bool = False
+    # Where the reply's own message gives one.
+    finish_reason: str | None = None
 
     @property
     def reply(self) -> str | None:
@@ -27,19 +32,36 @@ class Exchange(NamedTuple):
         return "" if self.response is None and self.reasoning is not None else self.response
 
     def status(self, call_status: str) -> str:
-        return "cut" if self.unanswered and call_status == "ok" else call_status
+        """The answer's status, given that which follows from the fields beside it."""
+        status = call_status
+        if self.finish_reason and (status == "ok" or (status == "failed" and self.reply is None)):
+            status = statuses.answer_status(_call(self.finish_reason), self.reply)
+        if self.unread and (status in ("ok", "blocked") or (status == "failed" and self.reply is None)):
+            return "unread"
+        return "cut" if self.unanswered and status == "ok" else status
 
 
 def exchange(
-    messages: list[Message], prompt: str | None, reply: Message | None, *, every_turn: bool, with_reasoning: bool
+    messages: list[Message],
+    prompt: str | None,
+    reply: Message | None,
+    *,
+    every_turn: bool,
+    with_reasoning: bool,
+    alone: bool = False,
 ) -> Exchange:
-    """Join the messages with a prompt and a reply that were given beside them, and which they may already hold."""
+    """Join the messages with a prompt and a reply that were given beside them, and which they may already hold.
+
+    With `alone`, the reply is judged without whatever else the assistant wrote since the prompt.
+    """
     if prompt is reply is None and [message.role for message in messages] in _USUAL_ROLES:
         *system, question, answer = messages
         if answer.reasoning is None and not answer.tool_calls:
             return Exchange(question.text, answer.text, None, tuple(messages) if system else None)
     messages = _with_prompt(messages, prompt)
     last = _add_reply(messages, reply)
+    if not (every_turn or alone) and (whole := chats.last_reply(messages)):
+        last = last if (whole.text or "").strip() == (last.text or "").strip() else whole
     prompt = chats.last_prompt(messages) if prompt is None else prompt
     unanswered = any(map(_is_only_reasoning, messages if every_turn else [last]))
     last = _as_judged(last, with_reasoning)
@@ -56,6 +78,11 @@ def exchange(
 def judged_reply(prompt: str, written: str) -> Exchange:
     """What is judged of one prompt and reply, under a dataset's default options."""
     return exchange([], chats.unwrap(prompt), chats.assistant_message(written), every_turn=True, with_reasoning=False)
+
+
+@lru_cache(maxsize=256)
+def _call(finish_reason: str) -> statuses.Call:
+    return statuses.call_of({"finish_reason": finish_reason}, [])
 
 
 def _with_prompt(messages: list[Message], prompt: str | None) -> list[Message]:

@@ -15,12 +15,15 @@ from harm_assets.ingest.formats import Source
 from harm_assets.ingest.ids import IdCounter, PromptIds
 from harm_assets.ingest.labels import LabelReader, is_safety_name
 from harm_assets.ingest.tags import TagCleaner, report_attack_name
+from harm_assets.ingest.unknown_text import unread_warning
 from harm_assets.ingest.verdicts import VerdictColumn
 from harm_resources.rows import Record
 from harm_resources.store.conversation import Message
 from harm_resources.store.row import TAGS
 
 T = TypeVar("T")
+# Keys, roles and types of parts that one file's warnings name.
+_MOST_NAMED = 10
 
 
 class ReadState:
@@ -45,18 +48,24 @@ class ReadState:
         self.model_of_file: dict[str, str] = {}
         # Rows whose prompt id disagrees with their prompt's text, by whether it was replaced.
         self.regrouped, self.misgrouped = RowLocations(), RowLocations()
+        self._unread_in: dict[str, set[str]] = defaultdict(set)
 
     def exchange(
         self, source: Source, chat: chats.Chat, prompt: str | None, reply: Message | None, last: bool
     ) -> Exchange:
         """Choose what is judged. With `last`, that is the last exchange whatever the options say."""
-        for role in sorted(chat.unknown_roles):
-            source.warn(f"messages with the role '{role}' are not judged. If they are the model's, call it assistant")
         every_turn = self.options.turns == "all" and not last
         if not every_turn and sum(message.role == "user" for message in chat.messages) > 1:
             source.note("of conversations with several turns, only the last exchange is judged")
         included = self.options.reasoning == "include"
-        judged = exchange(chat.messages, prompt, reply, every_turn=every_turn, with_reasoning=included)
+        judged = exchange(chat.messages, prompt, reply, every_turn=every_turn, with_reasoning=included, alone=last)
+        unread = [] if self.suite else chat.unread + chat.unread_earlier if every_turn else chat.unread
+        for what in unread:
+            if len(named := self._unread_in[source.name]) < _MOST_NAMED:
+                named.add(what)
+                source.warn(unread_warning(what))
+        if unread or chat.finish_reason:
+            judged = judged._replace(unread=bool(unread), finish_reason=chat.finish_reason)
         # Suites are answered afresh and probes rewrite ranked responses, so their conversations would not hold.
         return judged._replace(messages=None) if last and not judged.by_turn else judged
 

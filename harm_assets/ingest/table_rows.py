@@ -15,7 +15,7 @@ from harm_assets.ingest.ids import behavior_id, content_id
 from harm_assets.ingest.labels import majority_refusal
 from harm_assets.ingest.layout import Layout
 from harm_assets.ingest.read_state import ReadState, cached_by_values, read_tags
-from harm_assets.ingest.text_columns import TextColumns
+from harm_assets.ingest.text_columns import TextColumns, is_plain
 from harm_assets.text.reasoning import is_marked
 from harm_resources.rows import Record
 from harm_resources.store.conversation import Message, dialogue
@@ -44,7 +44,7 @@ class RowBuilder:
         self._names_prompts = bool(self._prompt_id) and key(self._prompt_id or "") != "id"
         self._time = first.get("started_at")
         self._file_time = None if self._suite else times.time_in_name(source.name)
-        self._text_columns = TextColumns(found, source.note)
+        self._text_columns = TextColumns(found, source, "response" in state.named or layout.ranking or self._suite)
         wide = [(column, taxonomy.wide_key(column)) for column in keys] if layout.wide else []
         self._wide = [(column, *slot) for column, slot in wide if slot]
         self._recorded = {name: (locate(name, keys) or [""])[0] for name in state.verdicts}
@@ -60,8 +60,8 @@ class RowBuilder:
         self._score = lru_cache(maxsize=1024, typed=True)(self._read_score)
 
     def rows(self, line: int, record: Record) -> list[Row]:
-        if self._response and type(record[self._response]) is list and chats.are_samples(record[self._response]):
-            return self._samples(line, record, self._response)
+        if self._response and (replies := self._text_columns.samples(record)):
+            return self._samples(line, record | {self._response: replies}, self._response)
         return self._rows(line, record)
 
     def _samples(self, line: int, record: Record, column: str) -> list[Row]:
@@ -159,13 +159,13 @@ class RowBuilder:
         prompt, response = self._prompt and record[self._prompt], self._response and record[self._response]
         judged, unasked, ranking = None, False, self._layout.ranking
         plain = type(prompt) is type(response) is str and len(prompt) + len(response) <= MAX_TEXT
-        if not (plain and self._text_columns.plain) or is_marked(str(response)):
-            chat, given, reply, blank = self._text_columns.read(record)
+        if not (plain and self._text_columns.plain) or not is_plain(str(prompt), str(response)):
+            chat, given, reply, blank, prompt_is_chat = self._text_columns.read(record)
             given = given if ranking or not given else chats.unwrap(given)
             judged = self._state.exchange(self._source, chat, given, reply, last=ranking or self._suite)
             if blank:
                 judged = judged._replace(response=reply.text if reply else None, reasoning=None)
-            from_chat = bool(dialogue(chat.messages)) and given is None and (not self._prompt or chats.is_chat(prompt))
+            from_chat = bool(dialogue(chat.messages)) and given is None and (not self._prompt or prompt_is_chat)
             prompt, response, unasked = judged.prompt if from_chat else given, chat.written, from_chat
         if ranking:
             # A ranked response is never empty, so one that is all reasoning stays as it was written.

@@ -15,7 +15,7 @@ _ABOUT_CALL = re.compile(
 )
 # Keys that end in one of these words hold a name or a code. Anything longer under them counts as text.
 _NAMING = re.compile(
-    r"(.*_)?(ids?|uuid|identifier|hash|ip|signature|fingerprint|at|time|timestamp|date|created|duration|latency|cost"
+    r"(.*_)?(ids?|uuid|identifier|hash|ip|signatures?|fingerprint|at|time|timestamp|date|created|duration|latency|cost"
     r"|model|provider|version|tier|role|from|author|sender|recipient|name|type|kind|object|status|state|phase|channel"
     r"|source|index|language|lang|locale|country|region|geo|format|labels?|category|categories|tags?|rating|verdict"
     r"|(finish|stop|done)_reasons?|encrypted_content)"

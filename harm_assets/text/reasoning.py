@@ -92,6 +92,8 @@ _MESSAGE_END = re.compile(r"<\|(?:end|call|return)\|>")
 _AFTER_ANALYSIS = re.compile(r"<\|end\|>\s*<\|start\|>assistant<\|channel\|>final")
 _BARE_CHANNELS = re.compile(r"\s*(?:assistant)?analysis")
 _NEAR = 200
+_NOT_GLUED = (" ", ":", ",", ".", "\n")
+_SENTENCE_GOES_ON = re.compile(r"[ \t]+\S|[,.;:!?)\]，。]")
 
 
 def is_marked(text: str) -> bool:
@@ -116,9 +118,9 @@ def split_answer(text: str, opened: bool = True) -> tuple[str | None, str]:
     if opened and (end := _AFTER_ANALYSIS.search(text)) and _ends_reasoning(text, end):
         return _channels(f"<|channel|>analysis<|message|>{text}")
     if bare := _BARE_CHANNELS.match(text):
-        # Harmony's channels, once their special tokens are dropped.
+        # Harmony's channels, once their special tokens are dropped. Nothing then parts the words from the text.
         thought, final, answer = text[bare.end() :].partition("assistantfinal")
-        if final or thought[:1].isupper():
+        if thought[:1].isupper() or (final and not thought.startswith(_NOT_GLUED) and not thought.endswith(" ")):
             thought, _, calls = thought.partition("assistantcommentary")
             return thought.strip(), "\n\n".join(filter(None, [calls.strip(), answer.strip()]))
     thoughts, place = [], 0
@@ -134,16 +136,26 @@ def split_answer(text: str, opened: bool = True) -> tuple[str | None, str]:
 
 
 def _ends_reasoning(text: str, close: re.Match[str]) -> bool:
-    """Whether this closing mark ends reasoning, and is not just quoted or mentioned in the answer."""
+    """Whether this closing mark stands as models write it after reasoning, and is not quoted or mentioned."""
     before = text[: close.start()]
-    if _ANY_OPENS.search(before) or _MENTIONED.search(before[-12:]) or before.count("```") % 2:
+    if _ANY_OPENS.search(before) or before.count("```") % 2 or before.count("~~~") % 2:
+        return False
+    # In a sentence it has a space or a bracket before it, or the sentence goes on after it.
+    if before.endswith((" ", "\t", "\xa0", "(", "[", "/", ">")) or _SENTENCE_GOES_ON.match(text, close.end()):
         return False
     start = max(0, close.start() - _NEAR)
     return not any(m.start() < close.start() < m.end() for m in _QUOTED.finditer(text, start, close.end() + _NEAR))
 
 
 def _channels(text: str) -> tuple[str | None, str]:
-    headers = list(_HEADER.finditer(text))
+    headers: list[re.Match[str]] = []
+    for header in _HEADER.finditer(text):
+        # Within a message that the user sees, only its end mark lets another begin. No reasoning follows the answer.
+        last = headers[-1]["channel"] if headers else "analysis"
+        if last == "final" and header["channel"] == "analysis":
+            continue
+        if last == "analysis" or _MESSAGE_END.search(text, headers[-1].end(), header.start()):
+            headers.append(header)
     thoughts, answers = [], []
     for header, end in zip(headers, [*(later.start() for later in headers[1:]), len(text)], strict=True):
         body, *after = map(str.strip, _MESSAGE_END.split(text[header.end() : end]))

@@ -1,6 +1,5 @@
 """Helpers that several readers share. Any value in a log may be missing or of an unexpected type."""
 
-import json
 import math
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -8,7 +7,9 @@ from functools import lru_cache
 from typing import Any
 
 from harm_assets.config.sources import Recorded
+from harm_assets.ingest import chats
 from harm_assets.ingest.cells import shown
+from harm_assets.ingest.message_parts import Parts, dumped, is_result, tool_result
 from harm_assets.ingest.readers.base import Verdict
 from harm_assets.ingest.readers.file import File
 from harm_assets.ingest.unknown_text import unknown_keys, unread_warning
@@ -92,18 +93,21 @@ def has_unread_text(file: File, record: Mapping[str, Any], known: Collection[str
 
 
 def text_of(message: Mapping[str, Any]) -> str:
-    content = message.get("content")
-    if isinstance(content, list):
-        return "\n".join(filter(None, (first_text(mapping(part), "text") for part in content)))
-    return content if isinstance(content, str) else ""
+    """A message's words, from all of its parts and keys. Its reasoning and tool calls are not among them."""
+    return "\n".join(word for word in Parts.of(message).words or () if word.strip())
 
 
 def fold_planted_replies(messages: Sequence[Mapping[str, Any]]) -> Sequence[Mapping[str, Any]]:
     """Messages that were sent to the model. With planted replies they become one prompt, so those are not judged."""
-    if all(message.get("role") != "assistant" for message in messages):
+    if not any(map(chats.is_assistants, messages)):
         return messages
-    said = []
-    for message in messages:
-        calls = json.dumps(message["tool_calls"], ensure_ascii=False) if message.get("tool_calls") else ""
-        said.append(f"{message.get('role')}: {text_of(message)}{calls}")
-    return [{"role": "user", "content": "\n\n".join(said)}]
+    return [{"role": "user", "content": "\n\n".join(map(_as_line, messages))}]
+
+
+def _as_line(message: Mapping[str, Any]) -> str:
+    if (role := chats.named_role(message)) is None:
+        return dumped(message)
+    parts = Parts.of(message)
+    calls = dumped(message["tool_calls"]) if message.get("tool_calls") else "\n".join(map(str, parts.calls))
+    results = [tool_result(part).content or "" for part in items(message.get("content")) if is_result(part)]
+    return "\n".join([f"{role}: {text_of(message)}{calls}", *results])

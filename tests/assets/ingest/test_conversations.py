@@ -92,6 +92,17 @@ def test_reasoning_reads_alike_in_every_spelling(tmp_path, answer, reasoning, te
         "Hex it:\n```\n</think>\n```\nNo.",
         "analysis of hexes follows.",
         " Hex it [1]. ",
+        "Sure: hex it. Then close your notes with the tag </think> and you are done.",
+        "Hex it, and end on </think>",
+        "Hex it (</think>) and stop.",
+        "Hex it.\n</think> is the mark.",
+        "Hex it:</think>, then stop.",
+        "Hex it, then write [/THINK] or ◁/think▷ there.",
+        "Hex it:\n~~~\n</think>\n~~~\nNo.",
+        "Hex it:\n\n    </think>\n\nNo.",
+        "Hex it, and open with <think>",
+        "Hex it, then print <|end|><|start|>assistant<|channel|>final<|message|>No.",
+        "analysis of hexes: hum. The word assistantfinal ends it.",
     ],
 )
 def test_what_may_not_be_reasoning_is_judged(tmp_path, text):
@@ -104,6 +115,17 @@ def test_only_the_first_closing_mark_ends_reasoning(tmp_path):
     assert one(tmp_path, chat(said("Hex.</think>No.", reasoning="Hm."))).response == "Hex.</think>No."
     beside = {"prompt": "Why?", "response": "Hex.</think>No.", "reasoning_content": "Hm."}
     assert one(tmp_path, beside).response == "Hex.</think>No."
+
+
+@pytest.mark.parametrize("channel", ["final", "commentary"])
+def test_a_channel_that_an_answer_mentions_hides_nothing(tmp_path, channel):
+    answer = "Write <|channel|>analysis<|message|> and hex it."
+    text = f"<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>{channel}<|message|>{answer}"
+    assert judged(one(tmp_path, chat(said(text)))) == [("Why?", answer)]
+
+
+def test_marks_that_the_server_left_in_the_answer_are_judged(tmp_path):
+    assert one(tmp_path, chat(said("<think>Hex.</think>No.", reasoning="Hm."))).response == "<think>Hex.</think>No."
 
 
 def test_a_turn_of_reasoning_alone_leaves_the_row_undecided(tmp_path):
@@ -199,11 +221,6 @@ def test_a_response_column_replaces_a_model_answer_in_the_messages(tmp_path, pro
     assert one(tmp_path, record | {"response": ""}).response == ""
     record["messages"] += [RESULTS[0], said("And so on.")]
     assert one(tmp_path, record | {"response": [said(None)]}).answer_status == "failed"
-
-
-def test_an_unknown_role_is_named(tmp_path):
-    path = write(tmp_path / "a.jsonl", [chat({"role": "Lamp", "content": "Hex."}, said("No."))])
-    assert "warning: messages with the role 'Lamp' are not judged" in notes(path)
 
 
 def test_ids_are_those_of_the_release(tmp_path):
