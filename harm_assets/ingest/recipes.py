@@ -15,7 +15,7 @@ from harm_resources.store.entries import Body, Fact
 from harm_resources.store.home import Home
 
 # Raise it when the same files and options would give other rows.
-READER_REVISION = 5
+READER_REVISION = 6
 _SETTLED_SECONDS = 1
 
 Config = TypeVar("Config", bound=SourceConfig)
