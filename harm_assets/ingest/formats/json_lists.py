@@ -1,6 +1,6 @@
 """Finds and streams the list of records inside a JSON document."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -62,12 +62,19 @@ def values_at(
 
 
 def value_without(cursor: Cursor, skip: Collection[str]) -> Any:
-    """The next value. If it is an object, these keys are passed over, however much they hold."""
+    """The next value. If it is an object, these keys are passed over, however much they hold.
+
+    If `skip` maps a key to a function of each member's name and value, the members are kept as that shrinks them.
+    """
     if not skip or cursor.peek() != "{":
         return cursor.shallow_value()
-    record = {}
+    record: dict[str, Any] = {}
     for name in _names(cursor):
-        if name in skip:
+        if isinstance(skip, Mapping) and (shrink := skip.get(name)):
+            is_list = cursor.peek() == "["
+            kept = {part: small for part in _names(cursor) if (small := shrink(part, cursor.value())) is not None}
+            record[name] = list(kept.values()) if is_list else kept
+        elif name in skip:
             for _ in _names(cursor):
                 cursor.value()
         else:
