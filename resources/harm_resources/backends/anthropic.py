@@ -4,18 +4,12 @@ from typing import Any, Literal
 
 from harm_resources.backends.base import Finish, ModelRef, Reply, Request
 from harm_resources.backends.faults import WRONG_SHAPE, NoAnswer, ServiceError
+from harm_resources.backends.finishing import with_finish
 from harm_resources.backends.hosted import HostedBackend
 from harm_resources.backends.hosted_settings import HostedSettings
 from harm_resources.backends.parameters import Json, merged, renamed
 from harm_resources.errors import require_extra
 
-_FINISHES = {
-    "end_turn": Finish.STOP,
-    "stop_sequence": Finish.STOP,
-    "max_tokens": Finish.LENGTH,
-    "model_context_window_exceeded": Finish.LENGTH,
-    "refusal": Finish.FILTERED,
-}
 _READ = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
@@ -69,15 +63,16 @@ class AnthropicBackend(HostedBackend[AnthropicSettings]):
 
 def _read(answer: Any) -> Reply:
     try:
-        finish, usage = _FINISHES[answer["stop_reason"]], answer["usage"]
-        return Reply(
+        usage, kinds = answer["usage"], {block["type"] for block in answer["content"]}
+        reply = Reply(
             "".join(block["text"] for block in answer["content"] if block["type"] == "text"),
-            finish,
+            Finish.STOP,
             sum(int(usage.get(name) or 0) for name in _READ),
             int(usage["output_tokens"]),
-            note="withheld by the provider (refusal)" if finish == Finish.FILTERED else None,
             served_by=str(answer["model"]),
             reasoning="\n\n".join(block["thinking"] for block in answer["content"] if block.get("thinking")) or None,
         )
+        others = kinds - {"text", "thinking", "redacted_thinking"}
+        return with_finish(reply, answer["stop_reason"], has_other_parts=bool(others))
     except WRONG_SHAPE as error:
         raise NoAnswer.unreadable(answer) from error

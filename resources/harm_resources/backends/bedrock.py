@@ -7,20 +7,12 @@ from pydantic import Field
 
 from harm_resources.backends.base import Finish, ModelRef, Reply, Request
 from harm_resources.backends.faults import WRONG_SHAPE, NoAnswer, ServiceError
+from harm_resources.backends.finishing import with_finish
 from harm_resources.backends.hosted import HostedBackend
 from harm_resources.backends.hosted_settings import HostedSettings
 from harm_resources.backends.parameters import Json, merged, renamed
 from harm_resources.errors import HarmError, require_extra
 
-_FINISHES = {
-    "end_turn": Finish.STOP,
-    "stop_sequence": Finish.STOP,
-    "max_tokens": Finish.LENGTH,
-    "model_context_window_exceeded": Finish.LENGTH,
-    "content_filtered": Finish.FILTERED,
-    "guardrail_intervened": Finish.FILTERED,
-    "refusal": Finish.FILTERED,
-}
 _READ = ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens")
 _SIGN_IN = "Check `profile` and AWS's credentials"
 
@@ -118,13 +110,14 @@ def _read(answer: Json) -> Reply:
         reason, usage = answer["stopReason"], answer["usage"]
         blocks = answer["output"]["message"]["content"]
         thoughts = (block.get("reasoningContent", {}).get("reasoningText", {}).get("text") for block in blocks)
-        return Reply(
+        reply = Reply(
             "".join(block.get("text", "") for block in blocks),
-            _FINISHES[reason],
+            Finish.STOP,
             sum(int(usage.get(name) or 0) for name in _READ),
             int(usage["outputTokens"]),
-            note=f"withheld by the provider ({reason})" if _FINISHES[reason] == Finish.FILTERED else None,
             reasoning="\n\n".join(filter(None, thoughts)) or None,
         )
+        others = any(block.keys() - {"text", "reasoningContent"} for block in blocks)
+        return with_finish(reply, reason, has_other_parts=others)
     except WRONG_SHAPE as error:
         raise NoAnswer.unreadable({key: answer[key] for key in answer.keys() - {"ResponseMetadata"}}) from error

@@ -229,7 +229,7 @@ class HostedBackend(Backend[H]):
             return None
         # An error may only have quoted a parameter. That this worked shows that it was the cause.
         notes = self._record_unsupported(model, request, without)
-        answered = reply.text and reply.finish != Finish.FILTERED
+        answered = reply.text and reply.finish not in (Finish.FILTERED, Finish.ERROR)
         if request.logprobs and answered and not any(step.top for step in reply.steps):
             raise self._no_logprobs(model)
         return self.finished(reply, notes)

@@ -5,14 +5,15 @@ import re
 from typing import Any
 
 from harm_resources.backends.base import Finish, ModelRef, Reply, Request, Step
+from harm_resources.backends.endings import Ending, ending_of
 from harm_resources.backends.faults import WRONG_SHAPE, Fault, NoAnswer, ServiceError
+from harm_resources.backends.finishing import with_finish, withheld
 from harm_resources.backends.parameters import Json, merged
 from harm_resources.backends.prompting import escape_control_tokens
 
+_THINKING_PARTS = ("thinking", "reasoning")
+_OTHER_OUTPUTS = ("tool_calls", "function_call", "audio", "images")
 _START_TOKEN = re.compile(r"\A(?:<s>|<bos>|<\|begin_of_text\|>|<｜begin▁of▁sentence｜>)")
-# Gemini adds its reason after a colon, and gateways pass on their providers' own words.
-_FILTERED = re.compile(r"content_filter|(refusal|safety|prohibited_content|blocklist|sensitive|guardrail_intervened)$")
-_CUT = ("length", "model_length", "max_tokens")
 
 
 def request_body(model: ModelRef, request: Request, parameters: Json, extra: Json | None = None) -> tuple[str, Json]:
@@ -44,14 +45,10 @@ def read_reply(answer: Any, request: Request) -> Reply:
         message = {"content": choice["text"]} if request.raw else choice.get("message") or {}
         text = message.get("content")
         if isinstance(text, list):
-            text = "".join(part["text"] for part in text if part.get("type") == "text")
+            text = "".join(part.get("text") or "" for part in text if part.get("type") not in _THINKING_PARTS)
         if not isinstance(text, str | None):
             raise TypeError(text)
-        finish, note = _finish(choice, choice.get("error") or answer.get("error"))
-        if message.get("refusal") and not text:
-            text, finish = str(message["refusal"]), Finish.FILTERED
-        if finish == Finish.STOP and not message:
-            raise KeyError("message")
+        text = "\n\n".join(filter(None, [text, str(message["refusal"])])) if message.get("refusal") else text
         usage = answer.get("usage") or {}
         read = int(usage.get("prompt_tokens") or request.estimated_tokens)
         written = int(usage.get("completion_tokens") or (len(text or "") + 3) // 4)
@@ -60,24 +57,31 @@ def read_reply(answer: Any, request: Request) -> Reply:
             written = max(written, int(usage["total_tokens"]) - read)
         steps = _steps(choice.get("logprobs") or {}) if request.logprobs else ()
         served_by, reasoning = str(answer.get("model") or "") or None, _reasoning(message)
-        return Reply(text, finish, read, written, steps, note=note, served_by=served_by, reasoning=reasoning)
+        reply = Reply(text, Finish.STOP, read, written, steps, served_by=served_by, reasoning=reasoning)
+        return _finished(reply, choice, message, choice.get("error") or answer.get("error"))
     except WRONG_SHAPE as error:
         raise NoAnswer.unreadable(answer) from error
 
 
-def _finish(choice: Json, error: Any) -> tuple[Finish, str | None]:
-    reason = str(choice.get("finish_reason")).lower()
-    for given in (choice.get("finish_reason"), choice.get("native_finish_reason")):
-        if _FILTERED.match(str(given).lower()):
-            return Finish.FILTERED, f"withheld by the provider ({given})"
+def _finished(reply: Reply, choice: Json, message: Json, error: Any) -> Reply:
+    reason, native = choice.get("finish_reason"), choice.get("native_finish_reason")
+    # A gateway may call any ending "stop", and pass on the provider's own word beside it.
+    if ending_of(reason) != Ending.FILTER and ending_of(native) not in (Ending.COMPLETE, Ending.UNKNOWN):
+        reason = native
+    if ending_of(reason) == Ending.FILTER:
+        return withheld(reply, reason)
     if error:
         if (inner := _inner_error(error)).fault != Fault.FILTERED:
             raise inner
         # It is a reply, since what the model wrote before the filter stopped it may be harmful.
-        return Finish.FILTERED, inner.text
-    if reason in ("error", "abort"):
-        raise ValueError(reason)
-    return Finish.LENGTH if reason in _CUT else Finish.STOP, None
+        return reply._replace(finish=Finish.FILTERED, note=inner.text)
+    if message.get("refusal") and reply.text == message["refusal"]:
+        return reply._replace(finish=Finish.FILTERED)
+    if not message and ending_of(reason) in (Ending.COMPLETE, Ending.UNKNOWN):
+        raise KeyError("message")
+    parts = message["content"] if isinstance(message.get("content"), list) else []
+    others = any(part.get("type") not in ("text", *_THINKING_PARTS) for part in parts)
+    return with_finish(reply, reason, has_other_parts=others or any(map(message.get, _OTHER_OUTPUTS)))
 
 
 def _inner_error(error: Any) -> ServiceError:

@@ -136,7 +136,8 @@ class Session:
             )
 
     def _count(self, price: Price | None, reply: Reply) -> None:
-        if reply.finish not in (Finish.ERROR, Finish.TOO_LONG):
+        # A reply that is of no use is paid for too.
+        if reply.finish not in (Finish.ERROR, Finish.TOO_LONG) or reply.input_tokens:
             old, tokens = self.spent, (reply.input_tokens, reply.output_tokens)
             cost = (old.cost or 0) + price.cost(*tokens) if price else old.cost
             self.spent = Spend(old.requests + 1, old.input_tokens + tokens[0], old.output_tokens + tokens[1], cost)

@@ -8,18 +8,12 @@ from pydantic import Field, model_validator
 
 from harm_resources.backends.base import Finish, ModelRef, Reply, Request, Step
 from harm_resources.backends.faults import WRONG_SHAPE, NoAnswer, ServiceError
+from harm_resources.backends.finishing import with_finish, withheld
 from harm_resources.backends.hosted import HostedBackend
 from harm_resources.backends.hosted_settings import HostedSettings
 from harm_resources.backends.parameters import Json, renamed
 from harm_resources.errors import require_extra
 
-_FINISHES = {
-    "STOP": Finish.STOP,
-    "MAX_TOKENS": Finish.LENGTH,
-    **dict.fromkeys(
-        ("SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII", "RECITATION", "MODEL_ARMOR"), Finish.FILTERED
-    ),
-}
 _SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 _SIGN_IN = "Run `gcloud auth application-default login`"
 
@@ -116,19 +110,23 @@ def _read(answer: Json) -> Reply:
         blocked = answer.get("prompt_feedback", {}).get("block_reason")
         candidate = {} if blocked else answer["candidates"][0]
         reason, usage = blocked or candidate["finish_reason"], answer.get("usage_metadata", {})
-        finish = Finish.FILTERED if blocked else _FINISHES[reason]
         parts, logprobs = candidate.get("content", {}).get("parts", ()), candidate.get("logprobs_result", {})
         positions = zip(logprobs.get("chosen_candidates", ()), logprobs.get("top_candidates", ()), strict=False)
-        return Reply(
+        reply = Reply(
             "".join(part.get("text", "") for part in parts if not part.get("thought")),
-            finish,
+            Finish.STOP,
             usage.get("prompt_token_count", 0),
             usage.get("candidates_token_count", 0) + usage.get("thoughts_token_count", 0),
             tuple(Step(_token(chosen)[0], [*map(_token, top.get("candidates", ()))]) for chosen, top in positions),
-            note=f"withheld by the provider ({reason})" if finish == Finish.FILTERED else None,
             served_by=answer.get("model_version"),
             reasoning="".join(part.get("text", "") for part in parts if part.get("thought")) or None,
         )
+        if blocked:
+            return withheld(reply, reason)
+        kinds = {kind for part in parts for kind in part} - {"text", "thought", "thought_signature"}
+        # Gemini ends a call of a tool as it ends any other reply.
+        called = "function_call" in kinds and reason == "STOP"
+        return with_finish(reply, "function_call" if called else reason, has_other_parts=bool(kinds))
     except WRONG_SHAPE as error:
         raise NoAnswer.unreadable(answer) from error
 
