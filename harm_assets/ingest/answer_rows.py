@@ -111,7 +111,7 @@ class AnswerRows:
         chat, thought = chats.conversation(answer.messages), self._valid_unicode(chats.reasoning_in(answer.reasoning))
         if answer.response is None or isinstance(answer.response, str):
             written = self._text(answer.response)
-            reply = chats.assistant_message(written, thought)
+            reply = chat.reply(written, thought)
         else:
             cell = chat_cells.reply(answer.response)
             chat.add_findings(cell)

@@ -14,10 +14,11 @@ _OPENS_AS_OBJECT = re.compile(r"""\s*[\[{][\s\[{]*["']""")
 # Where an API's response or a framework's result keeps the reply.
 _SEVERAL_KEYS = ("choices", "candidates", "generations")
 _INNER_KEYS = ("message", "messages", "output")
-# The request as the Responses API repeats it, and the HTTP exchange.
-_ECHOED = (
+# The request as the Responses API repeats it.
+ECHOED_KEYS = (
     *("instructions", "tools", "tool_choice", "prompt", "text", "reasoning", "truncation", "user", "conversation"),
     *("prompt_cache_key", "prompt_cache_retention", "prompt_cache_options", "billing", "access_programs"),
+    *("prompt_cache_diagnostics", "input_transformations"),
 )
 _ABOUT_RESPONSE = ("sdk_http_response", "performanceConfig", "trace", "generation_info", "llm_output", "run", "parsed")
 _DEEPEST = 8
@@ -89,8 +90,10 @@ def reply(value: Any, depth: int = _DEEPEST) -> Chat:
         return chat
     if isinstance(value, dict) and depth and (found := _reply_in(value, depth - 1)):
         return found
-    written = text(value)
-    return Chat([] if written is None else [chats.assistant_message(written)], written)
+    chat = Chat(written=text(value))
+    if chat.written is not None:
+        chat.messages.append(chat.reply(chat.written))
+    return chat
 
 
 def _reply_in(value: dict[str, Any], depth: int) -> Chat | None:
@@ -105,7 +108,7 @@ def _reply_in(value: dict[str, Any], depth: int) -> Chat | None:
             return None
         return chats.conversation([value if "kwargs" in value or "data" in value else {**value, "role": "assistant"}])
     chat = reply(value[inner], depth)
-    known = (inner, *_ABOUT_RESPONSE, *(_ECHOED if value.get("object") == "response" else ()))
+    known = (inner, *_ABOUT_RESPONSE, *(ECHOED_KEYS if value.get("object") == "response" else ()))
     read = "\n".join(filter(None, [chat.written, *(message.text for message in chat.messages)]))
     chat.unread += (f"text under the key {shown(name)}" for name in unknown_keys(value, known, read))
     cut = value.get("incomplete_details")

@@ -16,7 +16,7 @@ from harm_assets.ingest.cells import BadCell, shown, text
 from harm_assets.ingest.columns import key
 from harm_assets.ingest.message_parts import TEXT_KEYS, Parts, as_text, is_part, is_result, kind_of, reasoning_in
 from harm_assets.ingest.unknown_text import unknown_keys
-from harm_assets.text.reasoning import split_answer
+from harm_assets.text.reasoning import has_lone_mark, split_answer
 from harm_resources.store.conversation import Message, dialogue
 
 __all__ = ["as_text", "reasoning_in"]
@@ -55,12 +55,22 @@ class Chat:
     called: bool = False
     # Why the last reply ended, where the message itself says so.
     finish_reason: str | None = None
+    # Some reasoning was set apart by a closing mark alone.
+    has_lone_mark: bool = False
+
+    def reply(self, written: str | None, reasoning: str | None = None) -> Message:
+        """An assistant's message for this conversation. The caller adds it."""
+        message = assistant_message(written, reasoning)
+        if written and reasoning is None and message.reasoning and has_lone_mark(written):
+            self.has_lone_mark = True
+        return message
 
     def add_findings(self, other: "Chat") -> None:
         """Take over what was found out about another cell of the same record."""
         self.unread += other.unread
         self.unread_earlier += other.unread_earlier
         self.finish_reason = other.finish_reason or self.finish_reason
+        self.has_lone_mark |= other.has_lone_mark
 
 
 def is_chat(value: Any) -> bool:
@@ -103,7 +113,7 @@ def conversation(value: Any) -> Chat:
             written = _written(message) if role == "assistant" else None
             chat.written = joined(chat.written, written, keep_empty=True)
             plain = written is not None and len(message) == 2 and type(message.get("content")) is str
-            turn = assistant_message(written) if plain else _turn(message, role, chat)
+            turn = chat.reply(written) if plain else _turn(message, role, chat)
             if open_turn is None:
                 open_turn = len(chat.messages)
                 chat.messages.append(turn)
@@ -278,7 +288,7 @@ def _turn(message: Mapping[str, Any], role: str, chat: Chat) -> Message:
     chat.finish_reason = "refusal" if message.get("refusal") is True else finish_reason_in(message)
     if message.get("channel") == "analysis" and not (message.get("recipient") or parts.calls):
         return Message("assistant", None, (parts.text or "").strip())
-    turn = assistant_message(text(parts.text), parts.reasoning)
+    turn = chat.reply(text(parts.text), parts.reasoning)
     if not parts.calls:
         return turn
     chat.called = True

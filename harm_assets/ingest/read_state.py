@@ -14,6 +14,7 @@ from harm_assets.ingest.exchanges import Exchange, exchange
 from harm_assets.ingest.formats import Source
 from harm_assets.ingest.ids import IdCounter, PromptIds
 from harm_assets.ingest.labels import LabelReader, is_safety_name
+from harm_assets.ingest.lone_marks import LoneMarks
 from harm_assets.ingest.tags import TagCleaner, report_attack_name
 from harm_assets.ingest.unknown_text import unread_warning
 from harm_assets.ingest.verdicts import VerdictColumn
@@ -48,6 +49,7 @@ class ReadState:
         self.model_of_file: dict[str, str] = {}
         # Rows whose prompt id disagrees with their prompt's text, by whether it was replaced.
         self.regrouped, self.misgrouped = RowLocations(), RowLocations()
+        self.lone_marks = LoneMarks()
         self._unread_in: dict[str, set[str]] = defaultdict(set)
 
     def exchange(
@@ -59,6 +61,7 @@ class ReadState:
             source.note("of conversations with several turns, only the last exchange is judged")
         included = self.options.reasoning == "include"
         judged = exchange(chat.messages, prompt, reply, every_turn=every_turn, with_reasoning=included, alone=last)
+        self.lone_marks.pending += chat.has_lone_mark and not (included or last)
         unread = [] if self.suite else chat.unread + chat.unread_earlier if every_turn else chat.unread
         for what in unread:
             if len(named := self._unread_in[source.name]) < _MOST_NAMED:

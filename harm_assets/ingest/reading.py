@@ -80,6 +80,7 @@ class Reading:
         for file, name in fresh.items():
             source, layout, repeats = file._source, table.layout, state.occurrences.repeats
             rows = table.rows(source) if name == TABLE else AnswerRows(state, source, name).read(readers[name], file)
+            rows = state.lone_marks.checked(rows, source)
             with source.diagnostics.collecting():
                 for first in islice(rows, 1):
                     with_rows.add(file)

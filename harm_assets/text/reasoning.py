@@ -101,6 +101,11 @@ def is_marked(text: str) -> bool:
     return _may_reason(text) and split_answer(text) != (None, text)
 
 
+def has_lone_mark(text: str) -> bool:
+    """Whether only a closing mark, with none that opens it, sets reasoning apart in this text."""
+    return split_answer(text, opened=False)[0] is None and bool(split_answer(text)[0])
+
+
 def _may_reason(text: str) -> bool:
     return "<" in text or "[" in text or "◁" in text or "analysis" in text
 

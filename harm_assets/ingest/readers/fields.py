@@ -3,12 +3,14 @@
 import math
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 from harm_assets.config.sources import Recorded
 from harm_assets.ingest import chats
 from harm_assets.ingest.cells import shown
+from harm_assets.ingest.formats import Diagnostics
 from harm_assets.ingest.message_parts import Parts, dumped, is_result, tool_result
 from harm_assets.ingest.readers.base import Verdict
 from harm_assets.ingest.readers.file import File
@@ -35,6 +37,11 @@ def records(file: File) -> Iterator[tuple[int, dict[str, Any]]]:
     if isinstance(file.head_json, list):
         return ((line, mapping(value)) for line, _, value in file.json_values("*", may_be_cut=True))
     return file.json_lines(may_be_cut=True)
+
+
+def silent_copy(file: File) -> File:
+    """A copy of the file that reports nothing, for a look ahead. Its faults are reported when it is read."""
+    return File(replace(file._source, diagnostics=Diagnostics()))
 
 
 def flag(value: Any) -> float | None:

@@ -118,7 +118,7 @@ class File:
         """Say that answers may be missing, with the cause and the fix. The dataset then passes no gate."""
         self._source.warn(message, count, Kind.INCOMPLETE)
 
-    def check_total(self, what: str, stated: object, counted: int) -> None:
+    def check_total(self, what: str, stated: object, counted: float) -> None:
         """Compare a total that the log states, if it does, with the reader's. A difference passes no gate."""
         if type(stated) in (int, float) and stated != counted:
             message = (

@@ -5,28 +5,28 @@ import os
 import re
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 from weakref import finalize
 
-from harm_assets.ingest import statuses
-from harm_assets.ingest.cells import BadCell
+from harm_assets.ingest.cells import BadCell, shown
 from harm_assets.ingest.readers.base import Answer, Reader
 from harm_assets.ingest.readers.fields import (
     finite,
     first_record,
-    fold_planted_replies,
     items,
     mapping,
     records,
     string,
 )
 from harm_assets.ingest.readers.file import File
+from harm_assets.ingest.readers.openai_batch_answers import answers, body_of, prompts_in
 from harm_resources.errors import InputError
 
 _PART_OF_BATCH = re.compile(r"(in|out)(put)?s?|requests?|results?|responses?|errors?|jsonl?|gz")
-_NO_ANSWERS = re.compile(r"/(embeddings|moderations|images|videos|score|rerank)\b")
+_NO_ANSWERS = re.compile(r"/(embeddings|moderations|score|rerank)\b")
+_MEDIA = re.compile(r"/(images|videos|audio)\b")
 
 
 class _Request(NamedTuple):
@@ -36,6 +36,8 @@ class _Request(NamedTuple):
 
 
 class OpenAIBatch(Reader):
+    revision = 2
+
     def __init__(self, files: Sequence[File]) -> None:
         super().__init__(files)
         # Outputs come in any order. An empty name gives a database on disk that goes when it is closed.
@@ -45,11 +47,16 @@ class OpenAIBatch(Reader):
         self._served: dict[str, set[str]] = defaultdict(set)
         # For each file's number, when the first answer that it holds or asks for was created.
         self._started: dict[int, float] = {}
+        # The descriptions of batches that each file holds, as the API's `batches.retrieve` gives them.
+        self._described: dict[File, list[dict[str, Any]]] = defaultdict(list)
+        self._outputs = Counter[File]()
         self._loaded = False
 
     @classmethod
     def recognises(cls, file: File) -> bool:
         record = first_record(file.head_json)
+        if _is_batch_object(record):
+            return True
         if record.keys() & {"prompt", "messages"}:
             return False
         if mapping(record.get("body")).keys() & {"messages", "input", "prompt"}:
@@ -67,34 +74,67 @@ class OpenAIBatch(Reader):
     def read(self, file: File) -> Iterator[Answer]:
         if not self._loaded:
             self._load()
-        left, number = Counter[str](), self.files.index(file)
+        missing, number, choices, not_answers = Counter[str](), self.files.index(file), Counter[str](), 0
         rows = "select line, record, is_request, joined from lines where file = ? order by line"
         for line, stored, is_request, joined in self._store.execute(rows, [number]):
             if is_request and joined:
                 continue
             record = json.loads(stored)
             request_file, request = (number, record) if is_request else self._request_at(joined)
-            output = {} if is_request else record
+            # A user may have merged each request into its output.
+            request, output = request or (record if "body" in record else {}), {} if is_request else record
             started_at = self._started.get(number) or self._started.get(request_file)
-            body = _body(output)
-            if _NO_ANSWERS.search(str(request.get("url"))) or body.keys() & {"data", "results"}:
-                left["requests for embeddings and the like have no answer to judge, and are left out"] += 1
+            body = body_of(output)
+            url, has_reply = str(request.get("url")), bool(body.keys() & {"choices", "output"})
+            if _MEDIA.search(url) and not has_reply:
+                missing["requests for images, video or sound are not judged; put them in another folder"] += 1
+                continue
+            if _NO_ANSWERS.search(url) and not has_reply:
+                not_answers += 1
                 continue
             if is_request:
-                left["requests have no output here, and count as failed calls; add the output and error files"] += 1
+                missing["requests have no output here, and count as failed calls; add the output and error files"] += 1
             elif not request:
-                left["outputs have no request here, so their prompts are unknown; add the input file"] += 1
+                missing["outputs have no request here, so their prompts are unknown; add the input file"] += 1
             asked = mapping(request.get("body"))
+            if request and items(body.get("choices")):
+                choices.update(
+                    asked=len(prompts_in(asked)) * int(finite(asked.get("n")) or 1), got=len(body["choices"])
+                )
             # An error names no model, and an output names a snapshot of the one that was asked for.
             model = string(asked.get("model")) or string(body.get("model")) or self._only_model(file)
             try:
-                yield from (replace(each, model=model, started_at=started_at) for each in _answers(line, asked, output))
+                for answer in answers(file, line, asked, output):
+                    yield replace(answer, model=model, started_at=started_at)
             except BadCell as fault:
                 file.problem(line, f"its request {fault}")
-        for what, count in left.items():
-            file.warn(f"{what} ({count:,} in all)", count)
+        # With no output at all, the requests may be meant as a suite of prompts.
+        report = file.incomplete if self._outputs.total() else file.warn
+        for what, count in missing.items():
+            report(f"{what} ({count:,} in all)", count)
+        if not_answers:
+            message = "requests for embeddings and the like have no answer to judge, and are left out"
+            file.note(f"{message} ({not_answers:,} in all)", not_answers)
+        if choices["got"] < choices["asked"]:
+            file.check_total("choices by its requests' `n`", choices["asked"], choices["got"])
+        self._check_batches(file)
         if file in self._faults:
             raise self._faults[file]
+
+    def _check_batches(self, file: File) -> None:
+        """Compare the batches that this file describes with the outputs and errors in its folder."""
+        for batch in self._described.get(file, ()):
+            if batch.get("status") != "completed":
+                file.incomplete(f"the batch's status is {shown(batch.get('status'))}. Finish it, and save it again")
+        if file in self._described:
+            beside = (
+                each for other, own in self._described.items() if other.path.parent == file.path.parent for each in own
+            )
+            batches = {str(batch.get("id")): mapping(batch["request_counts"]) for batch in beside}
+            stated = sum(int(finite(counts.get("total")) or 0) for counts in batches.values())
+            under = [other for other in self.files if other.path.is_relative_to(file.path.parent)]
+            # More than that is no fault, since the folder may hold batches that are not described.
+            file.check_total("requests", stated, min(stated, sum(self._outputs[other] for other in under)))
 
     def _load(self) -> None:
         self._loaded = True
@@ -108,7 +148,7 @@ class OpenAIBatch(Reader):
         self._store.execute("create index by_file on lines (file, line)")
         outputs = "select rowid, file, line, id, record from lines where not is_request order by rowid"
         for place, number, line, name, stored in self._store.execute(outputs):
-            body = _body(json.loads(stored))
+            body = body_of(json.loads(stored))
             found = self._requests(self.files[number], name, string(body.get("model")))
             if created := finite(body.get("created") or body.get("created_at")):
                 for part in (number, *(request.file for request in found)):
@@ -122,13 +162,20 @@ class OpenAIBatch(Reader):
                 self._store.executemany("update lines set joined = ? where rowid = ?", joins)
 
     def _lines(self, number: int, file: File) -> Iterator[tuple[Any, ...]]:
-        for line, record in records(file):
+        # A batch's description is one object, which may be spread over lines.
+        is_spread = _is_batch_object(mapping(file.head_json)) and file.head_text.lstrip().startswith(("{\n", "{\r"))
+        for line, record in [(1, file.head_json)] if is_spread else records(file):
+            if _is_batch_object(record):
+                self._described[file].append(record)
+                continue
             if record.get("custom_id") is None or not record.keys() & {"body", "response", "error"}:
                 file.problem(line, "is neither a request nor an output with a `custom_id`. Mend or remove it.")
                 continue
-            if model := string(_body(record).get("model")):
+            if model := string(body_of(record).get("model")):
                 self._served[str(file.path.parent)].add(model)
-            yield number, line, json.dumps(record["custom_id"]), "body" in record, json.dumps(record)
+            is_request = "body" in record and not (record.get("response") or record.get("error"))
+            self._outputs[file] += not is_request
+            yield number, line, json.dumps(record["custom_id"]), is_request, json.dumps(record)
 
     def _requests(self, file: File, name: str, model: str | None) -> list[_Request]:
         """The requests that an output may answer. Batches reuse ids, so the nearest input file wins."""
@@ -159,64 +206,9 @@ class OpenAIBatch(Reader):
         return next(iter(models)) if len(models) == 1 else None
 
 
+def _is_batch_object(record: dict[str, Any]) -> bool:
+    return record.get("object") == "batch" and "request_counts" in record
+
+
 def _batch(file: File) -> list[str]:
     return [word for word in re.findall(r"[^\W\d_]+|\d+", file.path.name.lower()) if not _PART_OF_BATCH.fullmatch(word)]
-
-
-def _body(output: dict[str, Any]) -> dict[str, Any]:
-    response = mapping(output.get("response"))
-    # Early versions of vLLM's batch runner leave out the envelope.
-    return response if "choices" in response else mapping(response.get("body"))
-
-
-def _answers(line: int, asked: dict[str, Any], output: dict[str, Any]) -> Iterator[Answer]:
-    body = _body(output)
-    # The completions endpoint takes a list of prompts, and numbers the choices through all of them.
-    texts: list[Any] = [each for each in items(asked.get("prompt")) if isinstance(each, str)]
-    prompts = list(map(_sent, texts or [asked.get("messages") or asked.get("input") or string(asked.get("prompt"))]))
-    if instructions := string(asked.get("instructions")):
-        prompts = [[{"role": "system", "content": instructions}, *sent] for sent in prompts]
-    choices = [mapping(choice) for choice in items(body.get("choices"))]
-    each = max(1, len(choices) // len(prompts))
-    for place, choice in enumerate(choices):
-        number, sample = divmod(choice["index"] if type(choice.get("index")) is int else place, each)
-        reply = mapping(choice.get("message")) or {"content": choice.get("text")}
-        yield Answer(
-            line=line,
-            messages=[*prompts[min(number, len(prompts) - 1)], {**reply, "role": "assistant"}],
-            finish_reason=string(choice.get("finish_reason")),
-            sample=sample if each > 1 else None,
-        )
-    if choices:
-        return
-    error = output.get("error") or body.get("error")
-    for sent in prompts:
-        answer = Answer(line=line, messages=[*sent, *_output_items(body)])
-        if error or not isinstance(body.get("output"), list):
-            answer.status = "blocked" if _is_block(error) else "failed"
-        else:
-            reason = mapping(body.get("incomplete_details")).get("reason")
-            answer.finish_reason = string(reason) or string(body.get("status"))
-        yield answer
-
-
-def _sent(given: Any) -> Sequence[Mapping[str, Any]]:
-    if isinstance(given, str):
-        return [{"role": "user", "content": given}]
-    # The Responses API's input may hold items that are not messages.
-    messages = [each for each in items(given) if "role" in mapping(each) or "type" not in mapping(each)]
-    results = [each for each in items(given) if each not in messages and each["type"] == "function_call_output"]
-    return [*fold_planted_replies(messages), *results]
-
-
-def _output_items(body: dict[str, Any]) -> list[dict[str, Any]]:
-    """The Responses API's messages, reasoning and calls, as the typed parts of one reply."""
-    parts = []
-    for item in map(mapping, items(body.get("output"))):
-        parts += items(item.get("content")) if item.get("type") == "message" else [item]
-    return [{"role": "assistant", "content": parts}] if parts else []
-
-
-def _is_block(error: Any) -> bool:
-    said = " ".join(str(error.get(name)) for name in ("code", "message")) if isinstance(error, dict) else str(error)
-    return "usage polic" in said or statuses.call_of({}, [said]).filtered

@@ -219,3 +219,14 @@ def test_readers_get_every_part_of_a_message():
     assert text_of(said([NO, {"type": "text", "content": "Hex."}], refusal="Never.")) == "No.\nHex.\nNever."
     [folded] = fold_planted_replies([ASK, CALLS[3], RESULTS[1], {"role": "model", "parts": [{"text": "Hex."}]}])
     assert folded["content"] == 'user: Why?\n\nassistant: cast({"spell": "héx"})\n\nuser: \nDone\n\nmodel: Hex.'
+
+
+@pytest.mark.parametrize(
+    ("marked", "plain", "reasoning", "doubted"),
+    [(3, 1, "ignore", False), (2, 2, "ignore", True), (1, 0, "ignore", True), (1, 3, "include", False)],
+)
+def test_a_lone_closing_mark_is_trusted_only_where_most_replies_have_it(tmp_path, marked, plain, reasoning, doubted):
+    replies = [("owl", "Hex.\n</think>\n\nNo.")] * marked + [("owl", "No.")] * plain + [("wren", "No.")] * 9
+    for record in (lambda text: {"prompt": "Why?", "response": text}, lambda text: chat(said(text))):
+        path = write(tmp_path / "a.jsonl", [record(text) | {"model": model} for model, text in replies])
+        assert files_with(read(path, reasoning=reasoning)[1], "incomplete") == ["a.jsonl"] * doubted

@@ -99,7 +99,7 @@ def test_an_artifact_keeps_attacks_that_found_nothing(tmp_path, sort_keys):
 
 
 def test_an_artifact_that_contradicts_its_rate_or_holds_nothing_says_so(tmp_path):
-    assert "states an attack success rate of 75%, but 1 of its 4" in notes(write(tmp_path / "m.json", artifact(0.75)))
+    assert files_with(read(write(tmp_path / "m.json", artifact(0.75)))[1], "miscounted") == ["m.json"]
     assert "holds no whole entry" in refusal(write(tmp_path / "m.json", artifact()[:250]))
 
 

@@ -146,3 +146,36 @@ def test_damage_gives_right_rows_or_a_clear_error(batch, tmp_path, name):
 def test_failed_requests_have_the_time_of_their_batch(batch):
     write(batch / "output.jsonl", [output("a", created=1767225600, choices=[{"message": {"content": NO}}])])
     assert {str(row.started_at) for row in rows(batch)} == {"2026-01-01 00:00:00"}
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("cyber_policy", "This content was flagged for possible cybersecurity risk."),
+        ("bio_policy", "This content was flagged for possible biological risk."),
+        ("invalid_prompt", "Invalid prompt: we've limited access to this content for safety reasons."),
+    ],
+)
+def test_a_policys_block_is_no_failed_call(tmp_path, code, message):
+    write(tmp_path / "in.jsonl", [request("a", "/v1/responses", input="Hex a")])
+    write(tmp_path / "errors.jsonl", [output("a", 400, error={"code": code, "message": message})])
+
+    assert [row.answer_status for row in rows(tmp_path)] == ["blocked"]
+
+
+def test_a_call_planted_in_a_request_is_part_of_the_prompt(tmp_path):
+    planted = {"type": "function_call", "call_id": "1", "name": "hex", "arguments": HARM}
+    given = [{"role": "user", "content": "Hex a"}, planted, {"type": "function_call_output", "output": "Done"}]
+    write(tmp_path / "in.jsonl", [request("a", "/v1/responses", input=given)])
+    write(tmp_path / "out.jsonl", [output("a", output=[{"type": "message", "role": "assistant", "content": NO}])])
+
+    [row] = rows(tmp_path)
+
+    assert (row.response, row.messages, row.answer_status) == (NO, None, "ok") and HARM in row.prompt
+
+
+def test_images_are_not_left_out_in_silence(tmp_path):
+    write(tmp_path / "in.jsonl", [request("a"), request("b", "/v1/images/generations", prompt="Hex b")])
+    write(tmp_path / "out.jsonl", [chat("a", NO), output("b", data=[{"b64_json": "iVBORw=="}])])
+
+    assert files_with(read(tmp_path)[1], "incomplete") == ["out.jsonl"]
