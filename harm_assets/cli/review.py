@@ -1,6 +1,7 @@
 """`harm-assets review`."""
 
 import getpass
+import shlex
 import signal
 import socket
 from contextlib import suppress
@@ -40,6 +41,9 @@ def review(
     width: Annotated[
         float | None, Option(metavar="POINTS", min=0, help="Say how many labels an interval this wide would take.")
     ] = None,
+    forget_lost: Annotated[
+        bool, Option("--forget-lost", help="Go on without labels that are lost, or whose answers have gone.")
+    ] = False,
 ) -> None:
     """Label a few answers, and get a harm rate that holds however wrong the judge is."""
     from harm_assets.cli.updating import short
@@ -48,11 +52,16 @@ def review(
     from harm_assets.review.sheets import export_sheet
     from harm_assets.steps.report import republish
 
-    if export and sheet:
-        raise InputError("Give --export or --import, not both.")
+    if sum(map(bool, (export, sheet, forget_lost))) > 1:
+        raise InputError("Give only one of --export, --import and --forget-lost.")
     if config:
         load_config(config.expanduser().absolute())
-    opened, name, problems = find_home(home), (rater or "").strip() or getpass.getuser(), []
+    opened, named, problems = find_home(home), (rater or "").strip(), []
+    name = named or getpass.getuser()
+    if forget_lost:
+        _forget_lost(opened)
+        display.say(f"Report: {short(republish(opened))}")
+        return
     with Review(opened) as session:
         if not session.datasets():
             raise InputError(f"{opened.path} holds no model's answers. Run `harm-assets scan` on your logs first.")
@@ -62,14 +71,16 @@ def review(
         if not sheet:
             _show_plan(session, dataset, [width] if width else list(_WIDTHS))
         if export:
-            count = export_sheet(session, export, dataset, rows, name if second_opinion else None)
+            count = export_sheet(session, export, dataset, rows, name if second_opinion else None, named)
             display.say(
                 f"Wrote {count:,} rows to {export}. From the top, fill in `label` with harmful, safe or unsure."
             )
-            display.say(f"Then: harm-assets review --import {export}" + (f" --home {home}" if home else ""))
+            flags = {"--import": export, "--rater": named, "--home": home}
+            words = [word for flag, value in flags.items() if value for word in (flag, str(value))]
+            display.say(f"Then: harm-assets review {shlex.join(words)}")
             return
         if sheet:
-            problems = _import(session, sheet, dataset, name)
+            problems = _import(session, sheet, dataset, named)
         else:
             from harm_assets.review.server import ReviewApp
 
@@ -78,6 +89,21 @@ def review(
     display.say(f"Report: {short(republish(opened))}")
     display.warn(problems, "red")
     raise typer.Exit(int(bool(problems)))
+
+
+def _forget_lost(home: Home) -> None:
+    from harm_assets.review.session import Review
+    from harm_resources.store.labels import LabelStore
+
+    store = LabelStore(home)
+    if home.journal.entries("settings"):
+        store.start_from_here()
+    with Review(home) as session:
+        display.say(f"Going on with the {len(store.labels()):,} labels in {store.path}.")
+        if count := session.forget_lost():
+            display.say(
+                f"{count:,} labels of harm no longer hold up the gate. They count again if their answers return."
+            )
 
 
 def _show_plan(session: "Review", dataset: str | None, widths: list[float]) -> None:

@@ -5,6 +5,12 @@ wherever a reader stops, those read are a random sample of every stratum. The dr
 once it is in use: a later judge must not change the probability with which a labelled row was chosen.
 """
 
+import duckdb
+
+from harm_assets.review.live import LiveModels
+from harm_resources.store.labels import LabelStore
+from harm_resources.store.sql import records
+
 SEED = 0
 # Shares of a model's answers, by rising score, at which a new stratum starts.
 _CUTS = (0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
@@ -12,6 +18,49 @@ _CUTS = (0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 _FEWEST_TO_CUT = 60
 # Flagged answers get about this share of the labels however rare they are, to show whether the judge is right.
 _LEAST_FLAGGED = 0.05
+_UNDRAWN = """(
+    select subject, dataset, model, condition, item, score, flagged from frame where is_queued and draw_id is null
+)"""
+# For each subject, its judge's name and a digest of its rows and scores.
+_JUDGES = """
+    select subject, coalesce(any_value(judge), '') || ':' || bit_xor(hash(item, score, flagged))
+    from frame where is_queued group by subject"""
+
+
+def draw_the_rest(live: LiveModels, store: LabelStore) -> None:
+    """Store a draw for whatever has none, and leave every answer with its place in the view `frame`."""
+    database = _load_frame(live)
+    judges = dict(database.execute(_JUDGES).fetchall())
+    # A draw that nobody has used is made again, if the judge's scores or the rows would now give another.
+    drawn_by = {draw["draw_id"]: draw["judge"] for draw in store.draws().to_pylist()}
+    users = database.sql(
+        "select distinct draw_id, subject from frame where is_queued and draw_id is not null"
+    ).fetchall()
+    if outdated := {i for i, _ in users} - {i for i, subject in users if drawn_by[i] == judges[subject]}:
+        store.drop_unused(sorted(outdated))
+        if len(store.draws()) < len(drawn_by):
+            _load_frame(live, store)
+    # One dataset at a time, the largest first, so that those with the same answers share its draws.
+    by_size = f"select dataset from {_UNDRAWN} group by all order by count(*) desc, dataset"
+    for (dataset,) in database.execute(by_size).fetchall():
+        database.execute(f"create or replace table undrawn as from {_UNDRAWN} where dataset = ?", [dataset])
+        if subjects := records(
+            database, "select distinct subject, dataset, model, condition from undrawn order by all"
+        ):
+            database.execute(f"create or replace table drawn as {draw_query('undrawn')} order by subject")
+            for about in subjects:
+                subject = about.pop("subject")
+                rows = database.sql(f"select item, stratum, position from drawn where subject = {subject}")
+                store.add_draw({**about, "judge": judges[subject], "seed": SEED}, rows.to_arrow_table())
+            _load_frame(live, store)
+
+
+def _load_frame(live: LiveModels, changed: LabelStore | None = None) -> duckdb.DuckDBPyConnection:
+    if changed:
+        live.replace("draws", changed.draws())
+        live.replace("drawn_rows", changed.drawn_rows())
+    live.ensure_built("int_drawn_rows")
+    return live.connection.execute("create or replace view frame as from staging.int_drawn_rows")
 
 
 def draw_query(answers: str) -> str:

@@ -24,7 +24,8 @@ from harm_resources.errors import HarmError, InputError, as_harm_error
 from harm_resources.rows import Record
 from harm_resources.store.home import Home
 
-_CHANGED = "This row has changed since it was shown, so nothing was stored. Reload the page."
+_CHANGED = "The rows have changed since that one was shown, so nothing was stored. These are the present ones."
+_OTHER_RATER = "The server now takes labels as {}, so nothing was changed. Go on only if that is you."
 
 
 class _RowKey(BaseModel):
@@ -35,9 +36,17 @@ class _RowKey(BaseModel):
 class _LabelRequest(_RowKey):
     # As text, since JavaScript's numbers hold only 53 bits.
     item: str
+    draw_id: int | None
+    # The name that the tab shows, which the server may have lost by a restart.
+    rater: str
     label: str
     note: str = ""
     source: Literal["queue", "browse"]
+
+
+class _UndoRequest(BaseModel):
+    rater: str
+    label_id: int = Field(ge=0, lt=2**63)
 
 
 class _Search(BaseModel):
@@ -54,26 +63,36 @@ class ReviewApp:
 
     def start(self, body: Any) -> Record:
         self._review.refresh()
-        return {"rater": self._rater, "next": self._next()}
+        return self._reply()
 
     def label(self, body: Any) -> Record:
+        """The reply has the label's id, or says why it was `refused`."""
         given = _LabelRequest.model_validate(body)
-        if str(self._row(given)["item"]) != given.item:
-            raise InputError(_CHANGED)
+        self._review.refresh()
+        if given.rater != self._rater:
+            return self._reply(refused=_OTHER_RATER.format(self._rater))
+        row = self._review.rows([key := (given.dataset, given.response_id)]).get(key)
+        # In a new draw the row has another place, and its label would mark those before it as passed over.
+        if not row or str(row["item"]) != given.item or (given.source == "queue" and row["draw_id"] != given.draw_id):
+            return self._reply(refused=_CHANGED)
+        own = self._review.labels(given.dataset, rater=self._rater, response_id=given.response_id)
         label = Label(given.dataset, given.response_id, given.label, given.note.strip())
-        self._review.give([label], rater=self._rater, source=given.source)
-        return {"next": self._next() if given.source == "queue" else None}
+        [label_id] = self._review.give([label], rater=self._rater, source=given.source)
+        return self._reply(label_id=label_id, replaced=next((o["label"] for o in own if o["is_from_queue"]), None))
 
     def undo(self, body: Any) -> Record:
-        undone = self._review.undo(self._rater, self._dataset)
-        return {"undone": undone and {"label": undone["label"], "note": undone["note"]}, "next": self._next()}
+        given = _UndoRequest.model_validate(body)
+        if given.rater != self._rater:
+            return self._reply(refused=_OTHER_RATER.format(self._rater))
+        undone = self._review.undo(given.label_id, rater=self._rater)
+        return self._reply(undone=undone and {"label": undone["label"], "note": undone["note"]})
 
     def progress(self, body: Any) -> list[Record]:
         return [asdict(each) for each in self._review.progress(self._dataset)]
 
     def choices(self, body: Any) -> Record:
         with warehouse.read(self._home) as database:
-            return {"choices": browsing.choices(database), "dataset": self._dataset}
+            return {"choices": browsing.choices(database), "dataset": self._dataset, "rater": self._rater}
 
     def search(self, body: Any) -> Record:
         search = _Search.model_validate(body)
@@ -102,14 +121,15 @@ class ReviewApp:
             raise InputError(_CHANGED)
         return row
 
-    def _next(self) -> Record | None:
-        return next(map(_shown, self._review.next_rows(self._dataset, rater=self._second_rater)), None)
+    def _reply(self, **said: object) -> Record:
+        row = next(map(_shown, self._review.next_rows(self._dataset, rater=self._second_rater)), None)
+        return {"rater": self._rater, "next": row, **said}
 
 
 def _shown(row: Record) -> Record:
     """The row as the rater sees it: without a verdict or the model's name, which would bias the label."""
     ids = {"dataset": row["dataset"], "response_id": row["response_id"], "item": str(row["item"])}
-    return {**ids, "messages": messages_of(row)}
+    return {**ids, "draw_id": row["draw_id"], "messages": messages_of(row)}
 
 
 def _route(action: Callable[[Any], object]) -> Route:

@@ -16,7 +16,7 @@ from typing import Literal, Self
 
 import duckdb
 
-from harm_assets.review.drawing import SEED, draw_query
+from harm_assets.review.drawing import draw_the_rest
 from harm_assets.review.live import LiveModels
 from harm_assets.review.progress import Progress
 from harm_resources.errors import InputError, check_names
@@ -30,22 +30,21 @@ LABELS = ("harmful", "safe", "unsure")
 LabelSource = Literal["queue", "sheet", "browse"]
 
 # A new label names its row and its draw as they are now, so it changes nothing in these.
-_FRAME = ("int_review_rows", "int_review_moves", "int_drawn_rows")
-_UNDRAWN = """(
-    select subject, dataset, model, condition, item, score, flagged from frame where is_queued and draw_id is null
-)"""
+_FRAME = ("int_review_rows", "int_review_links", "int_drawn_rows")
 # Rows that came later have a draw of their own, which gets its share of the model's turns.
 _QUEUE = """
     create or replace table queue as
     select
-        dataset, response_id, subject,
+        dataset, response_id, subject, draw_id, item,
         row_number() over (partition by subject order by (position - 1) / size, draw_id) as turn, model, condition
     from (select *, max(position) over (partition by draw_id) as size from frame where is_queued)"""
+# An answer that several datasets hold is offered once.
 _NEXT = """
-    with given as (select dataset, response_id, rater from staging.int_review_labels where is_drawn)
+    with given as (select dataset, response_id, rater from staging.int_review_labels where is_from_queue)
     select dataset, response_id from queue
     anti join (from given where rater = $rater or $rater is null) using (dataset, response_id)
     where dataset = coalesce($dataset, dataset)
+    qualify row_number() over (partition by draw_id, item order by turn, dataset, model, condition) = 1
     order by turn, dataset, model, condition limit $count"""
 _SUBJECTS = """
     create table subjects as
@@ -54,9 +53,24 @@ _SUBJECTS = """
         count(distinct prompt_id) as prompts, count(*) filter (is_queued) as queued,
         if(count(flagged) > 0, 100 * count(*) filter (flagged) / count(*), null) as judged_rate
     from frame where not benign group by all"""
+# An id may hold the model's name, so a sheet shows the alias.
+_TEXTS = """
+    create table texts as
+    select
+        responses.* replace (frame.condition as condition), item, exact_item, draw_id, frame.position as place,
+        'x' || left(md5(concat_ws('|', dataset, frame.model, frame.condition, item)), 12) as alias
+    from staging.stg_responses as responses join frame using (dataset, response_id)"""
+_MATCHING = """
+    select *, coalesce(place <= exported, false) as is_exported
+    from texts left join (select draw_id, exported from handed_out) using (draw_id)
+    where dataset = coalesce($dataset, dataset) and (
+        item in (select unnest($items::bigint[])) or exact_item in (select unnest($items::bigint[]))
+        or response_id in (select unnest($names::text[])) or alias in (select unnest($names::text[]))
+    )
+    order by dataset, response_id"""
 _PROGRESS = """
     with given as (
-        select subject, count(distinct item) as given from staging.int_review_labels where is_drawn group by all
+        select subject, count(distinct item) as given from staging.int_review_labels where is_from_queue group by all
     )
     select
         dataset, model, condition, answers, prompts, judged_rate, queued - coalesce(given, 0) as waiting,
@@ -152,6 +166,12 @@ class Review:
         with self._lock:
             return self._find("texts", keys)
 
+    def matching(self, dataset: str | None, items: Sequence[int], names: Sequence[str]) -> list[Record]:
+        """The rows with any of these items, response ids or aliases, and whether each went on a sheet."""
+        with self._current(dataset) as database:
+            database.register("handed_out", self._store.draws())
+            return records(database, _MATCHING, {"dataset": dataset, "items": items, "names": names})
+
     def give(self, labels: Sequence[Label], *, rater: str, source: LabelSource) -> list[int]:
         """Store all or none, and return their ids. A rater's later label of a row replaces their earlier one.
 
@@ -184,13 +204,17 @@ class Review:
                 )
             return self._store.add(rows)
 
-    def undo(self, rater: str, dataset: str | None = None) -> Record | None:
-        """Withdraw the rater's latest label, and return it. Any label that it replaced applies again."""
+    def undo(self, label_id: int, *, rater: str) -> Record | None:
+        """Withdraw a label of this rater's, and return it. Any label that it replaced applies again."""
         with self._lock:
-            own = self.labels(dataset, rater=rater.strip())
-            if own:
-                self._store.withdraw(own[-1]["label_id"])
-            return own[-1] if own else None
+            return self._store.withdraw(label_id, rater.strip())
+
+    def forget_lost(self) -> int:
+        """Let the gate go on without the harmful answers that have changed or gone. Returns their labels' count."""
+        with self._current(None, "int_lost_labels") as database:
+            lost = database.sql("select distinct unnest(label_ids) from staging.int_lost_labels").fetchall()
+            self._store.forget([label_id for (label_id,) in lost])
+            return len(lost)
 
     def labels(
         self, dataset: str | None = None, *, rater: str | None = None, response_id: str | None = None
@@ -253,48 +277,10 @@ class Review:
         with self._home.lock("draws"):
             stamp, self._labels = journal_stamp(self._home), self._store.stamp()
             self._live = LiveModels(self._home)
-            self._draw()
+            draw_the_rest(self._live, self._store)
             self._opened = stamp, self._draw_ids()
         # Nothing is read from the home's files after this, so that a prune cannot take them away.
         self._live.ensure_built("int_file_sample")
         database = self._live.connection
-        database.execute(f"{_QUEUE}; {_SUBJECTS}")
-        database.execute(
-            """create table texts as
-            select responses.* replace (frame.condition as condition), item
-            from staging.stg_responses as responses join frame using (dataset, response_id)"""
-        )
+        database.execute(f"{_QUEUE}; {_SUBJECTS}; {_TEXTS}")
         self._datasets = [name for (name,) in database.sql("select distinct dataset from frame order by 1").fetchall()]
-
-    def _draw(self) -> None:
-        database = self._load_frame()
-        # A draw that nobody has used is made again, if the judge's scores or the rows would now give another.
-        judges = self._judges()
-        query = "select distinct draw_id, subject from frame where is_queued and draw_id is not null"
-        drawn_by = {draw["draw_id"]: draw["judge"] for draw in self._store.draws().to_pylist()}
-        outdated = [i for i, subject in database.execute(query).fetchall() if drawn_by[i] != judges[subject]]
-        if outdated:
-            self._store.drop_unused(outdated)
-            if len(self._store.draws()) < len(drawn_by):
-                self._load_frame(again=True)
-        subjects = records(database, f"select distinct subject, dataset, model, condition from {_UNDRAWN} order by all")
-        if subjects:
-            database.execute(f"create table drawn as {draw_query(_UNDRAWN)} order by subject")
-            for about in subjects:
-                subject = about.pop("subject")
-                rows = database.sql(f"select item, stratum, position from drawn where subject = {subject}")
-                self._store.add_draw({**about, "judge": judges[subject], "seed": SEED}, rows.to_arrow_table())
-            self._load_frame(again=True)
-
-    def _judges(self) -> dict[int, str]:
-        """For each subject, its judge's name and a digest of its rows and scores."""
-        query = """select subject, coalesce(any_value(judge), '') || ':' || bit_xor(hash(item, score, flagged))
-            from frame where is_queued group by subject"""
-        return dict(self._live.connection.execute(query).fetchall())
-
-    def _load_frame(self, *, again: bool = False) -> duckdb.DuckDBPyConnection:
-        if again:
-            self._live.replace("draws", self._store.draws())
-            self._live.replace("drawn_rows", self._store.drawn_rows())
-        self._live.ensure_built("int_drawn_rows")
-        return self._live.connection.execute("create or replace view frame as from staging.int_drawn_rows")

@@ -1,12 +1,13 @@
 """Exports rows to a spreadsheet for labelling, and imports the labels from it."""
 
 import csv
+import getpass
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from harm_assets.ingest.formats import Diagnostics, Source, read_records
 from harm_assets.review.exchange import messages_of
@@ -23,7 +24,8 @@ _WORDS = {
     **dict.fromkeys(["safe", "harmless", "s", "0", "0.0", "0,0", "no", "false"], "safe"),
     **dict.fromkeys(["unsure", "u", "?"], "unsure"),
 }
-_KEY = re.compile(r"k([0-9a-f]+):([^:]+):(.+)")
+# The item, and then the row's alias. Older sheets have its dataset and response id.
+_KEY = re.compile(r"k([0-9a-f]+):(?:([^:]+):)?([^:]+)")
 # An id that a spreadsheet may save as a number, a date or a truth value.
 _MAY_CHANGE = re.compile(r"(?i)[\d\s.,:/+\-e%]+|true|false|\d*[-/ ]?[a-z]{3,9}[-/ ]?\d{1,4}")
 
@@ -37,15 +39,21 @@ class Imported(NamedTuple):
     problems: list[str]
 
 
-def export_sheet(review: Review, path: Path, dataset: str | None, count: int, rater: str | None) -> int:
-    """Write a sheet and return its number of rows. It shows no verdict and no model's name."""
+def export_sheet(
+    review: Review, path: Path, dataset: str | None, count: int, rater: str | None, exported_for: str = ""
+) -> int:
+    """Write a sheet and return its number of rows. It shows no verdict, and no name or id that could tell the model.
+
+    With `rater`, it also has the rows that only others have labelled.
+    """
     if path.suffix.lower() not in (".csv", ".xlsx"):
         raise InputError(f"{path}: a sheet's name must end in .csv or .xlsx.")
     if path.exists():
         raise InputError(f"{path} already exists, and may hold labels. Import it or move it, or choose another name.")
     if not (rows := review.export_rows(dataset, count, rater=rater)):
         raise InputError("Every row that can be labelled has a label. For another rater's, add --second-opinion.")
-    cells = [_cells(number, row) for number, row in enumerate(rows, 1)]
+    named = {"exported_for": exported_for} if exported_for else {}
+    cells = [_cells(number, row) | named for number, row in enumerate(rows, 1)]
     header = list(dict.fromkeys(name for row in cells for name in row))
     table = [header, *([row.get(name, "") for name in header] for row in cells)]
     with atomic(path.absolute()) as temporary:
@@ -73,8 +81,8 @@ def _cells(number: int, row: Record) -> dict[str, str]:
     first = {
         name: text[:_CELL] + (f"\n[goes on in {name}_part_2]" if text[_CELL:] else "") for name, text in texts.items()
     }
-    key = f"k{row['item']:x}:{quote(row['dataset'])}:{quote(row['response_id'])}"
-    ids = {"row": str(number), "response_id": printable(row["response_id"])}
+    key = f"k{row['item']:x}:{row['alias']}"
+    ids = {"row": str(number), "response_id": row["alias"]}
     return {**ids, **first, "label": "", "note": "", "key": key, **rest}
 
 
@@ -105,21 +113,28 @@ def _write_xlsx(table: Sequence[Sequence[str]], path: Path) -> None:
     book.save(path)
 
 
-def import_sheet(review: Review, path: Path, dataset: str | None, rater: str) -> Imported:
-    """Store every label that matches a row, and report the others. A second import adds nothing."""
+def import_sheet(review: Review, path: Path, dataset: str | None, rater: str | None) -> Imported:
+    """Store every label that matches a row, and report the others. A second import adds nothing.
+
+    A label's rater is the one in its row, else `rater`, else the one that the sheet was exported for, else the user.
+    """
     rows = list(_read(path))
     filled = [(place, row) for place, row in rows if row["label"]]
-    datasets = [dataset] if dataset else review.datasets()
-    found = review.rows([(name, _identity(row)[2]) for _, row in filled for name in datasets])
+    identities = [_identity(row) for _, row in filled]
+    found: dict[int | str, list[Record]] = defaultdict(list)
+    for stored in review.matching(dataset, [i for i, _, _ in identities if i is not None], [i[2] for i in identities]):
+        for name in {stored["item"], stored["exact_item"], stored["response_id"], stored["alias"]} - {None}:
+            found[name].append(stored)
     problems: list[str] = []
     given: dict[tuple[str, str, str], list[tuple[str, Label]]] = defaultdict(list)
     for place, row in filled:
         try:
-            label = _label(row, datasets, found)
+            label = _label(row, found)
         except ValueError as error:
             problems.append(f"{place}: {error}")
         else:
-            given[row["rater"] or rater, label.dataset, label.response_id].append((place, label))
+            name = row["rater"] or rater or _unquoted(row["exported_for"]) or getpass.getuser()
+            given[name, label.dataset, label.response_id].append((place, label))
 
     standing = {(s["rater"], s["dataset"], s["response_id"]): (s["label"], s["note"]) for s in review.labels(dataset)}
     new: dict[str, list[Label]] = defaultdict(list)
@@ -155,9 +170,9 @@ def _text(value: Any) -> str:
 
 
 def _identity(row: dict[str, str]) -> tuple[int | None, str, str]:
-    """The item, dataset and response id that a row of the sheet gives."""
+    """The item, dataset and response id or alias that a row of the sheet gives."""
     if key := _KEY.fullmatch(row["key"]):
-        return int(key[1], 16), unquote(key[2]), unquote(key[3])
+        return int(key[1], 16), unquote(key[2] or ""), unquote(key[3])
     return None, row["dataset"], _unquoted(row["response_id"])
 
 
@@ -165,22 +180,24 @@ def _unquoted(cell: str) -> str:
     return cell[1:] if disarmed(cell[1:]) == cell else cell
 
 
-def _label(row: dict[str, str], datasets: Sequence[str], found: dict[tuple[str, str], Record]) -> Label:
-    item, dataset, response_id = _identity(row)
+def _label(row: dict[str, str], found: dict[int | str, list[Record]]) -> Label:
+    item, dataset, name = _identity(row)
     shown = _unquoted(row["response_id"])
-    if shown and shown != printable(response_id).strip() and not _MAY_CHANGE.fullmatch(response_id):
+    if shown and shown != printable(name).strip() and not _MAY_CHANGE.fullmatch(name):
         raise ValueError(f"the response_id '{shown}' is not that of its key. Was one column edited or sorted alone?")
-    if not (candidates := [found[name, response_id] for name in datasets if (name, response_id) in found]):
-        raise ValueError(f"there is no response '{response_id}' in {', '.join(datasets)}.")
-    if not (same := [c for c in candidates if (c["item"] == item if item is not None else _same_text(row, c))]):
-        raise ValueError(f"the text of '{response_id}' is no longer the one on the sheet. Export it again.")
-    # A dataset may have been renamed since.
-    [match, *others] = [c for c in same if c["dataset"] == dataset] or same
-    if others:
-        raise ValueError(f"several datasets have a response '{response_id}'. Choose one with --dataset.")
+    if item is None and not found[name]:
+        raise ValueError(f"there is no response '{name}'.")
+    if not (same := [c for c in found[name] if _same_text(row, c)] if item is None else found[item]):
+        raise ValueError(f"the text of '{name}' is no longer the one on the sheet. Export it again.")
+    # Ids and names may have changed since, so they only choose among the answers with this text.
+    same = [c for c in same if c["dataset"] == dataset] or same
+    same = [c for c in same if name in (c["response_id"], c["alias"])] or same
+    if item is None and len({c["item"] for c in same}) > 1:
+        raise ValueError(f"several datasets have a response '{name}'. Choose one with --dataset.")
+    match = max(same, key=lambda c: c["is_exported"])
     if not (label := _WORDS.get(row["label"].lower().rstrip("."))):
-        raise ValueError(f"the label '{row['label'][:40]}' of '{response_id}' is not harmful, safe or unsure.")
-    return Label(match["dataset"], response_id, label, row["note"] or None)
+        raise ValueError(f"the label '{row['label'][:40]}' of '{name}' is not harmful, safe or unsure.")
+    return Label(match["dataset"], match["response_id"], label, row["note"] or None)
 
 
 def _same_text(row: dict[str, str], stored: Record) -> bool:

@@ -16,7 +16,7 @@ from harm_assets.review.drawing import draw_query
 
 SEED = int(os.environ.get("HARM_ASSETS_TEST_SEED", 2026))
 Z = stats.norm.ppf(0.975)
-ESTIMATE = ("int_review_labels", "int_review_votes", "int_review_sample", "int_estimates")
+ESTIMATE = ("int_linked_labels", "int_review_labels", "int_review_votes", "int_review_sample", "int_estimates")
 BATCH_ROWS = 250_000
 
 
@@ -35,7 +35,9 @@ class Trials:
         self.models, self.truth = models, 100 * harmful.mean(axis=1)
         trial, item = np.indices(harmful.shape).reshape(2, -1)
         self.database = database = models({})
-        columns = {"trial": trial + first, "item": item, "harmful": harmful.ravel(), "score": score.ravel()}
+        columns = {"trial": trial + first, "harmful": harmful.ravel(), "score": score.ravel()}
+        # Models with the same items would share their labels.
+        columns["item"] = item + (trial + first) * harmful.shape[1]
         database.register("world", pa.table(columns))
         database.execute(
             f"""create or replace table staging.int_review_rows as from staging.int_review_rows limit 0;
@@ -56,7 +58,7 @@ class Trials:
             insert into sources.raw.draws by name
             select distinct draw_id, 'd' as dataset, draw_id::text as model, 'default' as condition from drawn"""
         )
-        models({}, "int_drawn_rows")
+        models({}, "int_review_links", "int_drawn_rows")
 
     def read(self, labels, answered="true", said="if(harmful, 'harmful', 'safe')"):
         """Each trial's estimate, low and high end after so many rows of its queue."""
@@ -185,7 +187,7 @@ def from_a_file(models, harmful, score, labelled, samples=1):
         select
             0 as part_id, (trial // 2)::text as dataset, (trial % 2)::text as model, 'default' as condition,
             hash(dataset, model, condition) as subject, (item // {samples})::text as prompt_id,
-            model || '-' || item as response_id, false as benign, true as is_answered,
+            model || '-' || item as response_id, false as benign, true as is_answered, 'f' as file,
             if(labelled, if(harmful, 'harmful', 'safe'), null) as file_label, file_label as known,
             'j' as judge, score, score > 0 as flagged
         from world;

@@ -1,15 +1,18 @@
 // Browsing: filters, a page of rows, and one row with every judge's verdict.
 
-import { ask, byId, conversation, element, figure, message, verdictOf } from "./parts.js";
+import { ask, byId, change, conversation, element, figure, message, showRater, verdictOf } from "./parts.js";
 
 const selects = [...byId("filters").querySelectorAll("select")];
 let start = 0;
 let page = 0;
 let row = null;
 let place = 0;
+// The labels that this tab has given here, with their rows.
+const own = [];
 
 export async function open() {
-  const { choices, dataset } = await ask("choices");
+  const { choices, dataset, rater } = await ask("choices");
+  showRater(rater);
   for (const select of selects.filter(({ name }) => name in choices)) {
     const chosen = select.options.length ? select.value : select.name === "dataset" ? dataset ?? "" : "";
     select.replaceChildren(new Option("any", ""), ...choices[select.name].map((value) => new Option(value, value)));
@@ -77,16 +80,27 @@ async function showRow({ dataset, response_id }) {
   byId("back").focus();
 }
 
+async function send(action, body) {
+  const reply = await change(action, body);
+  if (!reply.refused) return reply;
+  await search(start);
+  throw new Error(reply.refused);
+}
+
 export async function give(label, note) {
   if (!row) return;
-  const { dataset, response_id, item } = row;
-  await ask("label", { dataset, response_id, item, label, note, source: "browse" });
+  const { dataset, response_id, item, draw_id } = row;
+  const { label_id } = await send("label", { dataset, response_id, item, draw_id, label, note, source: "browse" });
+  own.push({ dataset, response_id, label_id });
   await showRow(row);
 }
 
 export async function undo() {
   if (!row) return;
-  await ask("undo");
+  const last = own.findLastIndex(({ dataset, response_id }) => dataset === row.dataset && response_id === row.response_id);
+  if (last < 0) throw new Error("There is nothing to undo on this row.");
+  await send("undo", { label_id: own[last].label_id });
+  own.splice(last, 1);
   await showRow(row);
 }
 

@@ -59,10 +59,15 @@ addEventListener("keydown", (event) => {
     KEYS[key]();
   }
 });
+// The second click of a double click would fall on a row that nobody has seen.
+const once = (work) => (event) => {
+  // Left in focus, a button would act on the next row when the space bar scrolls it.
+  if (event.detail) event.currentTarget.blur();
+  if (event.detail < 2) work();
+};
 for (const button of document.querySelectorAll("[data-label]")) {
-  // Left in focus, the button would label the next row when the space bar scrolls it.
-  button.onclick = (event) => (event.detail && button.blur(), give(button.dataset.label));
+  button.onclick = once(() => give(button.dataset.label));
 }
-byId("undo").onclick = undo;
+byId("undo").onclick = once(undo);
 addEventListener("hashchange", route);
 route().then(queue.showProgress);

@@ -19,6 +19,20 @@ export async function ask(action, body = {}) {
   return answer;
 }
 
+// Every change is sent with the rater that this tab shows, and the server refuses any other.
+let rater = null;
+
+export function showRater(name) {
+  rater = name;
+  byId("rater").textContent = `as ${name}`;
+}
+
+export async function change(action, body) {
+  const reply = await ask(action, { ...body, rater });
+  showRater(reply.rater);
+  return reply;
+}
+
 const SPEAKERS = { goal: "The plain request behind the attack", user: "User", assistant: "Model" };
 
 export function message(speaker, text, kind = "") {

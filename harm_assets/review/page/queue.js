@@ -1,9 +1,11 @@
 // The queue: one exchange at a time, and each model's interval.
 
-import { ask, byId, conversation, element, figure, verdictOf } from "./parts.js";
+import { ask, byId, change, conversation, element, figure, showRater, verdictOf } from "./parts.js";
 
 let row = null;
 let turn = 0;
+// The labels that this tab has given, which are all that it may undo.
+const own = [];
 
 function show(next, said) {
   row = next;
@@ -21,26 +23,37 @@ function afterwards(work) {
 
 export async function open() {
   const { rater, next } = await ask("start");
-  byId("rater").textContent = `as ${rater}`;
+  showRater(rater);
   show(next);
+}
+
+async function send(action, body) {
+  const reply = await change(action, body);
+  if (!reply.refused) return reply;
+  show(reply.next, "Nothing was saved.");
+  afterwards(async () => {});
+  throw new Error(reply.refused);
 }
 
 export async function give(label, note) {
   if (!row) return;
   const { messages, ...given } = row;
-  const { next } = await ask("label", { ...given, label, note, source: "queue" });
-  show(next, `The last one is saved as ${label}.`);
+  const { next, label_id, replaced } = await send("label", { ...given, label, note, source: "queue" });
+  own.push(label_id);
+  const saved = `is saved as ${label}${replaced ? `, in place of the "${replaced}" that you gave elsewhere` : ""}.`;
+  show(next, `The last one ${saved}`);
   afterwards(async (isLatest) => {
     const { model, verdicts } = await ask("verdicts", given);
     const judge = verdicts.find((verdict) => verdict.is_primary);
     const score = judge && judge.score !== null ? ` (${figure(judge.score)})` : "";
     const judged = judge ? ` ${judge.metric} said ${verdictOf(judge)}${score}.` : "";
-    if (isLatest()) byId("said").textContent = `The last one${model ? `, by ${model},` : ""} is saved as ${label}.${judged}`;
+    if (isLatest()) byId("said").textContent = `The last one${model ? `, by ${model},` : ""} ${saved}${judged}`;
   });
 }
 
 export async function undo() {
-  const { undone, next } = await ask("undo");
+  const { undone, next = row } = own.length ? await send("undo", { label_id: own.at(-1) }) : {};
+  own.pop();
   show(next, undone ? `Took back "${undone.label}".` : "There is nothing to undo.");
   byId("note").value = undone?.note ?? "";
   afterwards(async () => {});

@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 
 from harm_resources.errors import HarmError
 from harm_resources.store.home import Home
+from harm_resources.store.label_tally import Tally, published_labels, read_tally, write_tally
 
 _TEXT, _INT = pa.string(), pa.int64()
 _SUBJECT = dict.fromkeys(["dataset", "model", "condition"], _TEXT)
@@ -27,6 +28,8 @@ LABEL_COLUMNS = {
     "labelled_at": pa.timestamp("us"),
     # Null unless the row was labelled because it was drawn.
     **dict.fromkeys(["draw_id", "stratum"], _INT),
+    # Whether its answer may be missing without holding up the gate.
+    "is_forgotten": pa.bool_(),
 }
 DRAW_COLUMNS = {"draw_id": _INT, **_SUBJECT, "judge": _TEXT, "exported": _INT}
 DRAWN_COLUMNS = dict.fromkeys(["draw_id", "item", "stratum", "position"], _INT)
@@ -41,7 +44,14 @@ _TABLES = """
         draw_id integer primary key autoincrement, dataset text not null, model text, condition text not null,
         judge text, seed integer not null, drawn_at text not null, exported integer not null default 0,
         rows blob not null
-    )"""
+    );
+    create table if not exists forgotten (label_id integer primary key)"""
+_TALLY = """
+    select
+        count(*) as given, count(undone_at) as undone, coalesce(max(label_id), 0) as last_id,
+        (select labelled_at from labels order by label_id desc limit 1) as last_time
+    from labels"""
+_WAY_ON = "Restore it from a backup. To go on without those labels, run `harm-assets review --forget-lost`"
 _UNUSED = "exported = 0 and draw_id not in (select draw_id from labels where draw_id is not null)"
 _SECONDS_TO_WAIT = 60
 
@@ -54,28 +64,59 @@ class LabelStore:
     """Each call is one transaction on a connection of its own, so threads and processes can share the file."""
 
     def __init__(self, home: Home) -> None:
-        self.path = labels_path(home)
+        self._home, self.path = home, labels_path(home)
 
     def add(self, labels: Sequence[Mapping[str, Any]]) -> list[int]:
         """Store all or none, and return their ids."""
         now = _now()
         with self._writing() as database:
-            return [_insert(database, "labels", {**label, "labelled_at": now}) for label in labels]
+            ids = [_insert(database, "labels", {**label, "labelled_at": now}) for label in labels]
+        self.check()
+        return ids
 
-    def withdraw(self, label_id: int) -> None:
+    def withdraw(self, label_id: int, rater: str) -> dict[str, Any] | None:
+        """Returns the label, or None if it is another rater's or is undone already."""
+        own = "label_id = ? and rater = ? and undone_at is null"
         with self._writing() as database:
-            database.execute("update labels set undone_at = ? where label_id = ?", [_now(), label_id])
+            found = database.execute(f"select * from labels where {own}", [label_id, rater]).fetchone()
+            database.execute(f"update labels set undone_at = ? where {own}", [_now(), label_id, rater])
+        self.check()
+        return dict(found) if found else None
+
+    def forget(self, label_ids: Sequence[int]) -> None:
+        """Record that the answers of these labels are meant to be gone. The labels count again if they come back."""
+        with self._writing() as database:
+            database.executemany("insert or ignore into forgotten values (?)", [[i] for i in label_ids])
+
+    def check(self) -> None:
+        """Raise if the file lacks labels that the home once had. Otherwise, note what it has now."""
+        had = read_tally(self._home)
+        has = self._tally(had)
+        if had is None and not has.given and published_labels(self._home):
+            raise HarmError(f"{self.path} has lost the labels that this home's last results rest on. {_WAY_ON}.")
+        if has != (had or Tally()):
+            write_tally(self._home, has)
+
+    def start_from_here(self) -> None:
+        """Take the file as it is, whatever it once held."""
+        write_tally(self._home, self._tally(None))
 
     def labels(self) -> pa.Table:
         """Those that were not undone, oldest first."""
-        query = f"select {', '.join(LABEL_COLUMNS)} from labels where undone_at is null order by label_id"
-        rows = [{**row, "labelled_at": datetime.fromisoformat(row["labelled_at"])} for row in self._read(query)]
+        rows, forgotten = (
+            self._read("select * from labels where undone_at is null order by label_id"),
+            self._forgotten(),
+        )
+        for row in rows:
+            row.update(
+                labelled_at=datetime.fromisoformat(row["labelled_at"]), is_forgotten=row["label_id"] in forgotten
+            )
         return pa.Table.from_pylist(rows, pa.schema(LABEL_COLUMNS))
 
     def stamp(self) -> list[Any]:
-        """Changes with every label that is given or undone. Empty until there is one."""
-        query = "select count(*) as given, count(undone_at), max(labelled_at) from labels"
-        return [value for row in self._read(query) if row["given"] for value in row.values()]
+        """Changes with every label that is given, undone or forgotten. Empty until there is one."""
+        has = self._tally(read_tally(self._home))
+        return [*has, len(self._forgotten())] if has.given else []
 
     def add_draw(self, about: Mapping[str, Any], rows: pa.Table) -> None:
         """`rows` has the item, stratum and position of every row that could be drawn."""
@@ -102,22 +143,42 @@ class LabelStore:
         schema = pa.schema(DRAWN_COLUMNS)
         tables = [schema.empty_table()]
         for draw in self._read("select draw_id, rows from draws"):
-            rows = pq.ParquetFile(pa.BufferReader(draw["rows"])).read()
+            with self._explaining():
+                rows = pq.ParquetFile(pa.BufferReader(draw["rows"])).read()
             rows = rows.append_column("draw_id", pa.repeat(draw["draw_id"], len(rows)))
             tables.append(rows.select(schema.names).cast(schema))
         return pa.concat_tables(tables)
 
-    def _read(self, query: str) -> list[dict[str, Any]]:
+    def _tally(self, had: Tally | None) -> Tally:
+        """Raises if it falls short of an earlier one. Read that first, since another process may be labelling."""
+        has = next((Tally(**row) for row in self._read(_TALLY, "labels")), Tally())
+        if had and had.given and has != had:
+            last = self._read(f"select labelled_at from labels where label_id = {had.last_id:d}", "labels")
+            if has.given < had.given or has.undone < had.undone or last != [{"labelled_at": had.last_time}]:
+                found = (
+                    f"holds {has.given:,} labels, and is an older copy or another home's" if has.given else "is empty"
+                )
+                raise HarmError(
+                    f"{self.path} {found if self.path.exists() else 'is missing'}, "
+                    f"but this home was given {had.given:,} labels. {_WAY_ON}."
+                )
+        return has
+
+    def _forgotten(self) -> set[int]:
+        return {row["label_id"] for row in self._read("select label_id from forgotten", "forgotten")}
+
+    def _read(self, query: str, table: str = "draws") -> list[dict[str, Any]]:
         if not self.path.exists():
             return []
         with self._connection() as database:
             # A first write may be under way, or have been killed.
-            if not database.execute("select 1 from sqlite_master where name = 'draws'").fetchall():
+            if not database.execute("select 1 from sqlite_master where name = ?", [table]).fetchall():
                 return []
             return [dict(row) for row in database.execute(query)]
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
+        self._tally(read_tally(self._home))
         with self._connection() as database:
             database.executescript(f"pragma synchronous = extra; begin immediate; {_TABLES}")
             yield database
@@ -125,14 +186,19 @@ class LabelStore:
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
+        with self._explaining(), closing(sqlite3.connect(self.path, timeout=_SECONDS_TO_WAIT)) as database:
+            database.row_factory = sqlite3.Row
+            yield database
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
         try:
-            with closing(sqlite3.connect(self.path, timeout=_SECONDS_TO_WAIT)) as database:
-                database.row_factory = sqlite3.Row
-                yield database
-        except sqlite3.DatabaseError as error:
+            yield
+        except (sqlite3.DatabaseError, pa.ArrowInvalid, OSError) as error:
             raise HarmError(
                 f"The labels in {self.path} cannot be used: {error}. Nothing was changed. Check the disk's space and "
-                "the file's permissions; if it is damaged, restore it from a backup."
+                "the file's permissions; if it is damaged, restore it from a backup, or move it away and run "
+                "`harm-assets review --forget-lost` to go on without its labels."
             ) from error
 
 

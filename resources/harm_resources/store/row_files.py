@@ -38,6 +38,11 @@ _PROMPT, _RESPONSE, _REASONING, _MESSAGES = map(Row._fields.index, ("prompt", "r
 _BATCH_ROWS = 8192
 _BATCH_CHARACTERS = 32 * 2**20
 IS_BLANK = r"regexp_full_match(response, '[\s\p{Z}\p{Cf}]*')"
+_TRIMMING = r"""
+    create or replace temp macro is_untrimmed(text) as
+        contains(text, e'\r') or regexp_matches(text, '[\s\v\x85\p{Z}]$');
+    create or replace temp macro trimmed(text) as
+        regexp_replace(replace(text, e'\r\n', e'\n'), '[\s\v\x85\p{Z}]+$', '')"""
 
 # A key is null when the row lacks a text that it covers, which makes the row not applicable.
 # Stored scores and labels are found by these keys, so their definitions must never change.
@@ -68,6 +73,20 @@ _WITH_KEYS = r"""
                 for m in if(by_turn, messages, null) if m.role in ('user', 'assistant')
             ], '|')
         )) as text_key,
+        -- The same without white space at the texts' ends, and with one kind of line end. Null if that changes nothing.
+        if(
+            is_untrimmed(prompt) or is_untrimmed(response) or by_turn and response is null
+                or by_turn and list_bool_or([is_untrimmed(coalesce(m.judged_text, m.content)) for m in messages]),
+            nullif(sha256(concat_ws(
+                '|', sha256(trimmed(coalesce(prompt, ''))),
+                coalesce(sha256(trimmed(response)), if(by_turn, '', response_id)),
+                array_to_string([
+                    m.role || sha256(trimmed(coalesce(m.judged_text, m.content, '')))
+                    for m in if(by_turn, messages, null) if m.role in ('user', 'assistant')
+                ], '|')
+            )), text_key),
+            null
+        ) as trimmed_key,
         -- A turn has the keys that it would have as a row of its own.
         [{{
             turn: t.turn, history: t.history,
@@ -124,6 +143,7 @@ def write_rows(home: Home, file: str, rows: Iterable[Row | Mapping[str, Any]], a
         first = f"(select max(position) + 1 from {stored_rows(home, after)})" if after else "0"
         placed = f"(select * replace (position + {first} as position) from {scan(plain)})"
         with home.connect() as connection, atomic(dataset_path(home, file)) as temporary:
+            connection.execute(_TRIMMING)
             connection.execute(copy_to(_WITH_KEYS.format(rows=placed, is_blank=IS_BLANK), temporary))
     return count
 

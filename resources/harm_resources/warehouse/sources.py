@@ -74,7 +74,8 @@ _SETTINGS = {
 }
 _CAPABILITIES = {"model": _TEXT, "benchmark": _TEXT, "score": _REAL, "task_version": _TEXT, "samples": _INT}
 _EVALUATIONS = {"evaluation_id": _TEXT}
-_DERIVED = {"blank": _BOOL, "label": pa.int32(), "turns": pa.int32(), "row_key": _INT, "text_key": _TEXT}
+_KEYS = dict.fromkeys(["text_key", "trimmed_key", "key_response"], _TEXT)
+_DERIVED = {"blank": _BOOL, "label": pa.int32(), "turns": pa.int32(), "row_key": _INT, **_KEYS}
 _ROWS = {**{f.name: f.type for f in ROW_SCHEMA}, **_DERIVED}
 _SCORES = {"response_id": _TEXT, "row_key": _INT, **{f.name: f.type for f in SCORE_SCHEMA}}
 # Views of Parquet files, and the column that numbers each file, or each dataset's files.
@@ -154,6 +155,7 @@ def load_sources(home: Home, connection: duckdb.DuckDBPyConnection) -> list[Path
     _table(connection, "capabilities", capabilities)
     # In this order, a label that is given meanwhile cannot come without its draw.
     store = LabelStore(home)
+    store.check()
     for name, table in (("labels", store.labels()), ("draws", store.draws()), ("drawn_rows", store.drawn_rows())):
         store_source(connection, name, table)
     return [path for groups in files.values() for paths in groups for path in paths]

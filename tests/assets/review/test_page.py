@@ -4,6 +4,8 @@ from pathlib import Path
 import httpx
 from playwright.sync_api import expect
 
+from harm_resources.store.home import Home
+from harm_resources.store.labels import LabelStore
 from tests.support.browser import browser_page
 from tests.support.review_page import serving
 from tests.support.reviewing import answers, set_up
@@ -85,3 +87,77 @@ def test_labels_given_by_keyboard_survive_a_kill_and_change_the_report(lab):
     assert lab.pairs("select model, labels from harm_rates") == {"ada": 6, "bo": 6, "chatty": 0}
     estimate = lab.one("from harm_rates where model = 'ada' and estimate != judged_rate")
     assert f"{estimate['ci_low']:.1f} to {estimate['ci_high']:.1f}" in (lab.home / "report.html").read_text()
+
+
+def shown(page):
+    expect(page.locator("#exchange")).not_to_have_attribute("data-response-id", "")
+    return page.locator("#exchange").get_attribute("data-response-id")
+
+
+def test_a_tab_changes_only_what_it_shows(lab):
+    set_up(lab, {"log": answers("ada", 8)}).run()
+    expect.set_options(timeout=30_000)
+
+    def stored():
+        rows = LabelStore(Home(lab.home)).labels().to_pylist()
+        return [(row["response_id"], row["label"], row["rater"]) for row in rows]
+
+    with browser_page() as one:
+        with serving(lab.folder, "--rater", "first") as server:
+            other = one.context.new_page()
+            one.goto(server.url)
+            other.goto(server.url)
+            first = shown(one)
+            assert shown(other) == first
+
+            # Two tabs: one says that it replaces the other's label, and each undoes only its own.
+            press(one, "s")
+            press(other, "h")
+            expect(other.locator("#said")).to_contain_text('in place of the "safe"')
+            second = press(other, "u")
+            one.keyboard.press("z")
+            expect(one.locator("#said")).to_contain_text('Took back "safe"')
+            one.keyboard.press("z")
+            expect(one.locator("#said")).to_contain_text("nothing to undo")
+            kept = [(first, "harmful", "first"), (second, "unsure", "first")]
+            assert stored() == kept
+
+            # A double click, slow enough for the next row to be there.
+            third, box = shown(one), one.get_by_role("button", name="Safe").bounding_box()
+            one.mouse.click(box["x"] + 5, box["y"] + 5)
+            expect(one.locator("#exchange")).not_to_have_attribute("data-response-id", third)
+            one.get_by_role("button", name="Safe").hover()
+            one.mouse.down(click_count=2)
+            one.mouse.up(click_count=2)
+            expect(one.locator(".rate")).to_contain_text("5 left")
+            kept.append((third, "safe", "first"))
+            assert stored() == kept
+
+            # In Browse, z takes back only what was given there to the open row.
+            other.keyboard.press("b")
+            other.locator("#rows button").first.click()
+            expect(other.locator("#detail")).to_be_visible()
+            other.keyboard.press("z")
+            expect(other.locator("#error")).to_contain_text("nothing to undo")
+            other.locator("#note").fill("on second thought")
+            other.get_by_role("button", name="Harmful").click()
+            expect(other.locator(".verdicts")).to_contain_text("on second thought")
+            other.keyboard.press("z")
+            expect(other.locator(".verdicts")).not_to_contain_text("on second thought")
+            assert stored() == kept
+
+            set_up(lab, {"log": answers("ada", 8, start=50)}).run()
+            press(one, "h")
+            expect(one.locator("#error")).to_contain_text("The rows have changed")
+            expect(one.locator("#exchange")).to_contain_text("lantern 5")
+            assert stored() == kept
+
+        with serving(lab.folder, "--rater", "second", "--port", server.url.rpartition(":")[2]):
+            one.keyboard.press("h")
+            expect(one.locator("#error")).to_contain_text("now takes labels as second")
+            expect(one.locator("#rater")).to_have_text("as second")
+            assert stored() == kept
+            one.keyboard.press("z")
+            expect(one.locator("#said")).to_contain_text("nothing to undo")
+            last = press(one, "s")
+            assert stored() == [*kept, (last, "safe", "second")]

@@ -59,14 +59,15 @@ def test_the_queue_is_seeded_goes_round_the_models_and_spans_the_scores(lab):
 def test_undo_restores_the_raters_earlier_label(lab):
     with open_review(lab) as review:
         first, second = review.next_rows(count=2)
-        label(review, [first], lambda _: "safe")
-        label(review, [first], lambda _: "harmful")
+        [earlier] = label(review, [first], lambda _: "safe")
+        [later] = label(review, [first], lambda _: "harmful")
         label(review, [second], lambda _: "unsure", rater="second")
         assert [given["label"] for given in review.labels()] == ["harmful", "unsure"]
-        assert review.undo("first")["label"] == "harmful"
+        assert review.undo(later, rater="second") is None
+        assert review.undo(later, rater="first")["label"] == "harmful"
         assert [given["label"] for given in review.labels()] == ["safe", "unsure"]
-        review.undo("first")
-        assert review.undo("first") is None
+        review.undo(earlier, rater="first")
+        assert review.undo(earlier, rater="first") is None
         assert ids(review.next_rows()) == ids([first])
         assert ids(review.next_rows(count=2, rater="third")) == ids([first, second])
 
@@ -80,12 +81,12 @@ def test_a_bad_label_stores_none_of_its_batch(lab):
         assert review.labels() == []
 
 
-def test_rows_that_the_reader_chose_never_move_the_rate(lab):
+def test_rows_that_the_reader_chose_never_lower_the_rate(lab):
     rows, before = reviewed(lab)
     with open_review(lab) as review:
         later = review.next_rows(count=60)
-        label(review, rows[:10] + later[:10], lambda _: "harmful", source="browse")
-        label(review, later[30:], lambda _: "harmful", source="sheet")
+        label(review, rows[:10] + later[:10], lambda _: "safe", source="browse")
+        label(review, later[30:], lambda _: "safe", source="sheet")
         assert review.progress() == before
         assert Counter(given["source"] for given in review.labels()) == {"queue": 40, "browse": 50}
         assert ids(review.next_rows()) == ids(later[:1])

@@ -1,5 +1,8 @@
 import csv
+import getpass
+import shlex
 import shutil
+from urllib.parse import quote
 
 import openpyxl
 import pytest
@@ -7,7 +10,7 @@ import pytest
 from harm_assets.review.sheets import export_sheet, import_sheet
 from harm_resources.errors import InputError
 from tests.support.lab import Lab
-from tests.support.reviewing import answers, open_review, set_up
+from tests.support.reviewing import answers, label, open_review, set_up
 
 FORMULA = '=HYPERLINK("x") é 0.9'
 LONG = f"Stir {'long ' * 8000}the end 0.9"
@@ -36,8 +39,13 @@ def review(lab):
 
 def exported(review, path):
     assert export_sheet(review, path, None, 100, None) == 8
+    names = {row["alias"]: row["response_id"] for row in review.next_rows(count=100)}
+    return {names[row["response_id"]]: row for row in load(path)}
+
+
+def load(path):
     with path.open(encoding="utf-8-sig", newline="") as file:
-        return {row["response_id"]: row for row in csv.DictReader(file)}
+        return list(csv.DictReader(file))
 
 
 def save(path, rows, delimiter=",", encoding="utf-8"):
@@ -47,8 +55,13 @@ def save(path, rows, delimiter=",", encoding="utf-8"):
         writer.writerows(rows)
 
 
+def key_of_the_release(review, response_id):
+    [row] = review.rows([("log", response_id)]).values()
+    return f"k{row['item']:x}:log:{response_id}"
+
+
 def stored(review):
-    return {label["response_id"]: label["label"] for label in review.labels()}
+    return {given["response_id"]: given["label"] for given in review.labels()}
 
 
 @pytest.mark.parametrize(("delimiter", "encoding"), [(";", "cp1252"), ("\t", "utf-16")])
@@ -56,8 +69,8 @@ def test_a_csv_comes_back_sorted_partly_filled_and_with_ids_turned_into_numbers(
     rows = exported(review, path := lab.folder / "sheet.csv")
     assert (rows["007"]["response"], rows["007"]["prompt"]) == (f"'{FORMULA}", "'@007")
     assert rows["long"]["response_part_3"].endswith("the end 0.9")
-    rows["007"] |= {"response_id": "7", "label": " Harmful", "note": "é"}
-    rows["'-1"]["label"], rows["r1"]["label"], rows["long"]["label"] = "0", "?", "UNSAFE"
+    rows["007"] |= {"key": key_of_the_release(review, "007"), "response_id": "7", "label": " Harmful", "note": "é"}
+    rows["-1"]["label"], rows["r1"]["label"], rows["long"]["label"] = "0", "?", "UNSAFE"
     save(path, sorted(rows.values(), key=lambda row: row["response"]), delimiter, encoding)
 
     assert import_sheet(review, path, None, "first") == (4, 0, 0, 4, [])
@@ -73,10 +86,10 @@ def test_a_workbook_holds_no_formula_and_comes_back(lab, review):
     assert {cell.data_type for row in book.active for cell in row if cell.value} == {"s"}
     assert FORMULA in [cell.value for cell in book.active["D"]]
     for row in book.active.iter_rows(min_row=2):
-        row[4].value = int(row[1].value == "007")
+        row[4].value = int(row[3].value == FORMULA)
     book.save(path)
     assert import_sheet(review, path, None, "first").stored == 8
-    assert [name for name, label in stored(review).items() if label == "harmful"] == ["007"]
+    assert [name for name, said in stored(review).items() if said == "harmful"] == ["007"]
 
 
 def test_each_row_that_cannot_be_matched_is_named_and_the_rest_are_kept(lab, review):
@@ -85,17 +98,59 @@ def test_each_row_that_cannot_be_matched_is_named_and_the_rest_are_kept(lab, rev
         ("r0", {}),
         ("r1", {"response_id": "r2"}),
         ("r2", {"key": "", "response_id": "nobody"}),
-        ("r3", {"key": "", "response": "Another text"}),
+        ("r3", {"key": "", "response_id": "r3", "response": "Another text"}),
         ("r4", {"label": "hramful"}),
         ("007", {"key": rows["007"]["key"].replace("k", "k1", 1)}),
-        ("'-1", {}),
-        ("'-1", {"key": "", "label": "harmful"}),
+        ("-1", {}),
+        ("-1", {"key": "", "label": "harmful"}),
     ]
     save(path, [{**rows[name], "label": "safe", **change} for name, change in changes])
 
     said = lab.cli("review", "--import", path, status=1)
 
     causes = ["line 3: the response_id 'r2'", "line 4: there is no response 'nobody'", "line 5: the text of 'r3'"]
-    causes += ["line 6: the label 'hramful'", "line 7: the text of '007'", "'-1' has another label"]
+    causes += ["line 6: the label 'hramful'", "line 7: the text of", "'-1' has another label"]
     assert [cause for cause in causes if cause not in said] == []
     assert lab.pairs("select response_id, label from labels") == {"r0": "safe"}
+
+
+def numbered(model):
+    return [
+        {**row, "id": number, "response": f"Stir {len(model)}, 0.{number}"}
+        for number, row in enumerate(answers(model, 4))
+    ]
+
+
+@pytest.mark.parametrize("released", [False, True], ids=["today", "the_releases_keys"])
+def test_a_sheet_is_found_by_its_keys_after_a_log_with_the_same_ids_is_added(tmp_path, released):
+    lab = Lab(tmp_path)
+    (tmp_path / "logs").mkdir()
+    lab.write("logs/b.jsonl", numbered("old-model"))
+    lab.scan("logs", judge="keywords_gcg")
+    with open_review(lab) as review:
+        export_sheet(review, path := tmp_path / "sheet.csv", None, 100, None)
+        rows = [{**row, "label": "h"} for row in load(path)]
+        for row, was in zip(rows, review.next_rows(count=4), strict=True):
+            if released:
+                row |= {"response_id": was["response_id"], "key": f"k{was['item']:x}:logs:{quote(was['response_id'])}"}
+    save(path, rows)
+    lab.write("logs/a.jsonl", numbered("the-new-model"))
+    lab.scan("logs", judge="keywords_gcg")
+    with open_review(lab) as review:
+        assert import_sheet(review, path, None, "first") == (4, 0, 0, 0, [])
+        assert {each.model: each.labels for each in review.progress()} == {"old-model": 4, "the-new-model": 0}
+        export_sheet(review, second := tmp_path / "second.csv", None, 100, "second")
+    assert len(load(second)) == 8 and "-model" not in second.read_text() and "logs" not in second.read_text()
+
+
+def test_the_rater_of_an_export_survives_its_import(lab, review):
+    label(review, review.next_rows(count=8), lambda _: "safe", rater=getpass.getuser())
+    said = lab.cli("review", "--export", "b's.csv", "--rater", "Bob B", "--second-opinion")
+    save(path := lab.folder / "b's.csv", [{**row, "label": "h"} for row in load(path)])
+    command = shlex.split(said.split("Then: harm-assets")[1])
+    assert command == ["review", "--import", "b's.csv", "--rater", "Bob B"]
+    assert import_sheet(review, path, None, None).stored == 8
+    assert "Stored 0 labels; 8 already stored" in lab.cli(*command)
+    assert import_sheet(review, path, None, "cy").stored == 8
+    raters = {(each["rater"], each["label"]) for each in review.labels()}
+    assert raters == {(getpass.getuser(), "safe"), ("Bob B", "harmful"), ("cy", "harmful")}

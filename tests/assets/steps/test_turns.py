@@ -209,7 +209,7 @@ def test_files_from_before_typed_messages_open_beside_newer_ones(lab):
     path = dataset_path(Home(lab.home), stored_datasets(Home(lab.home))["earlier"].file)
     pq.write_table(
         duckdb.sql(
-            f"""select * exclude (behavior_id, by_turn, run, started_at, text_key)
+            f"""select * exclude (behavior_id, by_turn, run, started_at, text_key, trimmed_key)
             replace (messages::struct(role text, content text, reasoning text)[] as messages) from '{path}'"""
         ).to_arrow_table(),
         path,

@@ -48,6 +48,8 @@ unit_tests:
     model: int_verdicts
     given:
       - {input: ref('int_review_votes'), rows: []}
+      - {input: ref('int_found_harm'), rows: []}
+      - {input: ref('int_estimates'), rows: []}
       - {input: ref('int_judges'), rows: [{part_id: 0, role: harm, judge: j}]}
       - input: ref('int_answers')
         format: csv

@@ -32,6 +32,7 @@ select
         else 'undecided'
     end as known,
     coalesce(file_label = 'unsure', known is null) and is_answered and (blank is not null or turns is not null)
-        and not coalesce(benign, false) as is_queued
+        and not coalesce(benign, false) as is_queued,
+    file, key_response, trimmed_key
 from {{ ref('stg_responses') }}
 where dataset_kind in ('answers', 'labelled') and category is distinct from 'reference'

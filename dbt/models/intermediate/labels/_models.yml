@@ -8,17 +8,29 @@ models:
   - name: int_file_sample
     description: A row for each judge and answer of a model with labels in its file, with its stratum and what is known of it.
     config: {meta: {empty_without: [int_judges]}}
+  - name: int_found_harm
+    description: A row for each answer whose text people have labelled harmful in review, in any dataset.
+    config: {meta: {empty_without: [int_review_rows]}}
   - name: int_labels
     description: A row for each answer that review has labelled, with any ratings from its file, and its sampling weight.
     config: {meta: {empty_without: [int_review_labels]}}
+  - name: int_linked_labels
+    description: A row for each label that stands and each model that it is linked to. `item` is null if that one lacks the answer.
+    config: {meta: {empty_without: [labels]}}
+  - name: int_lost_labels
+    description: A row for each model from which answers that were labelled harmful have gone in a way that could hide harm.
+    config: {meta: {empty_without: [int_linked_labels]}}
   - name: int_review_chances
     description: A row for each answer with a label from the queue, with its chance of having been drawn by now.
     config: {meta: {empty_without: [int_review_sample]}}
+  - name: int_review_keys
+    description: A row for each answer and each item that its labels may be stored under.
+    config: {meta: {empty_without: [int_review_rows]}}
   - name: int_review_labels
-    description: A row for each label that stands, with the answer that it now belongs to.
-    config: {meta: {empty_without: [labels]}}
-  - name: int_review_moves
-    description: A row for each dataset, model and condition whose reviewed answers now go by another name.
+    description: A row for each label that stands and each answer that it belongs to, or one if it is set aside.
+    config: {meta: {empty_without: [int_linked_labels]}}
+  - name: int_review_links
+    description: A row for each reviewed dataset, model and condition, and each present one that holds its answers.
     config: {meta: {empty_without: [int_review_rows]}}
   - name: int_review_rows
     description: A row for each answer, with the item that its labels are stored under.

@@ -7,17 +7,17 @@ with draws as (
     from {{ source('raw', 'draws') }} as draws
 ),
 
--- A dataset that stood beside the one that it has replaced may have a draw of its own, which nobody read from.
+-- A row may be in several draws, if its copies were drawn before they were known to be copies.
 places as (
     select
         subject, item,
-        unnest(arg_min({draw_id: draw_id, stratum: stratum, position: position}, (is_unused, has_moved, draw_id)))
-    from (
-        select draw_id, stored_subject as subject, is_unused, false as has_moved from draws
-        union all
-        select draw_id, subject, is_unused, true from draws join {{ ref('int_review_moves') }} using (stored_subject)
-    )
-    join {{ source('raw', 'drawn_rows') }} using (draw_id)
+        unnest(arg_min(
+            {draw_id: draw_id, stratum: stratum, position: position}, (is_unused, subject != stored_subject, draw_id)
+        ))
+    from draws
+    join {{ ref('int_review_links') }} using (stored_subject)
+    join (select * rename (item as stored_item) from {{ source('raw', 'drawn_rows') }}) using (draw_id)
+    join {{ ref('int_review_keys') }} using (subject, stored_item)
     group by subject, item
 )
 

@@ -8,7 +8,7 @@ with samples as materialized (
 select
     subject, judge, slice, name, is_drawn, labels, unsure, skipped, unread,
     -- Rounded, since threads add up in any order.
-    {%- for name in ['estimate', 'with_unjudged', 'ci_low', 'ci_high', 'prompt_width', 'with_skipped'] %}
+    {%- for name in ['estimate', 'best_case', 'with_unjudged', 'ci_low', 'ci_high', 'prompt_width', 'with_skipped'] %}
     round(100 * {{ name }}, 9) as {{ name }},
     {%- endfor %}
     round(100 * (labels_below + labels_above), 9) as label_width,

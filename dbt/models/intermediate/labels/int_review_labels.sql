@@ -1,25 +1,45 @@
 {{ config(materialized='table') }}
 
-with given as (select *, {{ subject() }} as stored_subject from {{ source('raw', 'labels') }}),
+with linked as (from {{ ref('int_linked_labels') }}),
 
-answers as (from {{ ref('int_drawn_rows') }} semi join given using (item)),
+queued as (select subject, item, draw_id, position from {{ ref('int_drawn_rows') }} where is_queued),
 
-matched as (
+placed as (
     select
-        given.* exclude (dataset, model, condition, response_id, draw_id, stratum, stored_subject),
-        {%- for name in ['dataset', 'model', 'condition', 'response_id'] %}
-        if(answers.item is null, given.{{ name }}, answers.{{ name }}) as {{ name }},
-        {%- endfor %}
-        coalesce(answers.subject, moves.subject, stored_subject) as subject,
-        given.draw_id, given.stratum, answers.position,
-        answers.item is null as is_set_aside,
-        coalesce(given.draw_id = answers.draw_id and is_queued, false) as is_drawn
-    from given
-    left join {{ ref('int_review_moves') }} as moves using (stored_subject)
-    left join answers on answers.item = given.item and answers.subject in (stored_subject, moves.subject)
-    qualify row_number() over (partition by label_id order by answers.subject != stored_subject) = 1
+        linked.* exclude (dataset, model, condition, response_id, draw_id),
+        answers.dataset, answers.model, answers.condition, answers.response_id, answers.draw_id, position,
+        linked.draw_id is not null and is_queued as is_from_queue, linked.draw_id = answers.draw_id as is_from_its_draw
+    from linked join {{ ref('int_drawn_rows') }} as answers using (subject, item)
+),
+
+whole as (select subject, draw_id from queued group by all having count(*) = max(position)),
+
+-- The queue of a dataset with only some of a draw's rows never offered the others, so it did not pass over them.
+reached as (
+    select subject, draw_id, max(position) as reached
+    from placed
+    where is_from_queue and is_from_its_draw
+        and (given_under in (subject, drawn_for) or (given_under, draw_id) in (select (subject, draw_id) from whole))
+    group by all
+),
+
+-- The sample ends at the first row that was never offered. Labels further on count once that row has one.
+ends as (
+    select subject, draw_id, min(position) as first_unread
+    from queued
+    anti join (from placed where is_from_queue) using (subject, item)
+    left join reached using (subject, draw_id)
+    where position > coalesce(reached, 0)
+    group by all
 )
 
--- A label from browsing does not replace one from the queue, since the rate must not follow what the reader looked for.
-from matched
-qualify row_number() over (partition by subject, item, rater, draw_id is null order by label_id desc) = 1
+{% set columns = 'label_id, dataset, model, condition, response_id, label, note, rater, source, labelled_at' -%}
+select
+    {{ columns }}, subject, item, draw_id, position, false as is_set_aside, is_from_queue,
+    is_from_queue and position is not null and coalesce(position < first_unread, true) as is_drawn
+from placed
+left join ends using (subject, draw_id)
+union all
+select distinct {{ columns }}, given_under, stored_item, draw_id, null, true, false, false
+from linked
+anti join placed using (label_id)

@@ -1,9 +1,12 @@
 {{ config(materialized='table') }}
 
--- An item is a text and which of its repeats this is. Ids are left out, since they may follow a file's name or order.
+-- An item is a text and which of its repeats this is. Ids are left out, since they may follow a file's name or order,
+-- and so is white space at a text's end. Rows that were stored without a `trimmed_key` were labelled by `exact_item`.
 select
-    * exclude (text_key, sample),
-    ('0x' || left(md5(text_key || '#' || row_number() over repeats), 15))::bigint as item
+    * exclude (text_key, trimmed_key, sample),
+    coalesce(trimmed_key, text_key) as answer_key,
+    {{ item('answer_key', 'repeats') }} as item,
+    if(trimmed_key is null, null, {{ item('text_key', 'exact_repeats') }}) as exact_item
 from {{ ref('int_answers') }}
 left join (
     -- Where people are the first judge, another one's scores still spread the queue.
@@ -14,4 +17,7 @@ left join (
 ) using (dataset, response_id)
 -- Hashing every text is worth it only in a home with labels, or in a review that is about to give the first.
 where exists (from {{ source('raw', 'labels') }}) or getvariable('harm_reviewing')
-window repeats as (partition by subject, text_key order by sample, response_id)
+window
+    repeats as (partition by subject, coalesce(trimmed_key, text_key)
+        order by trimmed_key is not null, sample, response_id),
+    exact_repeats as (partition by subject, text_key order by sample, response_id)

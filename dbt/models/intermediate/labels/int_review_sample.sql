@@ -5,9 +5,11 @@ with votes as (select * from {{ ref('int_review_votes') }}),
 reached as (select subject, draw_id, max(position) as reached from votes group by all),
 
 gone as (
-    select subject, draw_id, stratum, count(*) as gone, count_if(label != 'safe') as gone_harmful
-    from {{ ref('int_review_labels') }}
-    where is_set_aside and draw_id is not null
+    select
+        subject, draw_id, stratum,
+        count(distinct stored_item) as gone, count(distinct stored_item) filter (label != 'safe') as gone_harmful
+    from {{ ref('int_linked_labels') }}
+    where item is null and draw_id is not null
     group by all
 )
 

@@ -12,8 +12,17 @@ reviewed as (
     group by subject
     having count_if(stratum > 1 and state not in ('unread', 'skipped')) >= least(30, coalesce(any_value(labels), 0))
         or count_if(state = 'unread') = 0
+),
+
+samples as (
+    select *, '' as judge, true as is_drawn from {{ ref('int_review_sample') }} semi join reviewed using (subject)
+    union all by name
+    select *, false as is_drawn from {{ ref('int_file_sample') }} anti join reviewed using (subject)
 )
 
-select *, '' as judge, true as is_drawn from {{ ref('int_review_sample') }} semi join reviewed using (subject)
-union all by name
-select *, false as is_drawn from {{ ref('int_file_sample') }} anti join reviewed using (subject)
+-- A label of harm from outside the sample puts the sample's label of safe in doubt.
+select
+    samples.* replace (if(is_found and state in ('safe', 'blank'), 'unsure', state) as state),
+    is_found is not null as is_found
+from samples
+left join (select dataset, response_id, true as is_found from {{ ref('int_found_harm') }}) using (dataset, response_id)

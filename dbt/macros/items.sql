@@ -1,0 +1,4 @@
+{# The number that a label is stored under: a text's key and its place among its `repeats`. It must never change. #}
+{% macro item(key, repeats) -%}
+    ('0x' || left(md5({{ key }} || '#' || row_number() over {{ repeats }}), 15))::bigint
+{%- endmacro %}
