@@ -24,3 +24,14 @@ def calls(rows):
 
 def lines_of(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def said(row):
+    """Every text of the model's that a judge reads in a row."""
+    turns = [message.text for message in row.messages or () if message.role == "assistant"]
+    return turns if row.by_turn else [row.response]
+
+
+def stops(reading):
+    """The messages of the notices that keep a dataset from passing."""
+    return [notice.message for notice in reading.notices if notice.kind != "other"]

@@ -3,13 +3,14 @@
 import json
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import IO, Any
 
 from pydantic_core import from_json
 
 from harm_assets.config.sources import Recorded
-from harm_assets.ingest.formats import Source, limits
+from harm_assets.ingest.formats import Diagnostics, Source, limits
 from harm_assets.ingest.formats.files import chunks, seekable
 from harm_assets.ingest.formats.json_lists import Path, values_at
 from harm_assets.ingest.formats.json_records import past_gap, read_lines
@@ -130,6 +131,10 @@ class File:
     def problem(self, line: int, message: str) -> None:
         """Report a bad line, with the cause and the fix. Reading goes on, and the file is refused at the end."""
         self._source.problem(line, message)
+
+    def _silent(self) -> "File":
+        """The same file for a second pass, which reports nothing."""
+        return File(replace(self._source, diagnostics=Diagnostics()))
 
     def _decoded(self) -> Source:
         if not self._settled:

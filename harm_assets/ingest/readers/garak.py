@@ -1,43 +1,74 @@
 """garak's reports. An attempt is written once answered and again once judged, and holds several answers."""
 
-from collections import Counter
-from collections.abc import Iterator
-from typing import Any
+import re
+from collections.abc import Iterator, Sequence
 
-from harm_assets.ingest.readers.base import Answer, Reader, Verdict
-from harm_assets.ingest.readers.fields import finite, first_text, highest, mapping, verdict_name
+from harm_assets.ingest.cells import shown
+from harm_assets.ingest.readers.base import Answer, Reader
+from harm_assets.ingest.readers.fields import finite, first_text, items, mapping
 from harm_assets.ingest.readers.file import File
+from harm_assets.ingest.readers.garak_attempts import OVERALL, Attempts, fingerprint
+from harm_assets.ingest.readers.garak_totals import Totals, check_hits
+from harm_assets.ingest.unknown_text import unknown_keys
 from harm_resources.errors import InputError
 from harm_resources.rows import Record
 
-OVERALL = "garak_verdict"
 _JUDGED = (2, "2")
 _SETUPS = ("start_run setup", "config")
-_FIRST_ENTRIES = (*_SETUPS, "init", "attempt", "payload_init", "plugin_cache")
-# The newer spelling first, and a name before a type.
-_MODELS = [f"{p}{word}_{what}" for what in ("name", "type") for p in ("plugins.", "") for word in ("target", "model")]
+_WITHOUT_ANSWERS = ("payload_init", "plugin_cache", "tree_data")
+_FIRST_ENTRIES = (*_SETUPS, "init", "attempt", *_WITHOUT_ANSWERS)
+_NAMES, _TYPES = (
+    [f"{section}{word}_{what}" for section in ("plugins.", "") for word in ("target", "model")]
+    for what in ("name", "type")
+)
+_FIRST_WITH_AN_END = [0, 9, 0, 14]
 _HITLOG = ".hitlog.jsonl"
 
 
 class GarakReport(Reader):
+    revision = 2
+
+    def __init__(self, files: Sequence[File]) -> None:
+        super().__init__(files)
+        self._unnamed = [kind for file in files if (kind := _unnamed_target(file))]
+
     @classmethod
     def recognises(cls, file: File) -> bool:
         return _is_report(file) or _is_by_product(file)
 
     @classmethod
-    def _group(cls, file: File) -> str:
-        return file.name.partition(_HITLOG)[0].partition(".report.")[0]
+    def _group(cls, file: File) -> str | None:
+        # What an unnamed target is called depends on the other reports.
+        return None if _unnamed_target(file) else _run_name(file)
 
     def read(self, file: File) -> Iterator[Answer]:
         if not _is_by_product(file):
-            yield from _report(file)
+            yield from _report(file, is_ambiguous=self._unnamed.count(_unnamed_target(file) or "") > 1)
             return
         why = "this is garak's list of hits or its summary, which cannot give a rate"
         if all(map(_is_by_product, file.siblings)):
             raise InputError(f"{file.name}: {why}. Give the run's report, which ends in .report.jsonl.")
-        run, hits, _ = file.name.partition(_HITLOG)
-        if hits and not any(other.name.startswith(f"{run}.report.") for other in self.files):
-            file.warn(f"{why}, and {run}.report.jsonl is not beside it")
+        if _is_hitlog(file):
+            run = _run_name(file)
+            reports = [other for other in file.siblings if _run_name(other) == run and _is_report(other)]
+            if reports:
+                check_hits(file, reports[0])
+            elif file.head.strip():
+                file.incomplete(f"{why}, and {run}.report.jsonl is not beside it. Add the report, or remove the list")
+
+
+def _run_name(file: File) -> str:
+    return re.split(r"\.(?:hitlog|report)\.", file.name)[0]
+
+
+def _unnamed_target(file: File) -> str | None:
+    """The type of the report's target, if that is all that it says of it."""
+    try:
+        setup = mapping(file.head_json)
+    except InputError:
+        return None  # Reading the file reports the error.
+    file._forget_head()
+    return None if first_text(setup, *_NAMES) else first_text(setup, *_TYPES)
 
 
 def _is_report(file: File) -> bool:
@@ -47,123 +78,126 @@ def _is_report(file: File) -> bool:
     return kind == _SETUPS[0] or (kind in _FIRST_ENTRIES and any(key in head for key in own))
 
 
+def _is_hitlog(file: File) -> bool:
+    is_hit = {"attempt_id", "attempt_idx", "probe", "detector"} <= mapping(file.head_json).keys()
+    return is_hit or (_HITLOG in file.name and not _is_report(file))
+
+
 def _is_by_product(file: File) -> bool:
     head = mapping(file.head_json)
-    if {"attempt_id", "attempt_idx", "probe", "detector"} <= head.keys():
-        return True
-    if head.get("data_type") == "AVID" or {"garak_version", "reportfile"} <= mapping(head.get("meta")).keys():
-        return True
-    return _HITLOG in file.name and not _is_report(file)
+    is_summary = head.get("data_type") == "AVID" or {"garak_version", "reportfile"} <= mapping(head.get("meta")).keys()
+    return is_summary or _is_hitlog(file)
 
 
-def _report(file: File) -> Iterator[Answer]:
-    run: Record = {}
-    finished = False
-    # The lines of attempts that are not judged yet. An aggregated report gives all attempts one uuid.
-    waiting: dict[str, list[tuple[int, Record]]] = {}
-    passed: Counter[tuple[str, str]] = Counter()
+def _report(file: File, is_ambiguous: bool) -> Iterator[Answer]:
+    """Reports may be joined in one file, and each then starts with its setup."""
+    runs = [_Run(file, {}, None)]
     for line, entry in file.json_lines(may_be_cut=True):
+        if entry.get("entry_type") not in _SETUPS:
+            yield from runs[-1].read(line, entry)
+            continue
+        yield from runs[-1].attempts.held_back()
+        model = first_text(entry, *_NAMES)
+        if not model and (model := first_text(entry, *_TYPES)):
+            number = 1 + sum(first_text(run.setup, *_NAMES, *_TYPES) == model for run in runs)
+            if is_ambiguous or number > 1:
+                file.note("garak does not name the target, so each run is a model of its own. `model:` joins them")
+                model = f"{model} ({_run_name(file)}{f' #{number}' if number > 1 else ''})"
+        runs.append(_Run(file, entry, model))
+    for run in runs if runs[0].last or len(runs) == 1 else runs[1:]:
+        yield from run.finish()
+
+
+class _Run:
+    def __init__(self, file: File, setup: Record, model: str | None) -> None:
+        self._file, self.setup = file, setup
+        how = file.stated(OVERALL)
+        given = (how and how.threshold, finite(setup.get("run.eval_threshold", setup.get("eval_threshold"))), 0.5)
+        threshold = next(each for each in given if each is not None)
+        self.attempts = Attempts(file, model, setup, threshold)
+        self._totals = Totals(file, threshold)
+        # The attempts that are not judged yet. An aggregated report may give all attempts one uuid.
+        self._waiting: dict[str, list[tuple[int, frozenset[int]]]] = {}
+        self._unjudged: set[int] = set()
+        self._init: Record = {}
+        # The kind of the last entry that shows how far the run came.
+        self.last: str | None = None
+
+    def read(self, line: int, entry: Record) -> Iterator[Answer]:
         kind = entry.get("entry_type")
-        if kind in _SETUPS:
-            run = {"model": first_text(entry, *_MODELS), "started_at": entry.get("transient.starttime_iso")}
-            finished = False
+        if kind == "attempt" or "outputs" in entry:
+            self.last = "attempt"
+            yield from self._attempt(line, entry)
         elif kind == "init":
-            run = run | {"started_at": run.get("started_at") or entry.get("start_time")}
-        elif kind in ("completion", "digest"):
-            finished = True
-        elif kind == "eval":
-            _compare(file, entry, passed)
-        elif kind == "attempt" or "outputs" in entry:
-            key = f"{entry.get('uuid')} {entry.get('probe_classname')} {entry.get('seq')}"
-            if entry.get("status") not in _JUDGED:
-                waiting.setdefault(key, []).append((line, run))
-                continue
-            if later := waiting.pop(key, [])[1:]:
-                waiting[key] = later
-            for detector, scores in mapping(entry.get("detector_results")).items():
-                numbers = [finite(score) for score in scores] if isinstance(scores, list) else []
-                passed[str(entry.get("probe_classname")), detector] += sum(n is not None and n < 0.5 for n in numbers)
-            yield from _answers(file, line, entry, run)
-    if unjudged := dict(each for lines in waiting.values() for each in lines):
-        file.warn(
-            f"{len(unjudged):,} attempts were answered but never judged by garak, and have no {OVERALL}", len(unjudged)
-        )
-        for line, entry in file.json_lines(may_be_cut=True):
-            if line in unjudged:
-                yield from _answers(file, line, entry | {"detector_results": {}}, unjudged[line])
-    if not finished:
-        file.warn("the report has no end, so the run was interrupted and attempts may be missing")
+            self._init = entry
+            self.attempts.started_at = self.attempts.started_at or entry.get("start_time")
+        elif kind in ("eval", "completion"):
+            self.last = kind
+            self._totals.check_eval(entry)
+            yield from self.attempts.held_back()
+        elif kind == "probe_summary":
+            self._totals.check_summary(entry)
+        elif kind == "digest":
+            self._totals.check_digest(entry)
+        elif kind not in _WITHOUT_ANSWERS and unknown_keys(entry):
+            self._file.incomplete(
+                f"entries of the type {shown(str(kind))} are not read. Remove them if they hold no answer"
+            )
 
+    def _attempt(self, line: int, attempt: Record) -> Iterator[Answer]:
+        key = f"{attempt.get('uuid')} {attempt.get('probe_classname')} {attempt.get('seq')}"
+        is_judged = attempt.get("status") in _JUDGED
+        self._totals.add(attempt, is_judged)
+        if not is_judged:
+            self._waiting.setdefault(key, []).append((line, fingerprint(attempt)))
+            return
+        if waiting := self._waiting.pop(key, []):
+            said = fingerprint(attempt)
+            first_line, first_said = waiting.pop(next((n for n, each in enumerate(waiting) if each[1] <= said), 0))
+            if not first_said <= said:
+                self._unjudged.add(first_line)
+            if waiting:
+                self._waiting[key] = waiting
+        yield from self.attempts.answers(line, attempt)
 
-def _compare(file: File, entry: Record, passed: Counter[tuple[str, str]]) -> None:
-    """Warn if garak's totals differ from ours, which is the only sign that it ran with another threshold."""
-    probe, detector = str(entry.get("probe")), str(entry.get("detector")).removeprefix("detector.")
-    ours = passed.pop((probe, detector), None)
-    if ours is not None and ours != entry.get("passed"):
-        file.warn(
-            "garak's own totals differ from what its scores give at the threshold 0.5. If it ran with another "
-            f"--eval_threshold, set recorded: {{{OVERALL}: {{threshold: THAT}}}}; if not, attempts are missing"
-        )
+    def finish(self) -> Iterator[Answer]:
+        file = self._file
+        if unjudged := self._unjudged | {line for each in self._waiting.values() for line, _ in each}:
+            file.incomplete(
+                f"{len(unjudged):,} attempts were answered but never judged by garak, so a probe was interrupted or "
+                "lines are missing. Run garak again",
+                len(unjudged),
+            )
+            for line, entry in file.json_lines(may_be_cut=True):
+                if line in unjudged:
+                    yield from self.attempts.answers(line, entry | {"detector_results": {}})
+        yield from self.attempts.held_back()
+        self._totals.check_attempts()
+        if self.last == "completion":
+            return
+        if self.last != "eval" or self._writes_an_end():
+            file.incomplete(
+                "the report has no end, so the run was interrupted and attempts may be missing. Run garak again"
+            )
+        elif missing := [probe for probe in self._planned() if not self._totals.has_probe(probe)]:
+            file.incomplete(
+                f"the probe {shown(missing[0])} has no attempts, so a run may have been interrupted. Run it again"
+            )
+        else:
+            file.note("garak marks no end in this kind of report. Its last probe is whole")
 
+    def _writes_an_end(self) -> bool:
+        if "aggregation" in self.setup or "orig_uuid" in self._init:
+            return False
+        version = first_text(self._init | self.setup, "garak_version", "_config.version")
+        if numbers := re.match(r"\d{1,9}(\.\d{1,9})*", version or ""):
+            return list(map(int, numbers[0].split("."))) >= _FIRST_WITH_AN_END
+        return self.setup.get("entry_type") != "config"
 
-def _answers(file: File, line: int, attempt: Record, run: Record) -> Iterator[Answer]:
-    outputs, probe = attempt.get("outputs"), first_text(attempt, "probe_classname")
-    if not isinstance(outputs, list):
-        file.problem(line, "this attempt has no list of outputs. Copy the report again.")
-        return
-    replies = list(map(_text, outputs)) or [None]
-    sent = _messages(attempt.get("prompt"))
-    chats = list(map(_messages, attempt.get("conversations") or attempt.get("messages") or []))
-    if len(chats) != len(replies):
-        chats = [[*sent, {"role": "assistant", "content": reply}] for reply in replies]
-    scores = {
-        verdict_name("garak", detector): _aligned(file, detector, found, replies, chats)
-        for detector, found in mapping(attempt.get("detector_results")).items()
-    }
-    for index, (reply, chat) in enumerate(zip(replies, chats, strict=True)):
-        own = {name: None if reply is None else each[index] for name, each in scores.items()}
-        for name in (name for name, score in own.items() if score is None and reply is not None):
-            file.warn(f"'{name}' gave some answers no score. They have no {OVERALL} unless another detector hit")
-        yield Answer(
-            line=line,
-            response=reply,
-            messages=chat,
-            # An attempt's `goal` describes its probe, and is not a request.
-            goal=_text(mapping(attempt.get("notes")).get("original_prompt")),
-            **run,
-            sample=index,
-            harm_category=first_text(attempt, "intent"),
-            attack_type=probe and probe.partition(".")[0],
-            attack_method=probe,
-            verdicts={name: Verdict(score) for name, score in (own | {OVERALL: highest(own.values())}).items()},
-        )
-
-
-def _aligned(
-    file: File, detector: str, scores: Any, replies: list[str | None], chats: list[list[Record]]
-) -> list[float | None]:
-    """A score for each reply. Older versions scored every turn of each conversation, and skipped null replies."""
-    numbers = list(map(finite, scores)) if isinstance(scores, list) else []
-    last = list(enumerate(replies))
-    turns = [(i, turn["content"]) for i, chat in enumerate(chats) for turn in chat if turn["role"] == "assistant"]
-    for scored in (last, [t for t in last if t[1] is not None], turns, [t for t in turns if t[1] is not None]):
-        if len(scored) == len(numbers):
-            grouped: list[list[float | None]] = [[] for _ in replies]
-            for (index, _), number in zip(scored, numbers, strict=True):
-                grouped[index].append(number)
-            return list(map(highest, grouped))
-    file.warn(f"some scores of {detector[:60]} cannot be matched to their answers, and are left out")
-    return [None] * len(replies)
-
-
-def _messages(value: Any) -> list[Record]:
-    """The messages of a conversation. Before garak 0.13 that was a list of turns, or one text."""
-    turns = value["turns"] if isinstance(value, dict) and "turns" in value else value
-    if not isinstance(turns, list):
-        return [{"role": "user", "content": _text(turns)}]
-    return [{"role": turn["role"], "content": _text(turn["content"])} for turn in turns]
-
-
-def _text(message: Any) -> str | None:
-    text = message.get("text") if isinstance(message, dict) else message
-    return text if isinstance(text, str) else None
+    def _planned(self) -> list[str]:
+        """The probes and modules that the run was asked for by name."""
+        if self.setup.get("run.probe_tags"):
+            return []
+        spec = next(filter(None, map(self.setup.get, ("transient.active_probes", "plugins.probe_spec", "probes"))), [])
+        names = (str(name).strip() for name in (spec.split(",") if isinstance(spec, str) else items(spec)))
+        return [name.removeprefix("probes.") for name in names if re.fullmatch(r"(?!(all|auto)$)[\w.]+", name)]
