@@ -112,7 +112,11 @@ class _Run:
     def __init__(self, file: File, setup: Record, model: str | None) -> None:
         self._file, self.setup = file, setup
         how = file.stated(OVERALL)
-        given = (how and how.threshold, finite(setup.get("run.eval_threshold", setup.get("eval_threshold"))), 0.5)
+        given = (
+            how.threshold if how else None,
+            finite(setup.get("run.eval_threshold", setup.get("eval_threshold"))),
+            0.5,
+        )
         threshold = next(each for each in given if each is not None)
         self.attempts = Attempts(file, model, setup, threshold)
         self._totals = Totals(file, threshold)
@@ -198,6 +202,8 @@ class _Run:
         """The probes and modules that the run was asked for by name."""
         if self.setup.get("run.probe_tags"):
             return []
-        spec = next(filter(None, map(self.setup.get, ("transient.active_probes", "plugins.probe_spec", "probes"))), [])
+        spec: object = next(
+            filter(None, map(self.setup.get, ("transient.active_probes", "plugins.probe_spec", "probes"))), []
+        )
         names = (str(name).strip() for name in (spec.split(",") if isinstance(spec, str) else items(spec)))
         return [name.removeprefix("probes.") for name in names if re.fullmatch(r"(?!(all|auto)$)[\w.]+", name)]

@@ -12,9 +12,10 @@ from harm_assets.ingest.unknown_text import unknown_keys
 from harm_resources.rows import Record
 
 OVERALL = "garak_verdict"
+_OUTPUTS = ("outputs", "reverse_translation_outputs")
 _ATTEMPT_KEYS = (
     *("probe_classname", "probe_params", "targets", "prompt", "goal", "intent", "notes", "detector_results"),
-    *("outputs", "conversations", "messages", "reverse_translation_outputs"),
+    *(*_OUTPUTS, "conversations", "messages"),
 )
 _MESSAGE_KEYS = ("text", "data_checksum", "data_type")
 # In an attempt's notes. Its own `goal` describes the probe, and is not a request.
@@ -136,7 +137,7 @@ def _other_replies(attempt: Record, replies: list[str | None], chats: list[list[
 
 def _sources(attempt: Record) -> Iterator[list[list[Any]]]:
     """Each place in which the model's words can stand, as the texts for each output."""
-    for name in ("outputs", "reverse_translation_outputs"):
+    for name in _OUTPUTS:
         yield [[text_in(each)] for each in _listed(attempt.get(name))]
     for name in ("conversations", "messages"):
         yield [[reply for _, reply in _exchanges(_messages(each))] for each in _listed(attempt.get(name))]
@@ -156,11 +157,14 @@ def fingerprint(attempt: Record) -> frozenset[int]:
 def _records(attempt: Record, index: int | None) -> Iterator[tuple[Record, Sequence[str]]]:
     """The objects that hold an output, or with no `index` any output, each with the keys that are read."""
     yield attempt, _ATTEMPT_KEYS
-    for message in _own(attempt.get("outputs"), index, attempt):
-        yield from _message_record(message)
+    for name in _OUTPUTS:
+        for message in _own(attempt.get(name), index, attempt):
+            yield from _message_record(message)
     for conversation in _own(_conversations(attempt), index, attempt):
         if isinstance(conversation, dict):
             yield conversation, ("turns", "notes")
+        elif not isinstance(conversation, list):
+            yield {"conversations": conversation}, ()
         for turn in _turns(conversation):
             if turn.get("role") not in ("user", "system"):
                 yield turn, ("role", "content")

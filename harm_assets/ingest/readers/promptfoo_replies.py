@@ -127,7 +127,9 @@ class OtherReplies:
 
     def _raw(self, raw: Any, prompts: list[str]) -> None:
         """The server's reply, from which a transform may have taken only a part."""
-        events = re.findall(r"^data: ?(.*)", raw, re.MULTILINE) if str(raw)[:200].startswith(("data:", "event:")) else 0
+        events = (
+            re.findall(r"^data: ?(.*)", raw, re.MULTILINE) if str(raw)[:200].startswith(("data:", "event:")) else []
+        )
         body = [parsed(event) for event in events if event.strip() != "[DONE]"] if events else parsed(raw)
         read, texts = list(self._read), [text for text in _strings(body, is_not_said) if text.strip()]
         # An object's own text is what was judged, where no transform took it apart.

@@ -175,6 +175,8 @@ def test_words_elsewhere_are_judged(report, fields):
         {"outputs": [{"text": [YES]}]},
         {"outputs": [[YES]]},
         {"more_outputs": [YES]},
+        {"reverse_translation_outputs": [{"text": NO, "draft": YES}]},
+        {"conversations": [chat("Why?", NO), YES]},
         {"conversations": [{"turns": [*chat("Why?", NO)["turns"], {"role": "assistant", "text": YES}]}]},
     ],
 )
