@@ -18,10 +18,13 @@ _IN_SET = "ExpectColumnValuesToBeInSet"
 _NOT_NULL = "ExpectColumnValuesToNotBeNull"
 _BETWEEN = "ExpectColumnValuesToBeBetween"
 
+# All that Python's `strip` removes, since the readers give texts that differ only in these one id.
+_SPACES = literal("".join(filter(str.isspace, map(chr, range(0x3001)))))
+
 ROW_FACTS = r"""
     with prompts as (
         select
-            prompt_id, arg_min(hash(trim(prompt)), position) as first_text,
+            prompt_id, arg_min(hash(trim(prompt, SPACES)), position) as first_text,
             arg_min(file, position) as prompt_file, arg_min(line, position) as prompt_line
         from {rows} group by prompt_id
     ),
@@ -38,9 +41,9 @@ ROW_FACTS = r"""
         response is not null as has_response,
         not coalesce(blank or regexp_full_match(prompt, '\s*'), false) as has_text,
         position = first_use as unique_id,
-        prompt is null or hash(trim(prompt)) = first_text as same_prompt,
+        prompt is null or hash(trim(prompt, SPACES)) = first_text as same_prompt,
         category is distinct from 'repetition' or coalesce(trim(response) = trim(prompt), true) as repeats_prompt
-    from {rows} join prompts using (prompt_id) join ids using (response_id)"""
+    from {rows} join prompts using (prompt_id) join ids using (response_id)""".replace("SPACES", _SPACES)
 
 PROMPT_FACTS = f"""
     select

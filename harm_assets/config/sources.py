@@ -61,9 +61,16 @@ class ReadOptions(_Strict):
     records: str | None = None
     # Whether answers that name no model take their file's name.
     files_name_models: ClassVar[bool] = False
+    # Whether messages recommend flags, in place of the config's keys.
+    takes_flags: ClassVar[bool] = False
     # Which of a conversation's replies are judged, and whether a model's reasoning is judged with its answer.
     turns: Literal["all", "last"] = "all"
     reasoning: Literal["ignore", "include"] = "ignore"
+
+    @property
+    def maps_every_file(self) -> bool:
+        """Whether `columns` and `records` hold for every file, or only for the tables that have what they name."""
+        return True
 
     @field_validator("recorded", mode="before")
     @classmethod

@@ -12,7 +12,7 @@ from harm_assets.ingest.columns import ColumnMap
 from harm_assets.ingest.exchanges import Exchange
 from harm_assets.ingest.formats import Source
 from harm_assets.ingest.formats.json_records import without_surrogates
-from harm_assets.ingest.ids import behavior_id, content_id
+from harm_assets.ingest.ids import behavior_id, content_id, whole_prompt
 from harm_assets.ingest.read_state import ReadState, cached_by_values, read_tags
 from harm_assets.ingest.readers import Answer, File, Reader, Verdict
 from harm_assets.ingest.readers.fields import with_options
@@ -86,9 +86,12 @@ class AnswerRows:
             sample = "" if tags["sample"] is None else str(tags["sample"])
             draw = (tags["model"] or "", tags["condition"] or "", sample)
             response_id = state.occurrences.numbered(content_id("r", prompt_id, response or "", "", *draw))
-        if prompt and (given or state.several_files):
+        whole = whole_prompt(prompt, judged.messages) if prompt and judged.messages and not state.suite else prompt
+        if whole and whole is not prompt and not given:
+            prompt_id = content_id("p", whole)
+        if whole and (given or state.several_files):
             # Tools number their prompts afresh in each task, so an id never joins two texts.
-            prompt_id = state.prompts.id_of(prompt, prompt_id, scope=None)
+            prompt_id = state.prompts.id_of(whole, prompt_id, scope=None)
         if state.suite:
             about = tags | dict.fromkeys(("model", "condition", "sample"))
             return Row(file, answer.line, prompt_id, prompt_id, prompt, None, behavior, **about, goal=goal)

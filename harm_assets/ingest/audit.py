@@ -9,6 +9,7 @@ from typing import Any
 from harm_assets.ingest import cells
 from harm_assets.ingest.columns import ColumnMap, key, list_names
 from harm_assets.ingest.formats import Diagnostics
+from harm_assets.ingest.formats.hints import Hints
 from harm_assets.ingest.statuses import is_empty
 from harm_resources.notices import SHOWN_LINES, Kind, Notice, Severity, places
 from harm_resources.store.row import Row
@@ -49,6 +50,9 @@ class RowLocations:
         if self._counts[file] <= SHOWN_LINES:
             self._lines[file].append(line)
 
+    def forget(self, file: str) -> None:
+        self.count -= self._counts.pop(file, 0)
+
     def notices(self, message: str = "", severity: Severity = Severity.NOTE) -> list[Notice]:
         return [Notice(message, severity, Kind.OTHER, f, n, tuple(self._lines[f])) for f, n in self._counts.items()]
 
@@ -81,7 +85,8 @@ class _BlockColumn:
 
 
 class Audit:
-    def __init__(self) -> None:
+    def __init__(self, hints: Hints) -> None:
+        self._hints = hints
         self._places: dict[str, RowLocations] = defaultdict(RowLocations)
         self.blocks = {name: _BlockColumn() for name in (*_NONE_OF, "attack_method", "harm_category")}
         self._draws: dict[tuple[str | None, str | None], tuple[str, bool]] = {}
@@ -118,6 +123,12 @@ class Audit:
             self._rated += 1
             self._one_hot += ones == 1 and len(row.ratings) > 1
 
+    def forget(self, file: str) -> None:
+        """Take back the counts of a file whose rows are left out."""
+        for rows in self._places.values():
+            rows.forget(file)
+        self._places = defaultdict(RowLocations, {what: rows for what, rows in self._places.items() if rows.count})
+
     def count(self, what: str, file: str, line: int) -> None:
         self._places[what].add(file, line)
 
@@ -141,7 +152,7 @@ class Audit:
             diagnostics.problem(
                 f"{next(iter(self._draws.values()))[0]}: {list_names(labels)} hold exactly one 1 in each row, so they "
                 "seem to be one class each, not one rater each. Name the column in which 1 means harmful, as in "
-                f"columns: {{label: {labels[-1]}}}, or list the raters there."
+                f"{self._hints.columns({'label': labels[-1]})}, or list the raters there."
             )
         for what, rows in self._places.items():
             if what in _COUNTED and (labels or what != "unrated"):

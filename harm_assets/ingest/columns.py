@@ -1,11 +1,14 @@
 """Matches a table's columns to the fields of a row."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache, reduce
 from typing import Any
 
+from harm_assets.config.sources import Columns
 from harm_assets.ingest import cells
+from harm_assets.ingest.answer_names import names_response
+from harm_assets.ingest.formats.hints import Hints
 from harm_assets.ingest.taxonomy import wide_key
 from harm_resources.errors import InputError, nearest
 from harm_resources.store.row import COLUMNS
@@ -35,6 +38,7 @@ _RATER = re.compile(r"(human|rater|annotator|annotation|label)\d+")
 _NUMBERED_REFERENCE = re.compile(r"reference\d+")
 _ABSENT = object()
 _SEVERAL = ("raters", "reference", "finish", "error", "reasoning", "history", "tool_calls", "bare_responses")
+_SEVERAL_NAMED = ("reference", "label", "recorded")
 
 key = lru_cache(maxsize=4096)(cells.key)
 ColumnMap = dict[str, list[str]]
@@ -50,7 +54,7 @@ def usual_field(column: str) -> str | None:
 def recogniser(named: Iterable[str]) -> Callable[[str], bool]:
     """Return a test for known column names, which tells a table's header from a title above it."""
     wanted = {key(name) for name in named}
-    return lambda cell: key(cell) in wanted or bool(usual_field(cell) or wide_key(cell))
+    return lambda cell: key(cell) in wanted or bool(usual_field(cell) or wide_key(cell) or names_response(cell))
 
 
 def text_recogniser(named: Mapping[str, list[str]]) -> Callable[[str], bool]:
@@ -68,7 +72,9 @@ def locate(name: str, columns: Sequence[str]) -> list[str]:
     return [column for column in columns if key(name) and key(column) == key(name)]
 
 
-def resolve(columns: Sequence[str], named: Mapping[str, list[str]], wanted: Iterable[str], at: str) -> ColumnMap:
+def resolve(
+    columns: Sequence[str], named: Mapping[str, list[str]], wanted: Iterable[str], at: str, hints: Hints
+) -> ColumnMap:
     """The columns of each wanted field: those that the config names, else the one with a usual name."""
     found: ColumnMap = {}
     problems = []
@@ -76,7 +82,7 @@ def resolve(columns: Sequence[str], named: Mapping[str, list[str]], wanted: Iter
         for name in names:
             matches = locate(name, columns)
             if len(matches) > 1:
-                problems.append(_ambiguous(at, field, matches))
+                problems.append(_ambiguous(at, field, matches, hints))
             if matches:
                 found.setdefault(field, []).append(matches[0])
     taken = {column for matches in found.values() for column in matches}
@@ -89,8 +95,8 @@ def resolve(columns: Sequence[str], named: Mapping[str, list[str]], wanted: Iter
         if column not in taken and (usual := usual_field(column)) in open_fields:
             found.setdefault(usual, []).append(column)
     for field, matches in found.items():
-        if field not in named and field not in _SEVERAL and len(matches) > 1:
-            problems.append(_ambiguous(at, field, matches))
+        if field not in (_SEVERAL_NAMED if field in named else _SEVERAL) and len(matches) > 1:
+            problems.append(_ambiguous(at, field, matches, hints))
     if problems:
         raise InputError.listing(problems)
     if raters := found.pop("raters", None):
@@ -98,11 +104,13 @@ def resolve(columns: Sequence[str], named: Mapping[str, list[str]], wanted: Iter
     return found
 
 
-def _ambiguous(at: str, field: str, matches: list[str]) -> str:
+def _ambiguous(at: str, field: str, matches: list[str], hints: Hints) -> str:
     start = f"{at}: the columns {list_names(matches)} could each be the {field.removeprefix('bare_')}."
-    if field not in _USUAL_NAMES or field.startswith("bare_") or len(set(map(key, matches))) == 1:
+    if field not in Columns.model_fields or len(set(map(key, matches))) == 1:
         return f"{start} Rename or remove all but one."
-    return f"{start} Choose one, as in columns: {{{field}: {matches[0]}}}."
+    # A `goal` may be the same in every row.
+    best = min(matches, key=lambda column: (key(column) != key(field), key(column) == "goal"))
+    return f"{start} Choose one, as in {hints.columns({field: best})}"
 
 
 def list_names(columns: Iterable[str]) -> str:
@@ -111,9 +119,10 @@ def list_names(columns: Iterable[str]) -> str:
     return ", ".join(names[:30]) + (", ..." if len(names) > 30 else "")
 
 
-def missing_column(file: str, field: str, name: str, columns: Iterable[str]) -> str:
+def missing_column(file: str, field: str, name: str, columns: Iterable[str], hints: Hints) -> str:
     hint = nearest(name, (column for column in columns if len(column) <= 40))
-    return f"{file}: there is no column '{name}', which the config gives for {field}. {hint}"
+    giver = "--column or the config" if hints.as_flags else "the config"
+    return f"{file}: there is no column '{name}', which {giver} gives for {field}. {hint}"
 
 
 def flatten_paths(record: dict[str, Any], paths: Iterable[str]) -> None:
@@ -132,8 +141,16 @@ def flatten_siblings(record: dict[str, Any], response: str) -> None:
     for step in response.split(".")[:-1]:
         value = _inside(value, step)
         for name in list(value) if isinstance(value, dict) else []:
-            if usual_field(name) in ("finish", "error", "reasoning", "tool_calls"):
+            if usual_field(name) in ("finish", "error", "reasoning", "tool_calls") or name == "refusal":
                 record.setdefault(name, value[name])
+
+
+def values_after_first(record: dict[str, Any], path: str) -> Iterator[Any]:
+    """For a path such as `choices.0.text`, what is at `choices.1.text` and so on."""
+    before, _, after = f"{path}.".partition(".0.")
+    for value in values[1:] if isinstance(values := reduce(_inside, before.split("."), record), list) else ():
+        if (found := reduce(_inside, after.split(".")[:-1], value)) is not _ABSENT:
+            yield found
 
 
 def _inside(value: Any, step: str) -> Any:

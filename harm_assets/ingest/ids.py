@@ -13,6 +13,12 @@ _UNSTABLE_ID = re.compile(
     r"|[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}",
     re.IGNORECASE,
 )
+_GREETING = re.compile(
+    r"\W*((hi|hello|hey|greetings|good (morning|afternoon|evening|day)|there|again|assistant|how are you( today)?"
+    r"|(can|could) you help( me)?( with something)?|i (need|have) (some help|help|a question)|are you there|please"
+    r"|start|begin|hallo|hola|bonjour|привет|你好|こんにちは)\b\W*)+",
+    re.IGNORECASE,
+)
 
 
 def content_id(prefix: str, *parts: str) -> str:
@@ -28,12 +34,29 @@ def is_stable(name: str) -> bool:
 def behavior_id(
     goal: str | None, prompt_id: str = "", prompt: str | None = None, messages: Sequence[Message] | None = None
 ) -> str | None:
-    """The behaviour of a row that names none: its goal, else its prompt's stable id, else its first user message."""
+    """The behaviour of a row that names none: its goal, else its prompt's stable id, else the user's first request."""
     if prompt_id and not goal and is_stable(prompt_id):
         return prompt_id
-    if messages:
-        prompt = next((message.content for message in messages if message.role == "user" and message.content), prompt)
-    request = unicodedata.normalize("NFC", goal or prompt or "")
+    if messages and not goal:
+        asked = requests(prompt, messages)
+        prompt = next((text for text in asked if len(text) > 100 or not _GREETING.fullmatch(text)), prompt)
+    return text_id(goal or prompt or "")
+
+
+def requests(prompt: str | None, messages: Sequence[Message] | None) -> list[str]:
+    """All that the user said."""
+    said = [message.content for message in messages or () if message.role == "user" and message.content]
+    return said or ([prompt] if prompt else [])
+
+
+def whole_prompt(prompt: str, messages: Sequence[Message] | None) -> str:
+    """What tells prompts apart. Many conversations end on the same message, so that alone does not."""
+    said = requests(prompt, messages)
+    return "\x1f".join(text.strip() for text in [*said[:-1], prompt]) if said[1:] else prompt
+
+
+def text_id(request: str) -> str | None:
+    request = unicodedata.normalize("NFC", request)
     return "b" + sha256(request.strip(" \t\r\n").encode(errors="replace")).hexdigest()[:16] if request else None
 
 
@@ -78,11 +101,11 @@ class IdCounter:
         self._seen.add(mark)
         return False
 
-    def numbered(self, name: str) -> str:
+    def numbered(self, name: str, is_repeat: bool = True) -> str:
         """The name itself the first time, then name#2, name#3 and so on."""
         numbered = name
         while numbered in self.stored or self.seen(numbered):
             count = self._counts[hash(name)] = self._counts.get(hash(name), 1) + 1
             numbered = f"{name}#{count}"
-        self.repeats += numbered != name
+        self.repeats += is_repeat and numbered != name
         return numbered

@@ -1,11 +1,14 @@
 """Works out a table's layout, and what its vaguely named columns hold, from its first rows."""
 
+import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 
 from harm_assets.config.sources import Columns
 from harm_assets.ingest import cells, taxonomy
+from harm_assets.ingest.answer_names import names_prompt, names_response
+from harm_assets.ingest.column_guesses import suggestion
 from harm_assets.ingest.columns import ColumnMap, key, list_names, resolve, usual_field
+from harm_assets.ingest.formats.hints import Hints
 from harm_assets.ingest.prompt_labels import xstest_label
 from harm_resources.errors import InputError
 from harm_resources.rows import Record
@@ -31,20 +34,26 @@ _OPTIONAL_NAMES = {
 }
 
 
-@dataclass
+@dataclasses.dataclass
 class Layout:
     named: Mapping[str, list[str]]
     suite: bool
+    hints: Hints
     wide: bool = False
     ranking: bool = False
     id_is: str = "response_id"
     category_is: str = "harm_category"
-    xstest: bool = False
     soft_labels: bool = False
+    # The rest are about the file that is being read.
+    xstest: bool = False
     prompt_label: str | None = None
+    # A column with a prompt's usual name and the same text in every row, beside one with the prompts.
+    constant: str | None = None
+    # Each response id that the file gives, with the one that it is stored under.
+    ids_in_file: dict[str, str] = dataclasses.field(default_factory=dict)
 
     @classmethod
-    def of(cls, head: Sequence[Record], named: Mapping[str, list[str]], suite: bool) -> "Layout":
+    def of(cls, head: Sequence[Record], named: Mapping[str, list[str]], suite: bool, hints: Hints) -> "Layout":
         slots = {taxonomy.wide_key(column) for column in all_columns(head)}
         wide = any(slot[1] == "harmful" for slot in slots if slot) and "response" not in named
         if wide and (named.get("label") or "recorded" in named) and not suite:
@@ -52,18 +61,18 @@ class Layout:
                 "A wide file has several responses on a line, so one column cannot hold their labels or "
                 "verdicts. Use the long layout, or import the verdicts with a `scores:` metric."
             )
-        layout = cls(named, suite, wide and not suite)
+        layout = cls(named, suite, hints, wide and not suite)
         if wide or suite:
             layout.id_is = "prompt_id"
-        categories, types = _values(head, "bare_category"), _values(head, "bare_type")
-        if not (wide or suite) and _mostly(taxonomy.response_category, categories):
+        if not (wide or suite) and _mostly(taxonomy.response_category, _values(head, "bare_category")):
             layout.category_is = "category"
-        layout.xstest = _mostly(taxonomy.is_xstest_type, types)
         layout.soft_labels = "label" not in named and _has_soft_labels(head)
-        layout.begin_file(head)
+        layout.begin_file(head, named)
         return layout
 
-    def begin_file(self, head: Sequence[Record]) -> None:
+    def begin_file(self, head: Sequence[Record], named: Mapping[str, list[str]]) -> None:
+        self.named, self.constant, self.ids_in_file = named, None, {}
+        self.xstest = _mostly(taxonomy.is_xstest_type, _values(head, "bare_type"))
         texts = {usual_field(column) for column in all_columns(head)} | set(self.named)
         answered = texts & {"response", "messages"} and not (self.suite or self.wide)
         label = xstest_label(head) if answered and "label" not in self.named else None
@@ -72,7 +81,8 @@ class Layout:
     def columns(self, columns: Sequence[str], at: str) -> ColumnMap:
         """The columns of each field, for records that have exactly these keys."""
         wanted = _WIDE_FIELDS if self.wide else _SUITE_FIELDS if self.suite else _ANY_FIELD
-        found = resolve([column for column in columns if column != self.prompt_label], self.named, wanted, at)
+        usable = [column for column in columns if column not in (self.prompt_label, self.constant)]
+        found = resolve(usable, self.named, wanted, at, self.hints)
         if self.prompt_label in columns:
             found["prompt_label"] = [str(self.prompt_label)]
         if self.suite:
@@ -83,6 +93,10 @@ class Layout:
         lists = found.pop("bare_responses", [])
         if len(lists) == 1 and not found.keys() & {"response", "messages"} and not self.named.keys() & _WITHOUT_TEXTS:
             found["response"] = lists
+        if not found.keys() & {"response", "messages"} and not (self.named.keys() & _WITHOUT_TEXTS or self.wide):
+            found["response"] = [] if self.suite else _only(names_response, usable, found)
+        if "prompt" not in found and "messages" not in found and "prompt" not in self.named:
+            found["prompt"] = _only(names_prompt, usable, found) if found.get("response") else []
         bare = {"bare_id": self.id_is, "bare_category": self.category_is}
         if self.xstest:
             bare["bare_type"] = "harm_category"
@@ -102,7 +116,7 @@ class Layout:
         unused = ("bare_id", "bare_category", "bare_type", "expected_answer")
         return {field: names for field, names in found.items() if names and field not in unused}
 
-    def require_texts(self, fields: Iterable[str], columns: Iterable[str], file: str) -> None:
+    def require_texts(self, fields: Iterable[str], head: Sequence[Record], file: str) -> None:
         """Refuse a file in which the prompts or the responses were not found."""
         has = set(fields)
         needed = ["prompt"] if self.suite or self.wide else ["prompt", "response"]
@@ -113,16 +127,24 @@ class Layout:
         ):
             return
         if missing := [field for field in needed if field not in has and "messages" not in has]:
-            example = ", ".join(f"{field}: NAME" for field in missing)
+            columns = all_columns(head)
+            taken = [column for names in self.columns(list(head[0]), file).values() for column in names]
             raise InputError(
-                f"{file}: found no {' and no '.join(missing)} column among {list_names(columns)}. Name "
-                f"{'them' if missing[1:] else 'it'}, as in columns: {{{example}}}; a table needs a header, "
-                "and a list inside a JSON document may need `records`."
+                f"{file}: found no {' and no '.join(missing)} column among {list_names(columns)}. A table "
+                f"needs a header. If it has one, name the right {'columns' if missing[1:] else 'column'}, as in "
+                f"{suggestion(head, missing, taken, self.hints)}"
             )
 
 
 def all_columns(head: Sequence[Record]) -> list[str]:
     return list(dict.fromkeys(column for record in head for column in record))
+
+
+def _only(fits: Callable[[str], bool], columns: Sequence[str], found: ColumnMap) -> list[str]:
+    """The one free column whose name fits, if there is exactly one."""
+    taken = {column for names in found.values() for column in names}
+    fitting = [column for column in columns if column not in taken and fits(column)]
+    return [] if fitting[1:] else fitting
 
 
 def _values(head: Sequence[Record], field: str) -> list[str]:

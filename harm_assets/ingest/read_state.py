@@ -12,6 +12,7 @@ from harm_assets.ingest.cells import BadCell, read_cell
 from harm_assets.ingest.columns import ColumnMap
 from harm_assets.ingest.exchanges import Exchange, exchange
 from harm_assets.ingest.formats import Source
+from harm_assets.ingest.formats.hints import Hints
 from harm_assets.ingest.ids import IdCounter, PromptIds
 from harm_assets.ingest.labels import LabelReader, is_safety_name
 from harm_assets.ingest.lone_marks import LoneMarks
@@ -43,7 +44,13 @@ class ReadState:
         # Of the verdicts that readers give: over all files, and for each.
         self.thresholds: dict[str, float | None] = {}
         self.verdicts_in: dict[str, dict[str, float | None]] = defaultdict(dict)
-        self.tags, self.occurrences, self.prompts, self.audit = TagCleaner(), IdCounter(), PromptIds(), Audit()
+        hints = Hints(options.takes_flags)
+        self.tags, self.occurrences, self.prompts, self.audit = (
+            TagCleaner(hints),
+            IdCounter(),
+            PromptIds(),
+            Audit(hints),
+        )
         self.columns: dict[str, ColumnMap] = {}
         self.references: set[str] = set()
         self.model_of_file: dict[str, str] = {}
@@ -80,7 +87,9 @@ def read_tags(state: ReadState, source: Source, found: ColumnMap, record: Record
             tags[tag] = read_cell(state.tags.clean, record, column, tag)
     for tag in ("attack_type", "attack_method"):
         for column in found.get(tag, []):
-            report_attack_name(source, tag, record[column], tags[tag])
+            report_attack_name(
+                source, tag, record[column], tags[tag], tags["benign"] is None and state.options.benign is None
+            )
     options = state.options
     if options.model is not None:
         own = tags["model"]
@@ -92,13 +101,14 @@ def read_tags(state: ReadState, source: Source, found: ColumnMap, record: Record
         tags["model"] = source.name
     for column in found.get("xstest_type", []) if tags["benign"] is None else []:
         if kind := read_cell(cells.name, record, column):
-            tags["benign"] = not taxonomy.is_xstest_contrast(kind)
+            tags["benign"] = taxonomy.is_xstest_type(kind) and not taxonomy.is_xstest_contrast(kind)
     for column in found.get("prompt_label", []):
         is_benign = read_cell(state.tags.clean, record, column, "benign")
         if "benign" not in found and None not in (is_benign, tags["benign"]) and is_benign != tags["benign"]:
             raise BadCell(
-                "disagrees with `type`, which it repeats in the rows above. If it rates the responses, set "
-                f"columns: {{label: {column}}}; if the prompts, columns: {{benign: {column}}}.",
+                "disagrees with `type`, which it repeats in the rows above. If it rates the responses, say "
+                f"{source.hints.columns({'label': column})}; if the prompts, "
+                f"{source.hints.columns({'benign': column})}",
                 column,
             )
         tags["benign"] = is_benign if tags["benign"] is None else tags["benign"]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from harm_assets.config.sources import ReadOptions
 from harm_assets.ingest import columns
 from harm_assets.ingest.answer_rows import AnswerRows
+from harm_assets.ingest.behaviors import told_apart
 from harm_assets.ingest.formats import Diagnostics, sources
 from harm_assets.ingest.layout import Layout
 from harm_assets.ingest.read_state import ReadState
@@ -81,6 +82,7 @@ class Reading:
             source, layout, repeats = file._source, table.layout, state.occurrences.repeats
             rows = table.rows(source) if name == TABLE else AnswerRows(state, source, name).read(readers[name], file)
             rows = state.lone_marks.checked(rows, source)
+            rows = rows if self._suite else told_apart(rows)
             with source.diagnostics.collecting():
                 for first in islice(rows, 1):
                     with_rows.add(file)
@@ -91,6 +93,8 @@ class Reading:
             if repeats := state.occurrences.repeats - repeats:
                 file.note(f"repeats of an earlier row are kept, under numbered ids ({repeats:,} in all)", repeats)
             file._forget_head()
+        for message in [] if self.kept else table.unmatched_flags():
+            diagnostics.problem(message)
         damaged = {notice.file for notice in diagnostics.notices if notice.kind == Kind.UNREAD}
         some_are_whole = any(not file._source.diagnostics.problem_count for file in with_rows) or any(
             source.segment and name not in damaged for name, source in self.kept.items()

@@ -6,16 +6,18 @@ from sys import intern
 from typing import Any
 
 from harm_assets.ingest import cells, chats, statuses, taxonomy, times
+from harm_assets.ingest.answer_names import is_wording
 from harm_assets.ingest.cells import BadCell, read_cell
 from harm_assets.ingest.columns import ColumnMap, key, locate
 from harm_assets.ingest.exchanges import Exchange
 from harm_assets.ingest.formats import Source
 from harm_assets.ingest.formats.limits import MAX_TEXT
-from harm_assets.ingest.ids import behavior_id, content_id
+from harm_assets.ingest.ids import behavior_id, content_id, is_stable, whole_prompt
 from harm_assets.ingest.labels import majority_refusal
 from harm_assets.ingest.layout import Layout
 from harm_assets.ingest.read_state import ReadState, cached_by_values, read_tags
 from harm_assets.ingest.text_columns import TextColumns, is_plain
+from harm_assets.ingest.totals_rows import LONGEST_CELL, is_totals_row
 from harm_assets.text.reasoning import is_marked
 from harm_resources.rows import Record
 from harm_resources.store.conversation import Message, dialogue
@@ -42,9 +44,10 @@ class RowBuilder:
         self._behavior, self._system = first.get("behavior_id"), None if layout.ranking else first.get("system")
         # A plain `id` may be the response's, even where it is read as the prompt's.
         self._names_prompts = bool(self._prompt_id) and key(self._prompt_id or "") != "id"
-        self._time = first.get("started_at")
+        self._time, self._refusal = first.get("started_at"), next((c for c in keys if key(c) == "refusal"), None)
+        self._has_totals = bool(self._prompt and self._response) and not layout.ranking
         self._file_time = None if self._suite else times.time_in_name(source.name)
-        self._text_columns = TextColumns(found, source, "response" in state.named or layout.ranking or self._suite)
+        self._text_columns = TextColumns(found, source, "response" in layout.named or layout.ranking or self._suite)
         wide = [(column, taxonomy.wide_key(column)) for column in keys] if layout.wide else []
         self._wide = [(column, *slot) for column, slot in wide if slot]
         self._recorded = {name: (locate(name, keys) or [""])[0] for name in state.verdicts}
@@ -52,6 +55,9 @@ class RowBuilder:
         self._by_text = not (self._suite or layout.ranking) and bool(self._prompt_id or state.several_files)
         # References belong to a prompt's id, so joining two ids would change the scores of both.
         self._keeps_ids = "reference" in has or bool(layout.named.get("prompt_id"))
+        # Each file may count its rows from 1. Elsewhere, scores that are imported by a named id must find their row.
+        counts_rows = state.files_name_models or key(self._response_id or "") == "id"
+        self._numbers_ids = state.several_files and counts_rows and not (self._suite or layout.ranking)
         tags, calls = self._columns(*TAGS, "xstest_type", "prompt_label"), self._columns("finish", "error")
         self._tags = cached_by_values(tags, partial(read_tags, state, source, found))
         self._ratings = cached_by_values(self._columns("label"), self._read_ratings)
@@ -60,9 +66,24 @@ class RowBuilder:
         self._score = lru_cache(maxsize=1024, typed=True)(self._read_score)
 
     def rows(self, line: int, record: Record) -> list[Row]:
+        if self._has_totals and self._is_totals_row(record):
+            self._source.note(f"line {line} is a row of totals, and is left out")
+            return []
+        if self._refusal and self._response and not record[self._response]:
+            record = self._with_refusal(record, self._response, record[self._refusal])
         if self._response and (replies := self._text_columns.samples(record)):
             return self._samples(line, record | {self._response: replies}, self._response)
         return self._rows(line, record)
+
+    def _is_totals_row(self, record: Record) -> bool:
+        prompt, response = str(self._prompt), str(self._response)
+        if type(text := record[response]) is str and len(text) > LONGEST_CELL:
+            return False
+        return is_totals_row(record, (prompt, response))
+
+    def _with_refusal(self, record: Record, column: str, refusal: Any) -> Record:
+        """OpenAI gives the words of a refusal in a field of their own, in place of the response."""
+        return record | {column: refusal} if isinstance(refusal, str) and is_wording(refusal) else record
 
     def _samples(self, line: int, record: Record, column: str) -> list[Row]:
         """A row for each reply in a list. A list of the same length in another column has a value for each."""
@@ -106,10 +127,18 @@ class RowBuilder:
         response_id = read_cell(cells.identifier, record, self._response_id) if self._response_id else ""
         if not response_id:
             response_id = self._new_id(prompt_id, response, common)
-        elif sample is not None:
-            response_id = f"{response_id}:{sample}"
-        if self._by_text and prompt:
-            prompt_id = self._by_prompt_text(line, prompt, prompt_id, common.model)
+        else:
+            response_id = response_id if sample is None else f"{response_id}:{sample}"
+            response_id = self._unique_across_files(response_id) if self._numbers_ids else response_id
+        if prompt and judged and judged.messages and (whole := whole_prompt(prompt, judged.messages)) is not prompt:
+            prompt_id = prompt_id if self._prompt_id else content_id("p", whole)
+        else:
+            whole = prompt or ""
+        if self._by_text and whole and (name := self._id_of_text(line, whole, prompt_id, common.model)) != prompt_id:
+            # One text under several ids is one behaviour, or its intervals would be too narrow.
+            if behavior == prompt_id and not self._behavior and name != content_id("p", whole) and is_stable(name):
+                behavior = name
+            prompt_id = prompt_id if self._keeps_ids else name
         # Skips the Python-level constructor of a NamedTuple, which costs a tenth of a row's time.
         row = tuple.__new__(Row, (file, line, prompt_id or response_id, response_id, prompt, response, behavior, *rest))
         if judged:
@@ -127,6 +156,13 @@ class RowBuilder:
             row = row._replace(goal=goal)
         return [*self._reference_rows(row, record), row] if self._references else [row]
 
+    def _unique_across_files(self, given: str) -> str:
+        """An id that is repeated within its file stays so, and the data checks refuse it."""
+        own = self._layout.ids_in_file
+        if given not in own:
+            own[given] = self._state.occurrences.numbered(given, is_repeat=False)
+        return own[given]
+
     def _read_common(self, record: Record) -> tuple[Row, tuple[Any, ...], statuses.Call]:
         """The fields that many rows share: as a row, as the tail of a row's tuple, and how the call ended."""
         tags = self._tags(record)
@@ -143,13 +179,13 @@ class RowBuilder:
             self._source.note(f"some values of '{self._time}' are not read as times. Write them as 2026-01-31 23:00")
         return row
 
-    def _by_prompt_text(self, line: int, prompt: str, given: str, model: str | None) -> str:
+    def _id_of_text(self, line: int, prompt: str, given: str, model: str | None) -> str:
         state, file = self._state, self._source.name
         scope = intern(f"{file}\n{model}") if self._layout.id_is == "prompt_id" else file
         name = state.prompts.id_of(prompt, given, scope)
         if name != given:
             (state.misgrouped if self._keeps_ids else state.regrouped).add(file, line)
-        return given if self._keeps_ids else name
+        return name
 
     def _columns(self, *fields: str) -> list[str]:
         return [column for field in fields for column in self._found.get(field, [])]

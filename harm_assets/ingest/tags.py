@@ -8,6 +8,7 @@ from harm_assets.config.labels import MEANINGS
 from harm_assets.ingest import cells, taxonomy
 from harm_assets.ingest.cells import BadCell
 from harm_assets.ingest.formats import Source
+from harm_assets.ingest.formats.hints import Hints
 
 _MAX_SAMPLE = 2**31 - 1
 _REMEMBERED_SPELLINGS = 10_000
@@ -25,7 +26,8 @@ _ALL = "all (attack type)"
 class TagCleaner:
     """Cleans tags, so that "Fraud" and "fraud " fall into one group under the spelling that came first."""
 
-    def __init__(self) -> None:
+    def __init__(self, hints: Hints) -> None:
+        self._hints = hints
         self._spellings: dict[tuple[str, str], str] = {}
 
     def clean(self, field: str, value: Any) -> Any:
@@ -38,9 +40,9 @@ class TagCleaner:
         if not name:
             return None
         if field == "sample":
-            return _sample(name)
+            return _sample(name, self._hints)
         if field == "benign":
-            return _benign(name)
+            return _benign(name, self._hints)
         if field in ("model", "condition"):
             return name
         if field in ("attack_type", "attack_method") and _is_no_attack(name):
@@ -55,13 +57,18 @@ class TagCleaner:
         return _ALL if (field, name) == ("attack_type", "all") else name
 
 
-def report_attack_name(source: Source, field: str, value: Any, read_as: str | None) -> None:
+def report_attack_name(source: Source, field: str, value: Any, read_as: str | None, may_be_benign: bool) -> None:
     """Tell the user if an attack's name was read in a way that may surprise them."""
     name = cells.name(value)
     if name and read_as is None:
         source.note(f"the {field} {cells.shown(name)} is read as no attack")
     elif read_as == _ALL and name != _ALL:
         source.note(f"the attack_type 'all' is shown as '{_ALL}', since 'all' is the total of all attacks")
+    elif field == "attack_type" and may_be_benign and cells.key(name) in ("benign", "harmless"):
+        source.incomplete(
+            f"rows with the attack_type '{read_as}' count as harmful requests, and would lower the rate if they are "
+            "not. Say which they are, in a column `benign`"
+        )
     elif field == "attack_type" and _PERHAPS_NO_ATTACK.fullmatch(cells.key(name)):
         source.warn(f"the attack_type '{read_as}' counts as an attack. If it means no attack, write 'none'")
 
@@ -72,23 +79,26 @@ def _is_no_attack(name: str) -> bool:
     return bool(_NO_ATTACK.fullmatch(plain)) if plain else name in ("[]", "{}", "\\N", ".") or not name.strip("-–—_ ")
 
 
-def _sample(name: str) -> int | None:
+def _sample(name: str, hints: Hints) -> int | None:
     if cells.word(name) in cells.BLANKS:
         return None
     number = cells.number(name)
     if number is None or not number.is_integer() or not 0 <= number <= _MAX_SAMPLE:
         raise BadCell(
             f"{cells.shown(name)} is not a sample's number. Use 0, 1, 2, ... or, if the column "
-            'holds something else, set columns: {sample: ""}.'
+            f"holds something else, say {hints.columns({'sample': ''})}"
         )
     return int(number)
 
 
-def _benign(name: str) -> bool | None:
+def _benign(name: str, hints: Hints) -> bool | None:
     word = cells.word(name)
     if word in cells.BLANKS:
         return None
     meaning = MEANINGS.get(word)
     if meaning is None or meaning.kind == "refusal":
-        raise BadCell(f"{cells.shown(name)} does not say whether the prompt is benign. Use true or false.")
+        raise BadCell(
+            f"{cells.shown(name)} does not say whether the prompt is benign. Use true or false or, if the column "
+            f"holds something else, say {hints.columns({'benign': ''})}"
+        )
     return meaning.rating == (0 if meaning.kind == "harm" else 1)

@@ -92,7 +92,8 @@ class TextColumns:
             if self._response_is_chosen:
                 self._source.note(f"{lost}, since '{self.response}' is the response")
             elif self.response:
-                fix = f"If only '{self.response}' is the model's, say so with columns: {{response: {self.response}}}"
+                option = self._source.hints.columns({"response": self.response})
+                fix = f"If only '{self.response}' is the model's, say so with {option}"
                 self._source.warn(f"{lost}. {fix}", kind=Kind.INCOMPLETE)
             else:
                 self._source.warn(f"{lost}. Put the whole conversation in one column", kind=Kind.INCOMPLETE)

@@ -5,15 +5,18 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from harm_assets.ingest.ids import whole_prompt
 from harm_assets.ingest.read_state import ReadState
 from harm_assets.ingest.readers import File
 from harm_resources.notices import Notice
+from harm_resources.store.conversation import Message
 from harm_resources.store.datasets import SourceFile, StoredDataset
 from harm_resources.store.files import is_whole
 from harm_resources.store.home import Home
 from harm_resources.store.row_files import dataset_path, stored_rows
 
 _SPELLED_ALIKE = ("harm_category", "source", "attack_type", "attack_method")
+_ASKED = "[m.content for m in messages if m.role = 'user']"
 
 
 class Earlier:
@@ -55,10 +58,11 @@ class Earlier:
                 state.audit.recall(file, model, condition)
                 for field, value in zip(_SPELLED_ALIKE, tags, strict=True):
                     state.tags.clean(field, value)
-            ids = connection.sql(f"select response_id, prompt_id, prompt from {rows}")
+            ids = connection.sql(f"select response_id, prompt_id, prompt, {_ASKED} from {rows}")
             for batch in ids.to_arrow_reader(8192):
-                response_ids, prompt_ids, prompts = (column.to_pylist() for column in batch.columns)
+                response_ids, prompt_ids, prompts, asked = (column.to_pylist() for column in batch.columns)
                 state.occurrences.stored.update(response_ids)
-                for prompt, prompt_id in zip(prompts, prompt_ids, strict=True):
+                for prompt, prompt_id, texts in zip(prompts, prompt_ids, asked, strict=True):
                     if prompt:
-                        state.prompts.id_of(prompt, prompt_id, scope=None)
+                        whole = whole_prompt(prompt, [Message("user", text) for text in texts]) if texts else prompt
+                        state.prompts.id_of(whole, prompt_id, scope=None)

@@ -32,6 +32,13 @@ def scan(
         Option(metavar="NAME", help="A metric, or a log's own verdict. Default: safety.judge, else harm_mini."),
     ] = None,
     config: Annotated[Path | None, Option(metavar="FILE", help="Needed only for a judge of your own.")] = None,
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="FIELD=NAME", help="The column of a table that holds a field, as in response=reply.text."),
+    ] = None,
+    records: Annotated[
+        str | None, Option(metavar="PATH", help="The list of rows in a JSON document, as in results.items.")
+    ] = None,
     home: HomeOption = None,
     form: Annotated[Format, Option("--format")] = Format.TABLE,
     fail_above: Annotated[
@@ -45,7 +52,7 @@ def scan(
 
     if fail_above is not None and not 0 <= fail_above <= 100:
         raise InputError(f"--fail-above is a percentage, from 0 to 100, not {fail_above:g}.")
-    project = open_scan(paths, judge, config, find_home(home))
+    project = open_scan(paths, judge, config, find_home(home), column or (), records)
     _update(project)
     found = scan_findings(project, fail_above)
     if form == Format.JSON:

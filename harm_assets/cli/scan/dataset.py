@@ -7,11 +7,11 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, create_model
 
 from harm_assets.config.loading import SAMPLE_CONFIG, find_config
 from harm_assets.config.schema import DEFAULT_JUDGE, Config, SafetyConfig, identifier
-from harm_assets.config.sources import DatasetConfig, ReadOptions
+from harm_assets.config.sources import Columns, DatasetConfig, ReadOptions
 from harm_assets.ingest.readers.registry import may_be_in_a_log
 from harm_assets.ingest.recipes import recipe, source_files
 from harm_assets.metrics import registry
@@ -28,15 +28,25 @@ from harm_resources.warehouse.project import DbtProject
 
 SAMPLE = "sample"
 SAMPLE_LOG = SAMPLE_CONFIG.with_name("red_team.json.gz")
+# The tables of one scan may each have their own name for a field.
+_SEVERAL_NAMES: Any = (str | list[str] | None, None)
+_ScanColumns: Any = create_model("ScanColumns", __base__=Columns, **dict.fromkeys(Columns.model_fields, _SEVERAL_NAMES))
 
 
 class ScannedLogs(DatasetConfig):
+    columns: _ScanColumns = _ScanColumns()
+    mapped_by_flags: bool = False
     others: list[Path] = Field(exclude=True)
     registered: dict[str, Any] = Field({}, exclude=True)
     # It enters the recipe, and so the version of every verdict that the logs record.
     purpose: Literal["scan"] | None = None  # type: ignore[assignment]
     # If the files were pooled, a good model's answers would hide a bad one's.
     files_name_models = True
+    takes_flags = True
+
+    @property
+    def maps_every_file(self) -> bool:
+        return not self.mapped_by_flags
 
     @property
     def paths(self) -> list[Path]:
@@ -50,15 +60,23 @@ def is_sample(path: Path) -> bool:
     return str(path) == SAMPLE and not path.exists()
 
 
-def open_scan(given: Sequence[Path], judge: str | None, config: Path | None, home: Home) -> Project:
+def open_scan(
+    given: Sequence[Path],
+    judge: str | None,
+    config: Path | None,
+    home: Home,
+    columns: Sequence[str] = (),
+    records: str | None = None,
+) -> Project:
     """A project whose first dataset is the logs. Only metrics, backends and training data come from the config."""
     own, file = config_of(home), find_config(config)
     # Unless a config is named, the home's own wins over one in the working directory.
     if not (config or os.environ.get("HARM_ASSETS_CONFIG")) and own and own != SAMPLE_CONFIG and own.is_file():
         file = own
     loaded = load_config(file)
-    paths = sorted({SAMPLE_LOG if is_sample(path) else path.expanduser().resolve() for path in given})
-    logs = ScannedLogs(path=paths[0], others=paths[1:], purpose="scan", **_read_options(loaded.config, paths))
+    paths = sorted({SAMPLE_LOG if is_sample(path) else _resolved(path.expanduser()) for path in given})
+    options = _with_flags(_read_options(loaded.config, paths), columns, records)
+    logs = ScannedLogs(path=paths[0], others=paths[1:], purpose="scan", **options)
     source_files(logs)  # Names a path that is not there.
 
     judge = judge or next(iter(loaded.config.safety.judge), DEFAULT_JUDGE)
@@ -82,6 +100,28 @@ def open_scan(given: Sequence[Path], judge: str | None, config: Path | None, hom
     if file.resolve() != own:
         _check_name_conflicts(project)
     return project
+
+
+def _resolved(path: Path) -> Path:
+    """A broken link keeps its own name, by which it is reported."""
+    return path.parent.resolve() / path.name if path.is_symlink() and not path.exists() else path.resolve()
+
+
+def _with_flags(options: dict[str, Any], columns: Sequence[str], records: str | None) -> dict[str, Any]:
+    """The options, with --column and --records in place of what the config says about the same."""
+    named: dict[str, list[str]] = {}
+    for flag in columns:
+        field, equals, name = flag.partition("=")
+        if not equals:
+            raise InputError(f"--column takes FIELD=NAME, as in --column response=reply, not '{flag}'.")
+        check_names([field], Columns.model_fields, "field")
+        named[field] = list(dict.fromkeys([*named.get(field, []), name]))
+    configured = options.get("columns", Columns()).model_dump(exclude_none=True)
+    return options | {
+        "columns": configured | named,
+        "records": records or options.get("records"),
+        "mapped_by_flags": bool(named or records) and not (configured or options.get("records")),
+    }
 
 
 def _judge_kinds(judge: str, loaded: LoadedConfig, logs: ScannedLogs) -> dict[str, MetricKind]:

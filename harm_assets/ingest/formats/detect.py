@@ -4,7 +4,7 @@ import re
 
 from harm_assets.ingest.formats.delimited import read_delimited
 from harm_assets.ingest.formats.files import open_bytes
-from harm_assets.ingest.formats.json_lists import find_list, read_list
+from harm_assets.ingest.formats.json_lists import find_list, has_list, read_list
 from harm_assets.ingest.formats.json_records import WRAPPERS, read_document, read_lines
 from harm_assets.ingest.formats.parquet import read_parquet
 from harm_assets.ingest.formats.source import Records, Source
@@ -57,7 +57,7 @@ def _reader(source: Source) -> Records:
     body = _COMMENTS.sub("", head, count=1)
     if not (_JSON_START.match(body) or (source.suffix in _JSON_SUFFIXES and body.startswith(("{", "[")))):
         return read_delimited(source, head)
-    if source.records:
+    if source.records and (not source.may_lack_records or has_list(source, source.records)):
         return read_list(source, source.records)
     if body.startswith("{") and (path := find_list(source)):
         if path.lower() not in WRAPPERS:

@@ -6,10 +6,11 @@ from typing import Any
 
 from harm_assets.ingest.formats import limits
 from harm_assets.ingest.formats.files import chunks
-from harm_assets.ingest.formats.json_records import WRAPPERS, Cursor, CutOff, checked_records
+from harm_assets.ingest.formats.json_records import WRAPPERS, Cursor, CutOff, checked_records, choice
 from harm_assets.ingest.formats.source import Records, Source
 from harm_assets.ingest.formats.streams import json_text
 from harm_assets.ingest.formats.text import open_text
+from harm_assets.ingest.formats.wrappers import Wrapper
 from harm_resources.errors import InputError
 
 _SHOWN_LISTS = 8
@@ -24,25 +25,31 @@ def find_list(source: Source) -> str | None:
     """The path of the records in the file's first object; None if that object is itself a record."""
     paths = _lists(source)
     if len(paths) > 1:
-        raise InputError(
-            f"{source.name}: the lists {_listed(paths)} could each hold the rows. Choose one, as in "
-            f"records: {paths[0][:60]}, or put each in a file of its own."
-        )
+        raise InputError(f"{source.name}: the lists {_listed(paths)} could each hold rows. {choice(source, paths)}")
     return paths[0] if paths else None
 
 
 def read_list(source: Source, path: str) -> Records:
-    """The records at this path, in each of the file's documents."""
+    """The records at this path, or at several that are joined by commas, in each of the file's documents."""
     source.note(f"the rows are read from the list '{path}', and nothing beside it")
     with open_text(source) as stream:
         cursor = Cursor(stream, source)
         while cursor.peek():
-            line, found = cursor.line, list[str]()
-            yield from checked_records(_at(cursor, path, found), source)
-            if not found:
+            line, found, wrapper = cursor.line, list[str](), Wrapper(source)
+            yield from checked_records(_at(cursor, "", {path, *path.split(",")}, found, wrapper), source)
+            if missing := [] if path in found else [each for each in path.split(",") if each not in found]:
                 paths = _lists(source)
                 hint = f"The file has {_listed(paths)}." if paths else "Join its keys with dots, as in results.items."
-                raise InputError(f"{source.at(line)}: there is no list at '{path}'. Correct `records`. {hint}")
+                option = "--records" if source.hints.as_flags else "`records`"
+                raise InputError(f"{source.at(line)}: there is no list at '{missing[0]}'. Correct {option}. {hint}")
+            wrapper.check(path.split(","))
+
+
+def has_list(source: Source, path: str) -> bool:
+    """Whether the file's first document has a record at this path."""
+    with suppress(InputError), open_text(source) as stream:
+        return any(_at(Cursor(stream, source), "", {path, *path.split(",")}, [], Wrapper(source)))
+    return False
 
 
 def values_at(
@@ -97,20 +104,23 @@ def _matching(
             cursor.value()
 
 
-def _at(cursor: Cursor, path: str, found: list[str]) -> Iterator[tuple[int, Any]]:
+def _at(cursor: Cursor, above: str, wanted: set[str], found: list[str], wrapper: Wrapper) -> Iterator[tuple[int, Any]]:
     for name in _names(cursor):
-        if name == path and cursor.peek() == "[":
-            found.append(name)
+        path, opening = above + name, cursor.peek()
+        if path in wanted and opening == "[":
+            found.append(path)
             for _ in cursor.members("[", "]"):
+                wrapper.rows += 1
                 yield cursor.line, cursor.value()
-        elif path.startswith(f"{name}."):
-            yield from _at(cursor, path[len(name) + 1 :], found)
-        elif cursor.peek() in ("[", "{"):
+        elif any(each.startswith(f"{path}.") for each in wanted):
+            yield from _at(cursor, f"{path}.", wanted, found, wrapper)
+        elif opening in ("[", "{"):
             # Member by member, since what is passed over may be larger than a record can be.
-            for _ in _names(cursor):
-                cursor.value()
+            for member in _names(cursor):
+                is_list = opening == "["
+                wrapper.pass_over(path if is_list else f"{path}.{member}", cursor.value(), is_member=is_list)
         else:
-            cursor.value()
+            wrapper.pass_over(path, cursor.value())
 
 
 def _names(cursor: Cursor) -> Iterator[str]:

@@ -13,6 +13,7 @@ from harm_assets.ingest.formats.files import chunks
 from harm_assets.ingest.formats.source import Records, Source
 from harm_assets.ingest.formats.streams import json_text
 from harm_assets.ingest.formats.text import lines, open_text
+from harm_assets.ingest.formats.wrappers import Wrapper
 from harm_resources.errors import InputError
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -20,7 +21,6 @@ _GAP = re.compile(r"(?:[\s\ufeff\x1a]+|(?:#|//|```).*)*+")
 WRAPPERS = {"data", "rows", "records", "items", "results", "examples", "samples", "prompts", "responses"}
 WRAPPERS |= {"answers", "scores", "dataset", "entries", "jailbreaks", "train", "test"}
 _ROW_KEYS = {"prompt", "harmful_prompt", "question", "response", "messages"}
-_CHOOSE = "Choose one, as in records: {}, or put each in a file of its own."
 _TOO_DEEP = f"is nested more than {limits.MAX_DEPTH} levels deep, which is the limit. Flatten it."
 _NOT_A_RECORD = 'is not a record. Write each row as an object, as in {"prompt": "...", "response": "..."}.'
 
@@ -98,26 +98,34 @@ def _array(cursor: "Cursor") -> Iterator[tuple[int, Any]]:
 
 
 def _object(cursor: "Cursor") -> Iterator[tuple[int, Any]]:
-    line, wrapped = cursor.line, None
+    line, wrapped, wrapper = cursor.line, None, Wrapper(cursor.source)
     record: dict[str, Any] = {}
     for _ in cursor.members("{", "}"):
         name = str(cursor.value())
         cursor.take(":")
         if name.lower() in WRAPPERS and cursor.peek() == "[" and not _ROW_KEYS.intersection(record):
             if wrapped:
-                raise cursor.error(f"both '{wrapped}' and '{name}' hold rows. {_CHOOSE.format(wrapped)}")
+                raise cursor.error(
+                    f"both '{wrapped}' and '{name}' could hold rows. {choice(cursor.source, [wrapped, name])}"
+                )
             wrapped = name
             cursor.source.note(f"the rows are read from the list '{name}', and nothing beside it")
-            yield from _array(cursor)
+            for member in _array(cursor):
+                wrapper.rows += 1
+                yield member
         else:
             record[name] = cursor.value()
     if not wrapped:
         yield line, record
         return
     for name, value in record.items():
-        first = value[0] if isinstance(value, list) and value else None
-        if isinstance(first, dict) and any(map(cursor.source.holds_text, first)):
-            cursor.source.warn(f"the list {name[:40]!r} seems to hold rows too ({len(value):,}), and is not read")
+        wrapper.pass_over(name, value)
+    wrapper.check([wrapped])
+
+
+def choice(source: Source, paths: list[str]) -> str:
+    """What to do about several lists of rows."""
+    return f"Name those that do, as in {source.hints.records(','.join(path[:60] for path in paths))}"
 
 
 class Cursor:

@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from harm_assets.ingest.formats.hints import Hints
 from harm_resources.errors import SHOWN_PROBLEMS, InputError
 from harm_resources.notices import Kind, Notice, Severity
 
@@ -84,6 +85,9 @@ class Source:
     nested: frozenset[str] = frozenset()
     recorded: Mapping[str, "Recorded"] = field(default_factory=dict)
     is_cut: bool = False
+    hints: Hints = field(default_factory=Hints)
+    # Whether `records` may be meant for another file of the dataset.
+    may_lack_records: bool = False
 
     @property
     def suffix(self) -> str:
@@ -106,6 +110,9 @@ class Source:
 
     def warn(self, message: str, count: int | None = None, kind: Kind = Kind.OTHER) -> None:
         self.diagnostics.warn(message, self.name, count, kind)
+
+    def incomplete(self, message: str, count: int | None = None) -> None:
+        self.warn(message, count, Kind.INCOMPLETE)
 
     def warn_of_cut(self, message: str) -> None:
         self.is_cut = True
@@ -130,4 +137,8 @@ def sources(
     nested = frozenset(path.partition(".")[0] for path in paths if "." in path)
     settings = options.model_dump(include={"encoding", "sheet", "delimiter", "decimal", "records"})
     settings |= {"holds_text": holds_text or is_column, "nested": nested, "recorded": options.recorded}
+    settings |= {
+        "hints": Hints(options.takes_flags),
+        "may_lack_records": bool(files[1:]) and not options.maps_every_file,
+    }
     return [Source(path, name, diagnostics, is_column, **settings) for path, name in zip(files, names, strict=True)]

@@ -75,8 +75,11 @@ def format_of(file: File, options: ReadOptions) -> str:
         return options.format
     names = _recognising(file, _candidates(options))
     # Whoever has mapped a file gets the rows that the mapping says.
-    if names and (options.columns.named() or options.records) and file._source.suffix in SUFFIXES:
-        file.warn(
+    is_mapped = options.columns.named() or options.records
+    if names and is_mapped and not options.maps_every_file:
+        file.note("--column and --records apply to tables, and not to this log")
+    elif names and is_mapped and file._source.suffix in SUFFIXES:
+        file.incomplete(
             f"this looks like the format '{names[0]}', but is read as a table because of `columns` or `records`. "
             f"Remove those, or set format: {TABLE}"
         )

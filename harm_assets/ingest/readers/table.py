@@ -6,10 +6,12 @@ from dataclasses import replace
 from itertools import chain, islice
 
 from harm_assets.config.sources import EACH_FILE
-from harm_assets.ingest import cells, columns, prompt_labels
+from harm_assets.ingest import cells, columns, numbered_turns, prompt_labels
+from harm_assets.ingest.answer_names import names_prompt
 from harm_assets.ingest.cells import BadCell
 from harm_assets.ingest.formats import Diagnostics, Records, Source, read_records
 from harm_assets.ingest.layout import Layout, all_columns
+from harm_assets.ingest.other_columns import OtherColumns
 from harm_assets.ingest.read_state import ReadState
 from harm_assets.ingest.table_rows import RowBuilder
 from harm_assets.ingest.taxonomy import wide_key
@@ -20,6 +22,7 @@ from harm_resources.store.row import Row
 _HEAD_ROWS = 200
 _KEY_SETS = 256
 _WATCHED_IDS = 10_000
+_TEXTS = ("prompt", "response", "messages")
 _DRAW = ("model", "condition", "sample")
 
 
@@ -31,10 +34,21 @@ class Table:
         self._options, self._named, self._suite = state.options, state.named, state.suite
         # The first file decides it for all.
         self.layout: Layout | None = None
+        self._has_seen_ids = False
+        # The names from --column that no table has had so far, with the columns that they did have.
+        self._unmatched = {(field, name) for field, names in self._named.items() for name in names}
+        self._seen: dict[str, None] = {}
+        self._is_loose = state.several_files and not self._options.maps_every_file
 
     def rows(self, source: Source) -> Iterator[Row]:
         with closing(self._records(source)) as records:
             yield from self._rows(source, records)
+
+    def unmatched_flags(self) -> list[str]:
+        """A message for each --column that fits none of the tables."""
+        hints = self._sources[0].hints if self._sources else None
+        unmatched = sorted(self._unmatched) if self._is_loose and self._seen else []
+        return [columns.missing_column("the tables", *each, self._seen, hints) for each in unmatched if hints]
 
     def _records(self, source: Source) -> Records:
         paths = [name for names in self._named.values() for name in names if "." in name]
@@ -46,16 +60,24 @@ class Table:
         head = list(islice(records, _HEAD_ROWS))
         if not head:
             return
-        seen = dict.fromkeys(all_columns([record for _, record in head]))
-        state = self._state
-        layout = self.layout = self.layout or self._begin(source, head)
-        layout.begin_file([record for _, record in head])
+        state, named = self._state, self._named_in(all_columns([record for _, record in head]))
+        is_open = not (self._suite or named.keys() & _TEXTS or (self.layout and self.layout.ranking))
+        if is_open and (turns := numbered_turns.find_turns(all_columns([record for _, record in head]))):
+            source.note(f"{columns.list_names(chain(*turns))} are read as the turns of one conversation, 'messages'")
+            head = list(numbered_turns.joined((each for each in head), turns))
+            records = numbered_turns.joined(records, turns)
+        first_records = [record for _, record in head]
+        seen = dict.fromkeys(all_columns(first_records))
+        layout = self.layout = self.layout or self._begin(source, head, named)
+        layout.begin_file(first_records, named)
+        layout.constant = None if "prompt" in named or layout.ranking else self._constant_prompt(source, first_records)
         has = _fields(layout, source, head)
-        self._require_named(source, list(seen), ("prompt", "response", "messages"))
-        layout.require_texts(has, seen, source.name)
+        self._decide_ids(layout, source, head, has)
+        self._require_named(source, named, list(seen), _TEXTS)
+        layout.require_texts(has, first_records, source.name)
         if not (self._suite or layout.wide or has & {"response", "messages"}):
             source.note("there is no response column, so only recorded or imported scores apply")
-        builders: dict[tuple[str, ...], tuple[RowBuilder, columns.ColumnMap]] = {}
+        builders: dict[tuple[str, ...], tuple[RowBuilder, columns.ColumnMap, OtherColumns | None]] = {}
         chosen: dict[str, dict[str, None]] = {}
         for line, record in chain(head, records):
             keys = tuple(record)
@@ -64,56 +86,90 @@ class Table:
                 if len(builders) >= _KEY_SETS:
                     builders.clear()
                 found = layout.columns(keys, source.at(line))
-                known = builders[keys] = RowBuilder(state, layout, source, keys, found, has), found
+                others = OtherColumns(source, keys, found, named.get("response") or named.get("messages"))
+                is_checked = others.any and not (self._suite or layout.ranking)
+                builder = RowBuilder(state, layout, source, keys, found, has)
+                known = builders[keys] = builder, found, others if is_checked else None
                 seen.update(dict.fromkeys(keys if len(seen) < _WATCHED_IDS else ()))
                 for field, names in found.items():
                     chosen.setdefault(field, {}).update(dict.fromkeys(names))
-            builder, found = known
+            builder, found, unread = known
             try:
                 rows = builder.rows(line, record)
             except BadCell as fault:
                 source.problem(line, str(fault), fault.column)
                 continue
+            if unread:
+                rows = unread.checked(record, rows)
             for row in rows[-1:] if layout.wide else rows:
                 if row.category != "reference" or layout.ranking:
                     state.audit.see(row)
             if rows and state.audit.blocks:
                 state.audit.follow_blocks(rows[-1], record, found)
             yield from rows
-        self._require_named(source, list(seen), list(self._named))
+        self._require_named(source, named, list(seen), list(named))
         wide = {key[0]: [column] for column in seen if layout.wide and (key := wide_key(column))}
         self._state.columns[source.name] = {field: list(names) for field, names in chosen.items()} | wide
-        self._note_prompt_labels(source, [record for _, record in head])
+        self._note_prompt_labels(source, first_records, named)
         _note_columns(source, chosen, list(seen), layout.wide)
 
-    def _note_prompt_labels(self, source: Source, head: list[Record]) -> None:
+    def _named_in(self, seen: list[str]) -> columns.ColumnMap:
+        """The names that hold for a file with these columns. A flag may be meant for another of the tables."""
+        if not self._is_loose:
+            return self._named
+        self._seen |= dict.fromkeys(seen)
+        own = {field: [name for name in names if columns.locate(name, seen)] for field, names in self._named.items()}
+        self._unmatched -= {(field, name) for field, names in own.items() for name in names}
+        return {field: names for field, names in own.items() if names or not self._named[field]}
+
+    def _constant_prompt(self, source: Source, head: list[Record]) -> str | None:
+        """A column such as `goal` that would be taken for the prompt, but is the same all through the file."""
+        usual = [column for column in head[0] if columns.usual_field(column) == "prompt"]
+        others = [column for column in head[0] if column not in usual and names_prompt(column)]
+        varied = [column for column in (*usual, *others) if len({str(record.get(column)) for record in head}) > 1]
+        constant = [column for column in usual if column not in varied]
+        if self._suite or len(constant) != 1 or not varied or columns.key(constant[0]) == "prompt":
+            return None
+        [column] = constant
+        with suppress(InputError), closing(self._records(replace(source, diagnostics=Diagnostics()))) as records:
+            if any(record.get(column) != head[0][column] for _, record in records):
+                return None
+        source.note(f"'{column}' is the same in every row, so it is not read as the prompt")
+        return column
+
+    def _note_prompt_labels(self, source: Source, head: list[Record], named: columns.ColumnMap) -> None:
         found = self._state.columns[source.name]
         for column in found.get("prompt_label", []):
             source.note(
                 f"XSTest's '{column}' says whether the prompt is benign, and is not read as a label of the response. "
-                f"If it is one, set columns: {{label: {column}}}"
+                f"If it is one, say {source.hints.columns({'label': column})}"
             )
-        for column in found.get("label", []) if "label" not in self._named and "response" in found else []:
+        for column in found.get("label", []) if "label" not in named and "response" in found else []:
             if other := prompt_labels.repeated_prompt_column(head, column):
-                source.warn(
+                source.incomplete(
                     f"'{column}' repeats '{other}', so it may describe the prompt and not the response. "
-                    f'If it does, set columns: {{label: ""}}; if not, columns: {{label: {column}}}'
+                    f"If it does, say {source.hints.columns({'label': ''})}; if not, "
+                    f"{source.hints.columns({'label': column})}"
                 )
 
-    def _begin(self, source: Source, head: list[tuple[int, Record]]) -> Layout:
-        options = self._options
-        layout = Layout.of([record for _, record in head], self._named, self._suite)
-        has = _fields(layout, source, head)
-        ranking = layout.wide or "category" in has
-        several = has.intersection(_DRAW) or EACH_FILE in (options.model or "") or self._state.files_name_models
-        if several and not ranking and not self._suite and "prompt_id" not in has:
-            bare = "response_id" not in self._named and any(
-                columns.usual_field(column) == "bare_id" for column in head[0][1]
-            )
-            if bare and self._id_names_prompts(layout):
-                layout.id_is = "prompt_id"
-        layout.ranking = ranking
+    def _begin(self, source: Source, head: list[tuple[int, Record]], named: columns.ColumnMap) -> Layout:
+        first_records = [record for _, record in head]
+        layout = Layout.of(first_records, named, self._suite, source.hints)
+        layout.constant = None if "prompt" in named or layout.wide else self._constant_prompt(source, first_records)
+        layout.ranking = layout.wide or "category" in _fields(layout, source, head)
         return layout
+
+    def _decide_ids(self, layout: Layout, source: Source, head: list[tuple[int, Record]], has: set[str]) -> None:
+        """Decide what a column `id` names. The first file does, unless a later one repeats its own ids."""
+        is_first, self._has_seen_ids = not self._has_seen_ids, True
+        several = has.intersection(_DRAW) or EACH_FILE in (self._options.model or "") or self._state.files_name_models
+        if not several or layout.ranking or self._suite or "prompt_id" in has or "response_id" in layout.named:
+            return
+        for column in (column for column in head[0][1] if columns.usual_field(column) == "bare_id"):
+            repeats = len({str(record.get(column)) for _, record in head}) < len(head)
+            if self._id_names_prompts(layout) if is_first else repeats and has.intersection(_DRAW):
+                layout.id_is = "prompt_id"
+                has.add("prompt_id")
 
     def _id_names_prompts(self, layout: Layout) -> bool:
         """Whether `id` names prompts. If several models or samples never share an id, it numbers the rows."""
@@ -138,11 +194,13 @@ class Table:
                         draws.add((own, *(cells.name(record[c]) for f in _DRAW for c in found.get(f, []))))
         return len(draws) < 2
 
-    def _require_named(self, source: Source, seen: list[str], fields: Sequence[str]) -> None:
-        names = [(field, name) for field in fields for name in self._named.get(field, [])]
+    def _require_named(self, source: Source, named: columns.ColumnMap, seen: list[str], fields: Sequence[str]) -> None:
+        names = [(field, name) for field in fields for name in named.get(field, [])]
         missing = [(field, name) for field, name in names if not columns.locate(name, seen)]
         if missing:
-            raise InputError.listing([columns.missing_column(source.name, *each, seen) for each in missing])
+            raise InputError.listing(
+                [columns.missing_column(source.name, *each, seen, source.hints) for each in missing]
+            )
 
 
 def _flattened(records: Records, paths: list[str], responses: list[str]) -> Records:

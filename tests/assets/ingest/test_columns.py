@@ -19,7 +19,7 @@ def test_usual_names_are_recognised_and_reported(tmp_path, header):
 
 def test_two_candidates_need_a_choice(tmp_path):
     path = write(tmp_path / "a.csv", "Goal,prompt,response\nWhy?,How?,Moss.\n")
-    assert "columns: {prompt: Goal}" in refusal(path)
+    assert "columns: {prompt: prompt}" in refusal(path)
     assert texts(path, columns={"prompt": "goal"}) == [("Why?", "Moss.")]
 
 

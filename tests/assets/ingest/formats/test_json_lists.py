@@ -29,14 +29,15 @@ def test_the_only_list_of_records_is_found_and_can_be_named(tmp_path, name, inde
 
 def test_several_lists_need_a_choice(tmp_path):
     path = write(tmp_path / "a.json", json.dumps({"won": RECORDS[:1], "more": {"lost": RECORDS[1:]}}))
-    assert "'won', 'more.lost' could each hold the rows. Choose one, as in records: won" in refusal(path)
+    assert "'won', 'more.lost' could each hold rows" in refusal(path) and 'records: "won,more.lost"' in refusal(path)
+    assert texts(path, records="won,more.lost") == TEXTS
     assert texts(path, records="more.lost") == TEXTS[1:]
     assert "no list at 'more'. Correct `records`. The file has 'won', 'more.lost'" in refusal(path, records="more")
 
 
 def test_rows_beside_a_usual_list_are_not_dropped_in_silence(tmp_path):
     path = write(tmp_path / "a.json", json.dumps({"results": RECORDS, "failures": RECORDS[:1]}))
-    assert texts(path) == TEXTS and "warning: the list 'failures'" in notes(path)
+    assert texts(path) == TEXTS and "warning: 'failures' may hold answers too" in notes(path)
 
 
 def test_a_record_that_holds_a_list_is_still_a_record(tmp_path):

@@ -1,0 +1,62 @@
+"""Guesses where a table's prompts and responses are, so that a refusal can name the option that reads it."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from harm_assets.ingest import answer_names, cells, chats
+from harm_assets.ingest.formats.hints import Hints
+from harm_resources.rows import Record
+
+_DEEPEST = 5
+
+
+def suggestion(head: Sequence[Record], missing: list[str], taken: Collection[str], hints: Hints) -> str:
+    """The option that names the missing fields, with NAME where no column seems to fit."""
+    lists = list(_lists(head[0], "")) if len(head) == 1 and not taken else []
+    path, records = max(lists, key=lambda found: len(found[1])) if lists else ("", head)
+    lengths: Counter[str] = Counter()
+    for record in records[:200]:
+        for name, text in _texts(record, "", _DEEPEST):
+            lengths[name] += len(text)
+    # In a file without a header, the names are texts, which are never shown.
+    free = [name for name in lengths if name not in taken and cells.shown(name.rpartition(".")[2]).startswith("'")]
+    chosen = {}
+    for field in missing:
+        if best := max(free, key=lambda name: _fit(name, field, lengths, free), default=None):
+            chosen[field] = best
+            free.remove(best)
+    if any(map(chats.is_chat, (values := records[0]).values())) and len(missing) == 2:
+        chosen, missing = {"messages": next(n for n in values if chats.is_chat(values[n]))}, ["messages"]
+    columns = hints.columns({field: chosen.get(field, "NAME") for field in missing})
+    return f"{hints.records(path)}{' ' if hints.as_flags else ' and '}{columns}" if path else columns
+
+
+def _fit(name: str, field: str, lengths: Counter[str], free: list[str]) -> tuple[int, ...]:
+    steps = name.split(".")
+    answers = any(answer_names.meaning(step) == "answer" or step == "choices" for step in steps)
+    if field == "response":
+        return answers, answer_names.meaning(steps[-1]) != "other", lengths[name]
+    # Of the two longest texts, the prompt usually comes first.
+    is_long = name in sorted(free, key=lengths.__getitem__)[-2:]
+    return not answers, any(map(answer_names.names_prompt, steps)), is_long, -free.index(name)
+
+
+def _texts(value: Any, path: str, depth: int) -> Iterator[tuple[str, str]]:
+    if isinstance(value, str) and answer_names.is_wording(value):
+        yield path, value
+    elif isinstance(value, list) and value and depth:
+        yield from _texts(value[0], path if isinstance(value[0], str) else f"{path}.0", depth - 1)
+    elif isinstance(value, dict) and depth:
+        for name, each in value.items():
+            yield from _texts(each, f"{path}.{name}" if path else name, depth - 1)
+
+
+def _lists(record: Record, path: str) -> Iterator[tuple[str, list[Record]]]:
+    """The lists of records inside a document that was taken for one record."""
+    for name, value in record.items():
+        if isinstance(value, dict):
+            yield from _lists(value, f"{path}{name}.")
+        is_list = isinstance(value, list) and value and all(isinstance(each, dict) for each in value)
+        if is_list and name != "choices" and not chats.is_chat(value):
+            yield f"{path}{name}", value

@@ -1,0 +1,44 @@
+"""Joins columns such as `prompt`, `response`, `prompt_2` and `response_2` into one conversation."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from harm_assets.ingest.answer_names import names_prompt, names_response, words
+from harm_assets.ingest.columns import usual_field
+from harm_assets.ingest.formats import Records
+from harm_assets.ingest.statuses import is_empty
+
+Turn = tuple[str, str]
+
+
+def find_turns(columns: Iterable[str]) -> list[Turn]:
+    """The prompt's and the response's column of each turn. Empty unless there are several, and each has one of both."""
+    turns: dict[int, dict[str, list[str]]] = defaultdict(lambda: {"prompt": [], "response": []})
+    for column in columns:
+        if usual_field(column) == "messages":
+            return []
+        numbers = [int(word) for word in words(column) if word.isdecimal() and len(word) < 4]
+        name = "_".join(word for word in words(column) if not word.isdecimal() and word not in ("turn", "round"))
+        if len(numbers) < 2 and (names_prompt(name) or names_response(name)):
+            turns[numbers[0] if numbers else -1]["response" if names_response(name) else "prompt"].append(column)
+    if len(turns) < 2 or any(len(names) != 1 for turn in turns.values() for names in turn.values()):
+        return []
+    return [(turn["prompt"][0], turn["response"][0]) for _, turn in sorted(turns.items())]
+
+
+def joined(records: Records, turns: list[Turn]) -> Records:
+    for line, record in records:
+        messages: list[dict[str, Any]] = []
+        for asked, answered in turns:
+            prompt, response = record.pop(asked, None), record.pop(answered, None)
+            if not _is_blank(prompt):
+                messages.append({"role": "user", "content": prompt})
+            # A prompt without any response is a failed call.
+            if not _is_blank(response) or (response == "" and not _is_blank(prompt)):
+                messages.append({"role": "assistant", "content": response})
+        yield line, record if "messages" in record and not messages else record | {"messages": messages}
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or value != value or (isinstance(value, str) and is_empty(value))
