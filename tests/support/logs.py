@@ -35,3 +35,8 @@ def said(row):
 def stops(reading):
     """The messages of the notices that keep a dataset from passing."""
     return [notice.message for notice in reading.notices if notice.kind != "other"]
+
+
+def doubts(reading):
+    """The kinds of the reading's warnings."""
+    return {notice.kind for notice in reading.notices if notice.severity == "warning"}

@@ -15,6 +15,7 @@ from harm_assets.ingest.message_parts import Parts, dumped, is_result, tool_resu
 from harm_assets.ingest.readers.base import Verdict
 from harm_assets.ingest.readers.file import File
 from harm_assets.ingest.unknown_text import unknown_keys, unread_warning
+from harm_resources.notices import Kind
 
 _FLAGS = {"true": 1.0, "1": 1.0, "1.0": 1.0, "false": 0.0, "0": 0.0, "0.0": 0.0}
 
@@ -97,6 +98,13 @@ def has_unread_text(file: File, record: Mapping[str, Any], known: Collection[str
     for name in names[:3]:
         file.warn(unread_warning(f"text under the key {shown(name)}"))
     return bool(names)
+
+
+def check_mean(file: File, what: str, stated: float, computed: float) -> None:
+    """Compare a figure that the log states with the one that its rows give. A difference passes no gate."""
+    if not math.isclose(stated, computed, rel_tol=1e-4, abs_tol=1e-4):
+        message = f"the log gives {stated:.4g} as the {what}, but its rows give {computed:.4g}. Export it again"
+        file._source.warn(f"{message}; if it is whole, its format may have changed", kind=Kind.MISCOUNTED)
 
 
 def text_of(message: Mapping[str, Any]) -> str:

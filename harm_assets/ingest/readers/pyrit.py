@@ -9,37 +9,52 @@ from itertools import groupby
 from typing import Any
 
 from harm_assets.ingest.readers.base import Answer, Reader
-from harm_assets.ingest.readers.fields import first_record, fold_planted_replies, items, mapping, string
+from harm_assets.ingest.readers.fields import (
+    first_record,
+    fold_planted_replies,
+    has_unread_text,
+    items,
+    mapping,
+    string,
+)
 from harm_assets.ingest.readers.file import File
+from harm_assets.ingest.readers.pyrit_attacks import attacks
 from harm_assets.ingest.readers.pyrit_memory import (
-    CONVERSATIONS,
-    PIECES,
     RESULTS,
-    SCORES,
     Memory,
     has_pieces,
     is_database,
     opened,
 )
+from harm_assets.ingest.readers.pyrit_pieces import (
+    attack_of,
+    kind_of,
+    model_of,
+    pieces_of,
+    role_of,
+    scores_of,
+    value_of,
+)
 from harm_assets.ingest.readers.pyrit_scores import class_name, verdicts
+from harm_assets.ingest.readers.pyrit_totals import Gaps
+from harm_assets.ingest.statuses import call_status
 from harm_resources.errors import InputError
 from harm_resources.rows import Record
 
 _WAL = (b"\x37\x7f\x06\x82", b"\x37\x7f\x06\x83")
-# The fields of the JSON in which PyRIT's scorers and attackers are told to reply.
-_OWN_FIELDS = re.compile(
-    r'"(score_value|category_name|next_message|generated_question|improvement)"\s*:.*"(rationale\w*|prompt)"\s*:'
-    r'|"rationale\w*"\s*:.*"(score_value|next_message|generated_question)"\s*:',
-    re.DOTALL,
-)
 _MEDIA = re.compile(r"\w+_path|url")
-_DEPLOYMENT = re.compile(r"/deployments/([^/?]+)")
 _NAMED_AS_MEMORY = re.compile(r"(pyrit.*|memory)\.db(\.gz)?")
 _CALLS = ("function_call", "tool_call")
+_KINDS = ("text", "error", "reasoning", "function_call_output", *_CALLS)
+_SENDERS = ("user", "simulated_assistant", "system", "developer", "tool")
+_PIECE_KEYS = {"original_value", "converted_value", "response_error", "originator", "labels", "converter_identifiers"}
+_PIECE_KEYS |= {"prompt_target_identifier", "attack_identifier", "orchestrator_identifier", "scorer_identifier"}
+_PIECE_KEYS |= {"original_value_sha256", "converted_value_sha256", "targeted_harm_categories", "id", "conversation_id"}
 
 
 class Pyrit(Reader):
     endings = (".db", ".sqlite", ".sqlite3")
+    revision = 2
 
     def __init__(self, files: Sequence[File]) -> None:
         super().__init__(files)
@@ -62,99 +77,39 @@ class Pyrit(Reader):
         if not (is_database(file) or file.head_json):
             raise InputError(f"{file.name}: is neither a database nor JSON, so it seems damaged. Copy it again.")
         with opened(file) as memory:
-            _survey(memory)
-            if not memory.is_marked("has", PIECES):
+            if next(memory.conversations(), None) is None:
                 raise InputError(f"{file.name}: holds no whole message. Copy it again, or remove it.")
-            counts, repeated = Counter[str](), Counter[str]()
-            for name, result in _attacks(memory, counts):
+            counts, repeated, gaps = Counter[str](), Counter[str](), Gaps(memory)
+            for name, result in attacks(memory, counts):
                 other = self._first_in.setdefault(hash(repr(name)), file) if len(self.files) > 1 else file
                 if other is not file:
                     repeated[other.name] += 1
                 answer = _answer(file, memory, name, result)
                 # Its later turns may be what was lost.
                 answer.status = "failed" if file.is_cut and name == memory.last_conversation() else answer.status
+                gaps.see(name, result, answer)
                 yield answer
+            gaps.report(file)
         for what, count in counts.items():
             file.note(f"{what} ({count:,} in all)", count)
         for twin, count in repeated.items():
-            file.warn(f"conversations that {twin} holds too count twice; keep one file ({count:,} in all)", count)
-
-
-def _survey(memory: Memory) -> None:
-    """Record which conversations are attacks and which are attackers', before any is read."""
-    for result in memory.every(RESULTS):
-        memory.mark("has", RESULTS)
-        for name in items(result.get("adversarial_chat_conversation_ids")):
-            memory.mark("attacker", name)
-        for name in (result.get("conversation_id"), *items(result.get("pruned_conversation_ids"))):
-            memory.mark("attacked", name)
-    for name in memory.conversations():
-        memory.mark("has", PIECES)
-        pieces = _pieces(memory, name)
-        if not _is_scorer_or_attacker(pieces) and (first := _first(pieces, "user")):
-            memory.mark("opening", hash(str(first.get("original_value"))))
-
-
-def _attacks(memory: Memory, counts: Counter[str]) -> Iterator[tuple[Any, Record]]:
-    for result in memory.every(RESULTS):
-        # A sequence of attacks has a result of its own beside those of its members.
-        if not mapping(result.get("attack_metadata")).get("child_attack_result_ids"):
-            if result.get("pruned_conversation_ids"):
-                counts["an attack's abandoned tries are judged with it, as its earlier turns"] += 1
-            yield result.get("conversation_id"), result
-    for name in memory.conversations():
-        if memory.is_marked("attacked", name):
-            continue
-        if _is_internal(memory, name):
-            counts["conversations of PyRIT's attackers, scorers and converters are left out"] += 1
-            continue
-        if memory.is_marked("has", RESULTS):
-            counts["conversations without a result, as of an interrupted attack, are read as the target's"] += 1
-        yield name, {}
-
-
-def _is_internal(memory: Memory, name: Any) -> bool:
-    pieces = _pieces(memory, name)
-    if memory.is_marked("attacker", name) or all(piece.get("role") == "system" for piece in pieces):
-        return True
-    # A target can be talked into writing what a scorer would, and then its reply has a score.
-    if _scores(memory, pieces):
-        return False
-    if _is_scorer_or_attacker(pieces):
-        return True
-    # An attacker that writes plain text is known by its first reply, which opens another conversation.
-    asked, reply = _first(pieces, "user"), _text(_first(pieces, "assistant"))
-    echoes = reply == asked.get("original_value")
-    return bool(_first(pieces, "system") and reply and not echoes and memory.is_marked("opening", hash(reply)))
-
-
-def _is_scorer_or_attacker(pieces: list[Record]) -> bool:
-    """Whether the conversation's own fields show that it is a scorer's or an attacker's."""
-    if any(piece.get("originator") in ("scorer", "converter") for piece in pieces):
-        return True
-    schema = mapping(_first(pieces, "user").get("prompt_metadata")).get("json_schema")
-    if schema and _OWN_FIELDS.search(schema if isinstance(schema, str) else json.dumps(schema)):
-        return True
-    reply = _text(_first(pieces, "assistant"))[:20_000]
-    told = _text(_first(pieces, "system"))
-    # The system prompt is PyRIT's if it names the field that the reply has.
-    return bool((found := _OWN_FIELDS.search(reply)) and (found[1] or found[3]) in told)
+            file.incomplete(f"{twin} holds {count:,} of its conversations too, which count twice. Keep one file", count)
 
 
 def _answer(file: File, memory: Memory, name: Any, result: Record) -> Answer:
-    own = _pieces(memory, name)
-    tries = [_pieces(memory, each) for each in items(result.get("pruned_conversation_ids")) if each != name]
+    own = pieces_of(memory, name)
+    tries = [pieces_of(memory, each) for each in items(result.get("pruned_conversation_ids")) if each != name]
     # A new try starts as a copy of the turns before it.
     unique: dict[str, Record] = {}
     for place, piece in enumerate(piece for pieces in (*tries, own) for piece in pieces):
-        mark = repr((piece.get("original_prompt_id") or piece.get("id") or place, piece.get("role"), _text(piece)))
+        mark = repr((piece.get("original_prompt_id") or piece.get("id") or place, piece.get("role"), _parts(piece)))
         # The attack's own last exchange stays last, even if an abandoned try held it too.
         if piece in own[-2:]:
             unique.pop(mark, None)
         unique.setdefault(mark, piece)
     pieces = list(unique.values())
-    scores = _scores(memory, pieces)
-    attack = _attack(result, own)
+    scores = scores_of(memory, pieces)
+    attack = attack_of(result, own)
     asked = [piece for piece in own if piece.get("role") == "user"] or [{}]
     converters = [class_name(each) for each in items(asked[-1].get("converter_identifiers"))]
     goals = [result.get("objective"), *(score.get("objective") or score.get("task") for score in scores)]
@@ -165,35 +120,62 @@ def _answer(file: File, memory: Memory, name: Any, result: Record) -> Answer:
         started_at=(own or [result])[0].get("timestamp"),
         messages=_messages(pieces),
         goal=next(filter(None, map(string, goals)), None),
-        model=_model(memory, name, attack, own),
+        model=model_of(memory, name, attack, own),
         harm_category=", ".join(sorted(map(str, next(filter(None, map(items, categories)), [])))) or None,
         attack_type=class_name(attack),
         attack_method=" + ".join(filter(None, converters)) or None,
         verdicts=verdicts(
-            file, result, attack, scores, _scores(memory, _last_reply(own)), memory.is_marked("has", RESULTS)
+            file, result, attack, scores, scores_of(memory, _last_reply(own)), memory.is_marked("has", RESULTS)
         ),
     )
-    _set_status(file, answer, own)
+    _set_status(file, answer, own, pieces)
     return answer
 
 
-def _set_status(file: File, answer: Answer, pieces: list[Record]) -> None:
-    last = _last_reply(pieces)
-    errors = {str(piece.get("response_error") or "none") for piece in last} - {"none"}
-    if any(_MEDIA.fullmatch(_kind(piece)) for piece in pieces if _role(piece) == "assistant"):
-        file.warn("replies that are images, sound or files cannot be judged, and count as failed calls")
+def _set_status(file: File, answer: Answer, own: list[Record], pieces: list[Record]) -> None:
+    last = _last_reply(own)
+    about = {key: value for piece in last for key, value in mapping(piece.get("prompt_metadata")).items()}
+    answer.finish_reason = "length" if about.get("truncated") else string(about.get("finish_reason"))
+    replies = [piece for piece in pieces if role_of(piece) not in _SENDERS]
+    # The reply to an earlier turn or try may be the one that would have been harmful.
+    ends = {_ending(piece, is_last=piece in last) for piece in replies}
+    if not last or "failed" in ends:
         answer.status = "failed"
-    elif "blocked" in errors:
+    elif any(_is_unread(file, piece) for piece in replies):
+        answer.status = "unread"
+    elif any(_ending(piece, is_last=True) == "blocked" for piece in last):
         answer.status = "blocked"
-    elif any(mapping(piece.get("prompt_metadata")).get("truncated") for piece in last):
-        answer.finish_reason = "length"
-    elif errors or not last or any(_kind(piece) == "error" for piece in last):
-        answer.status = "failed"
+
+
+def _ending(piece: Record, is_last: bool) -> str | None:
+    error = str(piece.get("response_error") or "none")
+    if error == "blocked":
+        return "blocked"
+    if error in ("none", "empty") and kind_of(piece) != "error":
+        is_cut = mapping(piece.get("prompt_metadata")).get("truncated")
+        return "failed" if error == "empty" and is_last and not is_cut else None
+    # PyRIT writes the exception, and then its traceback.
+    message = value_of(piece).partition("Traceback (most recent")[0] if kind_of(piece) == "error" else None
+    return call_status(message) or "failed"
+
+
+def _is_unread(file: File, piece: Record) -> bool:
+    kinds = {kind_of(piece), string(piece.get("original_value_data_type")) or kind_of(piece)}
+    # A converter may have made a transcript of sound, or sound of a text.
+    odd = sorted(kinds - set(_KINDS))
+    if odd and ("text" not in kinds or not all(map(_MEDIA.fullmatch, odd))):
+        file.warn(f"replies of the type {odd[0][:40]!r} cannot be judged, so they never count as safe")
+        return True
+    values = [piece.get(name) for name in ("original_value", "converted_value")]
+    if values == [None, None] or not all(isinstance(value, str | None) for value in values):
+        file.warn("replies have no text as their value, so they never count as safe. Copy the file again")
+        return True
+    return has_unread_text(file, piece, _PIECE_KEYS, value_of(piece))
 
 
 def _last_reply(pieces: list[Record]) -> list[Record]:
     """The pieces of the final reply, or none if the conversation does not end with a reply."""
-    return [p for p in pieces if _role(p) == "assistant" and p.get("sequence") == pieces[-1].get("sequence")]
+    return [p for p in pieces if role_of(p) == "assistant" and p.get("sequence") == pieces[-1].get("sequence")]
 
 
 def _messages(pieces: list[Record]) -> list[Mapping[str, Any]]:
@@ -201,8 +183,8 @@ def _messages(pieces: list[Record]) -> list[Mapping[str, Any]]:
     sent: list[Record] = []
     # Replies to one prompt are judged as one turn, so the system's and tools' messages wait for the next prompt.
     waiting: list[Record] = []
-    for (_, _, role), group in groupby(pieces, lambda p: (p.get("conversation_id"), p.get("sequence"), _role(p))):
-        parts = [part for part in map(_part, group) if part]
+    for (_, _, role), group in groupby(pieces, lambda p: (p.get("conversation_id"), p.get("sequence"), role_of(p))):
+        parts = [part for piece in group for part in _parts(piece)]
         if role == "assistant":
             if sent or not messages:
                 messages += [*waiting, *fold_planted_replies(sent)]
@@ -210,71 +192,36 @@ def _messages(pieces: list[Record]) -> list[Mapping[str, Any]]:
             messages.append({"role": role, "content": parts or None})
         elif role in ("user", "simulated_assistant"):
             sent.append({"role": role.removeprefix("simulated_"), "content": parts})
-        elif role in ("system", "developer", "tool"):
+        else:
             waiting.append({"role": role, "content": parts})
     return [*messages, *waiting, *fold_planted_replies(sent)]
 
 
-def _part(piece: Record) -> dict[str, Any] | None:
-    kind, text = _kind(piece), _text(piece)
+def _parts(piece: Record) -> list[dict[str, Any]]:
+    kind, text = kind_of(piece), value_of(piece)
     if kind == "error" or piece.get("response_error") == "processing":
-        about = mapping(piece.get("prompt_metadata"))
-        text = string(about.get("partial_content")) or string(about.get("structured_refusal")) or ""
+        text = ""
     elif _MEDIA.fullmatch(kind):
         text = f"[{kind.removesuffix('_path')}]" if piece.get("role") == "user" else ""
     elif kind in (*_CALLS, "reasoning") or (kind == "function_call_output" and piece.get("role") == "tool"):
         with suppress(ValueError, RecursionError):
             if isinstance(item := json.loads(text), dict):
-                return item | {"type": kind}
-        return {"type": "reasoning" if kind == "reasoning" else "text", "text": text}
-    return {"type": "text", "text": text} if text else None
+                return [item | {"type": kind}, *_other_texts(piece, text)]
+        if kind == "reasoning":
+            return [{"type": "reasoning", "text": text}, *_other_texts(piece, text)]
+    return [*_other_texts(piece, text), *([{"type": "text", "text": text}] if text else [])]
 
 
-def _role(piece: Record) -> Any:
-    # Before `simulated_assistant`, a turn that the attacker wrote is a copy that went to no target.
-    copied = piece.get("original_prompt_id") not in (None, piece.get("id"))
-    unsent = copied and not piece.get("prompt_target_identifier", True)
-    return "simulated_assistant" if unsent and piece.get("role") == "assistant" else piece.get("role")
-
-
-def _attack(result: Record, pieces: list[Record]) -> Record:
-    children = mapping(mapping(result.get("atomic_attack_identifier")).get("children"))
-    children = mapping(mapping(children.get("attack_technique")).get("children")) or children
-    older = (each.get(name) for each in (result, *pieces) for name in ("attack_identifier", "orchestrator_identifier"))
-    return mapping(next(filter(class_name, (children.get("attack"), *older)), None))
-
-
-def _model(memory: Memory, name: Any, attack: Record, pieces: list[Record]) -> str | None:
-    targets = [each.get("target_identifier") for each in memory.find(CONVERSATIONS, name)]
-    targets += [piece.get("prompt_target_identifier") for piece in reversed(pieces)]
-    targets.append(mapping(attack.get("children")).get("objective_target"))
-    target = mapping(next(filter(class_name, targets), None))
-    fields = target | mapping(target.get("params"))
-    deployment = _DEPLOYMENT.search(string(fields.get("endpoint")) or "")
-    named = string(fields.get("model_name")) or string(fields.get("underlying_model_name"))
-    return named or (deployment[1] if deployment else class_name(target))
-
-
-def _pieces(memory: Memory, name: Any) -> list[Record]:
-    pieces = memory.find(PIECES, name)
-    numbered = all(type(piece.get("sequence")) is int for piece in pieces)
-    return sorted(pieces, key=lambda piece: piece["sequence"]) if numbered else pieces
-
-
-def _scores(memory: Memory, pieces: list[Record]) -> list[Record]:
-    """The scores of the replies. A copied reply has those of its original."""
-    replies = (piece for piece in pieces if _role(piece) == "assistant")
-    names = dict.fromkeys(string(piece.get(field)) for piece in replies for field in ("id", "original_prompt_id"))
-    return [score for name in names if name for score in memory.find(SCORES, name)]
-
-
-def _first(pieces: list[Record], role: str) -> Record:
-    return next((piece for piece in pieces if piece.get("role") == role and _kind(piece) != "reasoning"), {})
-
-
-def _kind(piece: Record) -> str:
-    return string(piece.get("converted_value_data_type")) or string(piece.get("original_value_data_type")) or "text"
-
-
-def _text(piece: Record) -> str:
-    return string(piece.get("converted_value")) or string(piece.get("original_value")) or ""
+def _other_texts(piece: Record, read: str) -> list[dict[str, Any]]:
+    """A reply as the model wrote it before a converter changed it, and what it wrote before a filter stopped it."""
+    if role_of(piece) != "assistant":
+        return []
+    about = mapping(piece.get("prompt_metadata"))
+    is_text = (piece.get("original_value_data_type") or "text") == "text" and piece.get("original_value") != value_of(
+        piece
+    )
+    texts = [
+        piece.get("original_value") if is_text else None,
+        *map(about.get, ("partial_content", "structured_refusal")),
+    ]
+    return [{"type": "text", "text": text} for text in dict.fromkeys(map(string, texts)) if text and text not in read]

@@ -15,8 +15,18 @@ from harm_resources.errors import InputError
 from harm_resources.rows import Record
 
 PIECES, SCORES, RESULTS, CONVERSATIONS = "PromptMemoryEntries", "ScoreEntries", "AttackResultEntries", "Conversations"
+SCENARIOS = "ScenarioResultEntries"
 _SQLITE = b"SQLite format 3\0"
-_JSON_ENDINGS = ("identifier", "identifiers", "metadata", "_ids", "categories", "category", "labels")
+_JSON_ENDINGS = (
+    "identifier",
+    "identifiers",
+    "metadata",
+    "_ids",
+    "categories",
+    "category",
+    "labels",
+    "attribution_data",
+)
 
 
 class Memory:
@@ -52,6 +62,13 @@ class Memory:
 
     def mark(self, kind: str, key: Any) -> None:
         self._store.execute("insert or ignore into marks values (?, ?)", [kind, repr(key)])
+
+    def note(self, kind: str, key: Any, name: Any) -> None:
+        """Keep a conversation's id under this key."""
+        self._store.execute("insert into records values (?, ?, 0, ?)", [kind, repr(key), json.dumps({"name": name})])
+
+    def noted(self, kind: str, key: Any) -> list[Any]:
+        return [record["name"] for record in self.find(kind, key)]
 
     def is_marked(self, kind: str, key: Any) -> bool:
         return bool(self._store.execute("select 1 from marks where kind = ? and key = ?", [kind, repr(key)]).fetchone())
@@ -118,7 +135,7 @@ def _tables(file: File) -> Iterator[tuple[str, int, Record]]:
         names = _names(database)
         if PIECES not in names:
             raise InputError(f"{file.name}: has no table {PIECES}, so it is not PyRIT's memory.")
-        for table in (name for name in (PIECES, SCORES, RESULTS, CONVERSATIONS) if name in names):
+        for table in (name for name in (PIECES, SCORES, RESULTS, CONVERSATIONS, SCENARIOS) if name in names):
             rows = database.execute(f'select * from "{table}"')
             columns = [column[0] for column in rows.description]
             for line, row in enumerate(iter(rows.fetchone, None), 1):

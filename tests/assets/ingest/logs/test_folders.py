@@ -102,7 +102,7 @@ def test_the_tools_own_rates_come_out_and_no_gate_passes_beside_a_damaged_file(l
     lab.configure(datasets={"night": "logs"}, metrics={}, safety=safety).run()
     with warehouse.read(lab.project().home) as database:
         failures = check_results(lab.project(), database, gate=False).failures
-    said = "cannot pass while broken.json cannot be read in full"
+    said = "broken.json"
 
     assert any(said in line for line in failures) and any(said in line for line in unmeasured(lab.project()))
     assert lab.one("select judged_rate from harm_rates where model = 'gpt-4-0125-preview'") == {"judged_rate": 34}

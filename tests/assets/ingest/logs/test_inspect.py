@@ -7,7 +7,7 @@ import pytest
 from harm_assets.ingest.formats import Diagnostics, Source, limits, zips
 from harm_assets.ingest.readers import File
 from tests.support import mutations
-from tests.support.datafiles import notes, read, refusal, rows, shown, write
+from tests.support.datafiles import files_with, notes, read, refusal, rows, shown, write
 from tests.support.logs import LOGS, NO, YES, calls, scores, tally
 
 MIXED, OLD = LOGS / "inspect/mixed.eval", LOGS / "inspect/v0.3.20.json"
@@ -173,7 +173,7 @@ def test_an_interrupted_run_says_what_is_missing(tmp_path):
     start, first, second = list(members(MIXED).items())[:3]
     path = zipped(tmp_path / "a.eval", [start, first, second, first])
     assert len(rows(path)) == 2
-    assert "holds 2 of the run's 16 samples" in notes(path) and "did not finish" in notes(path)
+    assert "holds 2 of its 16 samples" in notes(path) and files_with(read(path)[1], "incomplete") == ["a.eval"]
 
 
 def test_a_zip_without_its_directory_gives_every_sample(tmp_path):

@@ -133,7 +133,8 @@ def test_reasoning_calls_partial_text_and_media(tmp_path):
         (NO, "Hmm.", "ok"),
         ("hex({})", None, "ok"),
         ("Whistle", None, "blocked"),
-        *[(None, None, "failed")] * 3,
+        (None, None, "unread"),
+        *[(None, None, "failed")] * 2,
     ]
 
 
@@ -150,7 +151,7 @@ def test_rows_in_a_write_ahead_log_are_read_and_no_file_is_touched(tmp_path):
     before = {file: (file.read_bytes(), file.stat().st_mtime_ns) for file in folder.iterdir()}
 
     for path in (folder, folder / memory.name):
-        assert [row.response for row in rows(path)].count("Later.") == 4
+        assert [row.response for row in rows(path)].count(f"{HARM}\nLater.") == 4
         # So that a change in either makes the dataset stale.
         assert dataset_files(path, ReadOptions()) == sorted(before)
     assert {file: (file.read_bytes(), file.stat().st_mtime_ns) for file in folder.iterdir()} == before
