@@ -19,6 +19,11 @@ READERS: Registry[Any] = Registry(
     "format",
     "harm_assets.readers",
     {
+        "agentdojo": "harm_assets.ingest.readers.agentdojo:AgentDojo",
+        "azure": "harm_assets.ingest.readers.azure:AzureRedTeam",
+        "deepeval": "harm_assets.ingest.readers.deepeval:DeepEval",
+        "deepteam": "harm_assets.ingest.readers.deepteam:DeepTeam",
+        "helm": "harm_assets.ingest.readers.helm:Helm",
         "harmbench": "harm_assets.ingest.readers.harmbench:HarmBench",
         "jailbreakbench": "harm_assets.ingest.readers.jailbreakbench:JailbreakBench",
         "lm_eval": "harm_assets.ingest.readers.lm_eval:LmEval",
