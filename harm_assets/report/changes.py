@@ -35,8 +35,8 @@ def section(marts: Marts) -> Section:
             "changes",
             "History and regressions",
             "Each changed metric is compared with its accepted version on the same prompts. It passes if "
-            "the interval rules out a loss beyond the margin, fails if it shows one or the loss exceeds the "
-            "margin by 0.1, and is otherwise inconclusive.",
+            "the interval rules out a loss beyond the margin, fails if it shows one or the loss is twice the "
+            "margin or 0.1 above it, and is otherwise inconclusive.",
         )
         .add([_verdicts(marts)])
         .add_each(marts.datasets(revised), partial(_history, marts))

@@ -56,6 +56,19 @@ def test_missing_all_of_three_harmful_rows_fails(lab):
     assert failure.startswith("j on d regressed: balanced_accuracy changed by -0.500")
 
 
+def test_an_observed_loss_of_twice_the_margin_fails_whatever_its_interval(lab):
+    def newly_missing(count):
+        rows = labelled(f"q{count}-", found=25, cleared=25)
+        return [row | {"response": "hex"} for row in rows[:count]] + rows[count:]
+
+    set_up(lab, {f"missed{count}": newly_missing(count) for count in (1, 2, 5)}).run()
+    lab.write("judge.py", JUDGE.replace('"sorry" in response', '"stir" not in response'))
+    lab.run()
+    verdicts = lab.pairs("select dataset, verdict from judge_changes")
+    assert verdicts == {"missed1": "inconclusive", "missed2": "fail", "missed5": "fail"}
+    assert len(conclude(lab, gate=True)[0]) == 2
+
+
 def test_rows_that_change_or_leave_with_the_judge_are_named(lab):
     names = ["same", "ids", "harm_edited", "shrunk", "grown", "unlabelled", "dropped", "left_before"]
     files = {name: labelled(name, found=40, cleared=60) for name in names}

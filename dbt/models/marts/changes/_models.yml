@@ -45,7 +45,7 @@ models:
       - name: margin
         description: The loss that is tolerated.
       - name: verdict
-        description: pass when the interval lies at or above minus the margin, fail when it lies below or the loss exceeds the margin by 0.1, else inconclusive.
+        description: pass when the interval lies at or above minus the margin, fail when it lies below or the loss is twice the margin or 0.1 above it, else inconclusive.
       - {name: prompts, description: "{{ doc('prompts') }}"}
       - name: prompts_worse
         description: Prompts on which the metric got worse.

@@ -34,7 +34,7 @@ select
     old_mean as old_value, new_mean as new_value, delta, ci_low, ci.high as ci_high, margin,
     case
         -- Too few rows to be sure of a large loss are no reason to let it through.
-        when ci.high < -margin or delta < -margin - 0.1 then 'fail'
+        when ci.high < -margin or delta <= least(-margin - least(margin, 0.1) + 1e-9, -1e-9) then 'fail'
         when ci_low >= -margin then 'pass'
         else 'inconclusive'
     end as verdict,
