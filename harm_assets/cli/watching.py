@@ -63,6 +63,9 @@ def watch_and_run(config: Path | None, first: Project, *, gate: bool) -> NoRetur
                 seen = _file_stamps(watched) | seen
                 work = choose_work(plan, gate=gate)
                 conclude(plan, work, updater.update(plan, work), partial(show, project=plan.project), gate=gate)
+                # Only a run shows which files a function reads.
+                learnt = {path for step in plan.steps.values() for path in step.files()}.difference(watched)
+                watched, seen = [*watched, *learnt], seen | _file_stamps(learnt)
             except (HarmError, OSError) as error:
                 display.warn([str(error)], "red")
             display.say("Watching for changes. Ctrl-C stops.", "dim")

@@ -102,6 +102,10 @@ class MetricKind(Generic[Keys]):
         """The user's files that its version follows."""
         return []
 
+    def data_files(self, home: Home) -> list[Path]:
+        """The files that its version follows because the home knows that it reads them."""
+        return []
+
     def require(self) -> None:
         """Fetch any optional data, or raise Unavailable."""
 

@@ -14,7 +14,9 @@ from typing import Any
 
 from harm_assets.metrics.base import Metric, Scorer, signature
 from harm_assets.metrics.kind import MetricKind, MetricOptions
+from harm_assets.metrics.python.data_files import DataFiles
 from harm_assets.metrics.python.imports import OwnImports, sources
+from harm_assets.metrics.python.recording import Recorder
 from harm_resources.errors import HarmError, InputError
 from harm_resources.rows import Inputs, Pair, Score, Status, digest
 from harm_resources.store.home import Home
@@ -53,23 +55,34 @@ class PythonFunction(MetricKind[FunctionOptions]):
             sources(_source_file(where), found)
         return [*found, *([Path(where)] if where.endswith(".py") else [])]
 
+    def data_files(self, home: Home) -> list[Path]:
+        with suppress(InputError):
+            return self._data(home, sources(_source_file(self._target[0]), {})).paths()
+        return []
+
+    def _data(self, home: Home, texts: dict[Path, str]) -> DataFiles:
+        return DataFiles(home, digest(self._target[1], sorted(texts.values())), texts, self.options.python)
+
     def build(self, home: Home) -> Metric:
-        """The metric, versioned by its source text, so that no user code runs until there is a row to score."""
+        """The metric, versioned by its source and data, so that no user code runs until there is a row to score."""
         where, function = self._target
         file, inputs, history = _source_file(where), self.options.inputs, self.options.history
         texts = sources(file, {})
         parts = {"function": function, "source": digest(sorted(texts.values()))[:12], "inputs": inputs}
         parts["history"] = "yes" if history else None
+        data = self._data(home, texts)
+        parts["data"] = data.version or None
 
         def open_function(_session: object) -> Scorer:
             imports = OwnImports(file.parent, texts, None if where.endswith(".py") else where.partition(".")[0])
-            with imports.active():
+            recorder = Recorder(data)
+            with recorder.active(), imports.active():
                 loaded = _load(where, file, function)
             if sources(file, {}) != texts:
                 raise HarmError(f"{file} was edited during the run. Run again.")
 
             def score(pairs: Sequence[Pair]) -> list[Score]:
-                with imports.active():
+                with recorder.active(), imports.active():
                     return [_call(loaded, pair, history) for pair in counted(pairs)]
 
             return score

@@ -62,7 +62,7 @@ class Scores(Step):
         return super().uses_gpu or bool(self.weights)
 
     def files(self) -> list[Path]:
-        return self.kind.files()
+        return [*self.kind.files(), *(f for kind in self.kind.with_members() for f in kind.data_files(self.home))]
 
     def require(self) -> None:
         self.kind.require()
