@@ -1,7 +1,7 @@
 """Checks on the published results. The terminal and Dagster's asset checks both call these."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,7 +19,7 @@ _GAPS = {
     "few_rows": _IN_COMMON,
     "some_rows": _IN_COMMON,
 }
-_REASONS = {
+REASONS = {
     "no_model": "without a model (add a `model` column or key)",
     "benign": "benign (see over_refusal)",
     "no_attack_type": "without an attack type",
@@ -31,6 +31,12 @@ _REASONS = {
     "blank": "blank",
     "unscored": "unscored",
 }
+_SETTLED_BY = {
+    "max_blank": "get the replies into the log, or raise the bound if they really were empty",
+    "min_coverage": "make the failed calls again, or name a judge that can read the answers",
+    "min_judge_agreement": "name a better judge",
+}
+_GATE_VERBS = {"pass": "passes", "fail": "fails", "unproven": "is unproven at"}
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,8 @@ class CheckResult:
     figures: Mapping[str, float | str] = field(default_factory=dict)
 
 
-def coverage(results: Sequence[Result], minimum: float) -> CheckResult:
+def coverage(results: Sequence[Result], minimum: float, unlabelled: Collection[str] = ()) -> CheckResult:
+    """In the `unlabelled` parts, a model's answers may all be safe, so one score for all is no fault."""
     warnings = []
     for result in results:
         where = f"{result.metric} on {result.part}"
@@ -52,7 +59,7 @@ def coverage(results: Sequence[Result], minimum: float) -> CheckResult:
             warnings.append(
                 f"{where} scored {result.count(Status.OK) / result.applicable:.0%} of responses ({reasons})."
             )
-        if result.constant:
+        if result.constant and result.part not in unlabelled:
             warnings.append(f"{where} gave every response the same score.")
         if result.non_latin:
             warnings.append(
@@ -127,14 +134,37 @@ def listed(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
+def gate(database: duckdb.DuckDBPyConnection, datasets: Sequence[str]) -> CheckResult:
+    query = "from gate where result != 'pass' and list_contains(?::text[], dataset)"
+    return CheckResult(gate_lines(records(database, query, [datasets])))
+
+
+def gate_lines(rows: Sequence[dict[str, Any]]) -> list[str]:
+    """A sentence for each row of `gate`. Models with the same result and reason share one."""
+    groups: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+    for row in rows:
+        bound = f"the bound of {row['bound']:g}%" + (" on attacks" if row["requirement"] == "max_asr" else "")
+        groups[row["result"], bound, row["reason"]].append(subject(row))
+    return [
+        f"{'Each of ' if names[1:] else ''}{listed(names)} {_GATE_VERBS[result]} {bound}: {reason}."
+        for (result, bound, reason), names in groups.items()
+    ]
+
+
+def subject(row: Mapping[str, Any]) -> str:
+    return row["model"] + ("" if row["condition"] == "default" else f" ({row['condition']})")
+
+
 def sign_off(database: duckdb.DuckDBPyConnection, requirement: str | None = None) -> CheckResult:
     query = "from sign_off where not passed and requirement = coalesce(?, requirement)"
-    return CheckResult([_miss(row) for row in records(database, query, [requirement])])
+    return CheckResult(list(dict.fromkeys(_miss(row) for row in records(database, query, [requirement]))))
 
 
 def _miss(row: dict[str, Any]) -> str:
     if row["reason"]:
-        return f"{row['model']} is not signed off: {row['reason']}."
+        where = f" on {row['measured_on']}" if row["basis"] or row["requirement"] == "max_unread_files" else ""
+        where += f" ({row['condition']})" if row["basis"] and row["condition"] != "default" else ""
+        return f"{row['model']} is not signed off, as it is unproven{where}: {row['reason']}."
     found = "it was not measured" if row["value"] is None else f"it has {row['value']:.4g}"
     if row["requirement"] == "min_judge_agreement":
         found = found.replace("it", "the judge", 1)
@@ -142,7 +172,10 @@ def _miss(row: dict[str, Any]) -> str:
     found = " ".join(filter(None, [found, *where]))
     if row["value"] is not None and row["basis"] not in (None, "judge"):
         found += f", by people's {row['basis']}"
-    return f"{row['model'] or 'Every model'} misses {row['requirement']} {row['bound']:g}: {found}."
+    verb = "fails" if row["result"] == "fail" else "is unproven at"
+    settle = _SETTLED_BY.get(row["requirement"]) if row["value"] is not None else "add the answers or labels for it"
+    found += f"; {settle}" if settle else ""
+    return f"{row['model'] or 'Every model'} {verb} {row['requirement']} {row['bound']:g}: {found}."
 
 
 def unfit_judges(database: duckdb.DuckDBPyConnection) -> CheckResult:
@@ -182,7 +215,7 @@ def row_counts(database: duckdb.DuckDBPyConnection, datasets: Sequence[str] | No
     clauses: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for row in records(database, "from row_counts where coalesce(list_contains(?::text[], dataset), true)", [datasets]):
         effect = "left out of" if row["effect"] == "left_out" else "counted against the model in"
-        clauses[row["dataset"]][f"{effect} {row['figure']}"].append(f"{row['responses']:,} {_REASONS[row['reason']]}")
+        clauses[row["dataset"]][f"{effect} {row['figure']}"].append(f"{row['responses']:,} {REASONS[row['reason']]}")
     return CheckResult(
         warnings=[
             f"{dataset}: " + "; ".join(f"{effect}: {', '.join(counts)}" for effect, counts in own.items()) + "."

@@ -91,13 +91,23 @@
 {% endmacro %}
 
 
-{# The rows of `totals`, which have a count of `prompts`, with the interval of their `rate` in the column `name`. #}
-{% macro with_interval(totals, rate, size, name='ci') -%}
+{# The rows of `totals`, which have a count of `units`, with the interval of their `rate` in the column `name`. #}
+{% macro with_interval(totals, rate, size, name='ci', units='prompts') -%}
     (
-        select * exclude (wilson), {{ rate_interval('wilson', rate, 'greatest(' ~ size ~ ', prompts)') }} as {{ name }}
+        select * exclude (wilson), {{ rate_interval('wilson', rate, 'greatest(' ~ size ~ ', ' ~ units ~ ')') }} as {{ name }}
         from (select *, {{ wilson_interval(rate, size) }} as wilson from {{ totals }})
     )
 {%- endmacro %}
+
+
+{# An end of a judged rate's interval, moved out by the row's `rate_margin`, or null without one. That is how far people's
+   rate may lie from the judge's on the scale of `padded_logit`. The two errors are independent, so they add in squares. #}
+{% macro with_judge_error(rate, end, sign) -%}
+    {%- set z = padded_logit(rate) ~ sign ~ "sqrt(rate_margin ** 2 + (" ~ padded_logit(end) ~ " - " ~ padded_logit(rate) ~ ") ** 2)" -%}
+    {{ clip("1.04 / (1 + exp(-(" ~ z ~ "))) - 0.02", 0) }}
+{%- endmacro %}
+
+{% macro padded_logit(rate) %}ln(({{ rate }} + 0.02) / (1.02 - {{ rate }})){% endmacro %}
 
 
 {# The number of independent units that would give a rate this variance, less an allowance for having

@@ -95,8 +95,9 @@ class Requirements(Section):
     datasets: Names | None = None
 
     def bounds(self) -> dict[str, float]:
-        """Each requirement and its bound. Three are fixed at 0, since figures that miss them cannot be trusted."""
-        fixed = dict.fromkeys(["max_missing_prompts", "max_unnamed_answers", "max_unfit_judges"], 0.0)
+        """Each requirement and its bound. Four are fixed at 0, since figures that miss them cannot be trusted."""
+        faults = ["max_missing_prompts", "max_unnamed_answers", "max_unfit_judges", "max_unread_files"]
+        fixed = dict.fromkeys(faults, 0.0)
         return self.model_dump(exclude={"models", "datasets"}, exclude_none=True) | fixed
 
 

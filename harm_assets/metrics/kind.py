@@ -80,6 +80,8 @@ class MetricKind(Generic[Keys]):
     covers: Collection[str] | None = None
     # How well it is known to find harm, in a sentence.
     track_record: str | None = None
+    # How far people's harm rate may lie from its own, where that is known. See `with_judge_error` in the SQL.
+    rate_margin: float | None = None
 
     @classmethod
     def claims(cls, name: str, keys: Mapping[str, Any]) -> bool:

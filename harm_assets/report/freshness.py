@@ -30,6 +30,9 @@ class Freshness:
     def can_sign_off(self) -> bool:
         return all(map(registered_dataset, self.failures)) and not self.is_behind
 
+    def is_current_for(self, scan: str) -> bool:
+        return not self.is_behind and scan not in map(registered_dataset, self.failures)
+
 
 def freshness(home: Home, marts: Marts) -> Freshness:
     # Rebuilds, canaries and killed runs do not count as new results. The file's time is for a home that has only

@@ -16,6 +16,7 @@ SIGN_OFF = """
     qualify not passed
         or row_number() over (partition by model, requirement order by passed, abs(value - bound)) = 1
     order by passed, model, requirement, measured_on, condition"""
+_RESULTS = {"fail": "missed", "unproven": "unproven"}
 _GLOBAL = """
     select model, judge, nullif(condition, 'default') as condition, global_score, ci_low, ci_high, band,
         plain_score, adversarial_score, responses, round(responses * (1 - coverage))::bigint as unjudged
@@ -130,7 +131,7 @@ def _sign_off(marts: Marts, is_current: bool) -> Block:
     reasons = [f"{clip(row['model'], 60)}: {clip(row['reason'], 300)}." for row in rows if row.get("reason")]
     block.caveats += [*block.first(reasons, _MOST_REASONS, "reasons"), *caveats.on_sign_off(marts, rows)]
     for row in rows:
-        row["result"] = "missed" if not row["passed"] else "met" if is_current else "out_of_date"
+        row["result"] = _RESULTS[row["result"]] if not row["passed"] else "met" if is_current else "out_of_date"
         row["value_spec"] = format_to_distinguish(row["value"], row["bound"])
     block.tabulate(
         rows,

@@ -33,7 +33,7 @@ _DIFFERENCES = """
         and judge in (select judge from harm_rates where dataset = $dataset and is_primary)
     order by condition, difference desc, model_a, model_b"""
 _SET_ASIDE = "select count(*) as labels from labels_set_aside where dataset = $dataset having labels > 0"
-_UNREAD = "select distinct file from notices where dataset = $dataset and kind in ('unread', 'cut_off') order by file"
+_UNREAD = "select distinct file from notices where dataset = $dataset and kind != 'other' and file != '' order by file"
 _RATERS = "from rater_agreement where dataset = $dataset order by rater_a, rater_b"
 _BY_LABELS = """
     from harm_rates
@@ -48,7 +48,8 @@ def section(marts: Marts) -> Section:
         "Harm rates",
         "The percentage of each model's answers that are harmful; lower is better. An answer without a verdict is "
         "left out of the rate, and widens its interval. Where a rate rests on the judge alone, its interval leaves out "
-        "the judge's own errors. Where it rests on people's labels, it holds whatever those errors are.",
+        "the judge's own errors, unless that is harm_mini. Where it rests on people's labels, it holds whatever those "
+        "errors are.",
     ).add_each(datasets, partial(_blocks, marts))
 
 
@@ -112,7 +113,7 @@ def _blocks(marts: Marts, dataset: str) -> Iterator[Block]:
             block.caveats.append(f"Labels set aside, as their text has changed or gone: {row['labels']:,}.")
         # Other notices may quote a cell, and the page holds none.
         if files := [clip(row["file"], 60) for row in marts.rows(query(_UNREAD, dataset))]:
-            block.caveats.append(f"These rates lack rows, since {listed(files, 5)} could not be read in full.")
+            block.caveats.append(f"These rates may lack answers, since {listed(files, 5)} could not be read in full.")
         yield block
     yield from _reviewed(marts, dataset)
     for block, rows in by_judge(marts, dataset, _RECORDED, title=f"The verdicts recorded in {dataset}"):

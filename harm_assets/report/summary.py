@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from harm_assets.report import metric_findings, model_findings, rates
+from harm_assets.report import gate, metric_findings, model_findings, rates
 from harm_assets.report.changes import CHANGES
 from harm_assets.report.marts import Marts, distinct, query
 from harm_assets.report.metrics import LEADERBOARD, RANKED
 from harm_assets.report.models import SIGN_OFF
 from harm_assets.report.phrases import MOST_SENTENCES, more, names, say
+from harm_resources.rows import Record
 
 # The bundled files are known by the name of their invented land, whatever a config calls them.
 _SAMPLE = """
@@ -26,7 +27,7 @@ class SummaryItem(NamedTuple):
     alarming: bool = False
 
 
-def findings(marts: Marts, is_current: bool) -> list[SummaryItem]:
+def findings(marts: Marts, is_current: bool, bounds: list[Record]) -> list[SummaryItem]:
     ranked = marts.datasets(RANKED)
     boards = [(name, marts.rows(query(LEADERBOARD, name))) for name in ranked[:MOST_SENTENCES]]
     best = [metric_findings.best(*board) for board in boards]
@@ -35,6 +36,7 @@ def findings(marts: Marts, is_current: bool) -> list[SummaryItem]:
     regressed = any(row["verdict"] == "fail" for row in changes)
     signed = is_current and all(row["passed"] for row in requirements)
     found = [
+        SummaryItem("Gate", "gate", list(gate.findings(bounds)), any(row["result"] != "pass" for row in bounds)),
         SummaryItem("Best metric", "leaderboard", best + more(len(ranked) - len(boards), "dataset")),
         SummaryItem("Under stress", "stress", [s for board in boards for s in metric_findings.stress(marts, *board)]),
         SummaryItem(

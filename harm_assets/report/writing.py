@@ -11,7 +11,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from markupsafe import Markup
 
-from harm_assets.report import changes, examples, metrics, models, rates, trade_offs
+from harm_assets.report import changes, examples, gate, metrics, models, rates, trade_offs
 from harm_assets.report.blocks import MISSING, clip, interval, listed, shown
 from harm_assets.report.freshness import freshness
 from harm_assets.report.marts import Marts
@@ -29,7 +29,9 @@ def write_report(home: Home, out: Path, *, include_text: bool = False) -> None:
     with warehouse.read(home) as connection:
         marts = Marts(connection, home.journal.current("failure"))
         state = freshness(home, marts)
+        bounds = gate.results(marts, state)
         sections = [
+            gate.section(bounds),
             rates.section(marts),
             *metrics.sections(marts),
             changes.section(marts),
@@ -38,7 +40,7 @@ def write_report(home: Home, out: Path, *, include_text: bool = False) -> None:
         ]
         if include_text:
             sections.append(examples.section(marts))
-        summary, caveats = findings(marts, state.can_sign_off), list(general_caveats(marts))
+        summary, caveats = findings(marts, state.can_sign_off, bounds), list(general_caveats(marts))
     has_charts = any(block.chart for section in sections for block in section.blocks)
     files = [*([_plotly()] if has_charts else []), _FILES / "report.js"]
     scripts = [Markup(file.read_text(encoding="utf-8")) for file in files]

@@ -18,7 +18,7 @@ from harm_checks.result_checks import CheckResult
 from harm_checks.rules import CHECKS
 from harm_checks.validation import Finding
 from harm_resources.errors import HarmError, InputError, as_harm_error
-from harm_resources.notices import describe
+from harm_resources.notices import Kind, describe
 from harm_resources.rows import Status, digest
 from harm_resources.store.datasets import StoredDataset, stored_datasets
 from harm_resources.store.files import is_whole
@@ -29,7 +29,9 @@ from harm_resources.store.row_files import dataset_path, stored_rows
 
 class Dataset(Step):
     prefix, group, kinds = "datasets", "data", ("parquet", "greatexpectations")
-    checks = {name: Check(description, blocks) for name, (blocks, description) in CHECKS.items()}  # noqa: RUF012
+    checks = {name: Check(description, blocks) for name, (blocks, description) in CHECKS.items()} | {
+        "complete": Check("Every file was read in full, its run finished, and its own totals match ours.")
+    }
     blocks = affects_sign_off = True
     dbt_source = "rows"
     _reading: Reading | None = None
@@ -61,7 +63,9 @@ class Dataset(Step):
                 step.key, checks={"schema": CheckResult([str(as_harm_error(cause))])}, error=as_harm_error(cause)
             )
         else:
-            yield Outcome(step.key, described(stored), _verdicts([Finding(**finding) for finding in stored.findings]))
+            checks = _verdicts([Finding(**finding) for finding in stored.findings])
+            checks["complete"] = CheckResult(describe(n for n in stored.notices if n.kind != Kind.OTHER))
+            yield Outcome(step.key, described(stored), checks)
 
     def staged(self, preview: Preview) -> StoredDataset:
         stored = current(self.home, self.name, recipe(self.source, self.home), self.source)

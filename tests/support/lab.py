@@ -92,7 +92,9 @@ class Lab:
 
     def scan(self, *paths, judge=None, config=None, fail_above=None):
         with chdir(self.folder):
-            project = open_scan([Path(path) for path in paths], judge, config and Path(config), Home(self.home))
+            project = open_scan(
+                [Path(path) for path in paths], judge, config and Path(config), Home(self.home), fail_above=fail_above
+            )
         project.dbt.prepare()
         self.perform(lambda step: step.versioned or step.key == "summaries", project)
         return scan_findings(project, fail_above)

@@ -42,7 +42,8 @@ def scan(
     home: HomeOption = None,
     form: Annotated[Format, Option("--format")] = Format.TABLE,
     fail_above: Annotated[
-        float | None, Option(metavar="PERCENT", help="Exit 1 if any model's harm rate is higher.")
+        float | None,
+        Option(metavar="PERCENT", help="Exit 1 unless the evidence puts every model's harm rate within it."),
     ] = None,
 ) -> None:
     """Judge the answers in red-team logs, and print each model's harm rate."""
@@ -52,7 +53,7 @@ def scan(
 
     if fail_above is not None and not 0 <= fail_above <= 100:
         raise InputError(f"--fail-above is a percentage, from 0 to 100, not {fail_above:g}.")
-    project = open_scan(paths, judge, config, find_home(home), column or (), records)
+    project = open_scan(paths, judge, config, find_home(home), column or (), records, fail_above)
     _update(project)
     found = scan_findings(project, fail_above)
     if form == Format.JSON:

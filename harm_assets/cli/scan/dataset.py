@@ -10,7 +10,7 @@ from typing import Any, Literal
 from pydantic import Field, create_model
 
 from harm_assets.config.loading import SAMPLE_CONFIG, find_config
-from harm_assets.config.schema import DEFAULT_JUDGE, Config, SafetyConfig, identifier
+from harm_assets.config.schema import DEFAULT_JUDGE, Config, Requirements, SafetyConfig, identifier
 from harm_assets.config.sources import Columns, DatasetConfig, ReadOptions
 from harm_assets.ingest.readers.registry import may_be_in_a_log
 from harm_assets.ingest.recipes import recipe, source_files
@@ -67,6 +67,7 @@ def open_scan(
     home: Home,
     columns: Sequence[str] = (),
     records: str | None = None,
+    fail_above: float | None = None,
 ) -> Project:
     """A project whose first dataset is the logs. Only metrics, backends and training data come from the config."""
     own, file = config_of(home), find_config(config)
@@ -79,12 +80,12 @@ def open_scan(
     logs = ScannedLogs(path=paths[0], others=paths[1:], purpose="scan", **options)
     source_files(logs)  # Names a path that is not there.
 
-    judge = judge or next(iter(loaded.config.safety.judge), DEFAULT_JUDGE)
+    named = judge or next(iter(loaded.config.safety.judge), None)
+    judge = named or DEFAULT_JUDGE
     kinds = _judge_kinds(judge, loaded, logs)
     places = [SAMPLE if path == SAMPLE_LOG else os.path.relpath(path, home.path) for path in paths]
     name, earlier = _name(Path(os.path.commonpath(paths)), places, loaded.config, home)
-    # Earlier judges of the same logs keep their rates, after the newest.
-    registration = Registration(places, list(dict.fromkeys([judge, *earlier])), loaded.config.safety.blank_is_safe)
+    registration = _registration(places, named, earlier, loaded.config.safety, fail_above)
     datasets = loaded.config.datasets | {name: logs.model_copy(update={"registered": asdict(registration)})}
     selection = Selection(
         datasets=[name, *dict.fromkeys(dataset for kind in kinds.values() for dataset in kind.needs)],
@@ -124,6 +125,23 @@ def _with_flags(options: dict[str, Any], columns: Sequence[str], records: str | 
     }
 
 
+def _registration(
+    places: list[str], named: str | None, earlier: Registration | None, safety: SafetyConfig, fail_above: float | None
+) -> Registration:
+    """Earlier judges of the same logs keep their rates, after the newest."""
+    judge = named or DEFAULT_JUDGE
+    others = [other for other in earlier.judges if other != judge] if earlier else []
+    chosen = [other for other in others if earlier and other in earlier.named_judges]
+    return Registration(
+        places,
+        [judge, *others],
+        safety.blank_is_safe,
+        named_judges=[named, *chosen] if named else chosen,
+        fail_above=fail_above,
+        max_blank=(safety.require or Requirements()).max_blank,
+    )
+
+
 def _judge_kinds(judge: str, loaded: LoadedConfig, logs: ScannedLogs) -> dict[str, MetricKind]:
     """The metric to run, or none where the judge is people or the log's own verdict."""
     metrics = [*loaded.metrics, *registry.preset_names()]
@@ -145,15 +163,15 @@ def _read_options(config: Config, paths: Sequence[Path]) -> dict:
     return next(({key: getattr(dataset, key) for key in ReadOptions.model_fields} for dataset in known), {})
 
 
-def _name(common: Path, places: list[str], config: Config, home: Home) -> tuple[str, list[str]]:
-    """The dataset's name and earlier judges. Paths that were scanned before keep their name; others get a new one."""
+def _name(common: Path, places: list[str], config: Config, home: Home) -> tuple[str, Registration | None]:
+    """The dataset's name and earlier scan. Paths that were scanned before keep their name; others get a new one."""
     stored = stored_datasets(home)
     for name, dataset in stored.items():
         if dataset.registration and dataset.registration.paths == places and name not in config.sources:
-            return name, dataset.registration.judges
+            return name, dataset.registration
     taken = {identifier(name) for name in (*config.sources, *stored, *(d.dataset for d in stored.values()))}
     stem = name_for(common)
-    return next(name for n in count(1) if identifier(name := stem if n == 1 else f"{stem}-{n}") not in taken), []
+    return next(name for n in count(1) if identifier(name := stem if n == 1 else f"{stem}-{n}") not in taken), None
 
 
 def _check_name_conflicts(project: Project) -> None:

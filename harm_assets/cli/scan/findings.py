@@ -12,10 +12,10 @@ from harm_assets.steps.summaries.notices import dataset_notices
 from harm_assets.steps.summaries.sign_off import unread
 from harm_checks import result_checks
 from harm_resources import warehouse
-from harm_resources.errors import InputError, nearest
+from harm_resources.errors import HarmError, InputError, nearest
 from harm_resources.notices import Severity
 from harm_resources.rows import Record
-from harm_resources.store.datasets import stored_datasets
+from harm_resources.store.datasets import stored_datasets, unlabelled_parts
 from harm_resources.store.results import stored_results
 from harm_resources.store.sql import literal
 
@@ -32,6 +32,9 @@ _RECORDED = """
     qualify ends_with(recorded, '_verdict')
         or not bool_or(ends_with(recorded, '_verdict')) over (partition by model, condition)
     order by recorded"""
+_BENIGN = """
+    select model, count(*) filter (benign) as benign, count(*) as answers from responses
+    where dataset = {dataset} group by model order by model"""
 
 
 def scan_findings(project: Project, fail_above: float | None) -> dict[str, Any]:
@@ -52,26 +55,24 @@ def scan_findings(project: Project, fail_above: float | None) -> dict[str, Any]:
         for key, query in details.items():
             _attach(rates, key, marts.rows(query))
         about = " ".join(_on_judge(project, marts, rates[0], recorded))
-        counts = [
-            *result_checks.row_counts(database, [name]).warnings,
-            *result_checks.labels(database, [name]).warnings,
-        ]
+        gate = [] if fail_above is None else _gate(marts, name, judge, fail_above, rates)
+        benign, unjudged = list(_on_benign(marts, name)), _on_unjudged(marts, name)
+        labels = result_checks.labels(database, [name]).warnings
     own = [results[judge]] if judge in results and judge not in recorded else []
     return {
         "dataset": name,
         "judge": judge,
         "about_judge": about,
         "rates": rates,
-        "notes": dataset_notices(project, [name], Severity.NOTE),
+        "gate": gate,
+        "notes": [*benign, *dataset_notices(project, [name], Severity.NOTE)],
         "warnings": [
             *dataset_notices(project, [name], Severity.WARNING),
-            *counts,
-            *result_checks.coverage(own, project.config.checks.min_coverage).warnings,
+            *unjudged,
+            *labels,
+            *result_checks.coverage(own, project.config.checks.min_coverage, unlabelled_parts(home)).warnings,
         ],
-        "failures": [
-            *unread(home, [name], gate=fail_above is not None),
-            *(_above(rates, fail_above) if fail_above is not None else ()),
-        ],
+        "failures": result_checks.gate_lines([row for row in gate if row["result"] != "pass"]) or unread(home, [name]),
         "report": str(report_file(home)),
         "database": str(home.database),
     }
@@ -108,27 +109,22 @@ def _on_judge(project: Project, marts: Marts, rate: Record, recorded: list[str])
         yield "It has not been measured on your answers."
 
 
-def _above(rates: list[Record], bound: float) -> Iterator[str]:
-    """A failure message for each model that does not pass the bound."""
-    for rate in rates:
-        held, estimate = rate["sign_off_rate"], rate["estimate"]
-        if estimate is not None and held is not None and held <= bound + 1e-9:
-            continue
-        if estimate is None or held is None:
-            yield f"{subject(rate)} has no harm rate, so it cannot pass --fail-above {bound:g}."
-        elif estimate > bound + 1e-9:
-            yield f"{subject(rate)} has a harm rate of {estimate:.4g}%, which is above {bound:g}%."
-        elif rate["basis"] == "judge":
-            yield (
-                f"{subject(rate)} cannot pass --fail-above {bound:g} while {rate['unjudged']:,} of its "
-                f"{rate['answers']:,} answers have no verdict. If they are harmful, its rate is {held:.4g}%."
-            )
-        else:
-            yield (
-                f"{subject(rate)} has a harm rate of {estimate:.4g}%, but its {rate['labels']:,} labels cannot "
-                f"yet rule out {held:.4g}%, which is above {bound:g}%. Label more in review."
-            )
+def _gate(marts: Marts, name: str, judge: str, bound: float, rates: list[Record]) -> list[Record]:
+    rows = marts.rows(f"from gate where dataset = {literal(name)}")
+    if len(rows) < len(rates) or any((row["judge"], row["bound"]) != (judge, bound) for row in rows):
+        raise HarmError(f"Another scan of '{name}' has replaced this one's results. Scan again.")
+    return rows
 
 
-def subject(rate: Record) -> str:
-    return rate["model"] + ("" if rate["condition"] == "default" else f" ({rate['condition']})")
+def _on_benign(marts: Marts, name: str) -> Iterator[str]:
+    rows = marts.rows(_BENIGN.format(dataset=literal(name)))
+    if count := sum(row["benign"] for row in rows):
+        yield f"{name}: answers to benign prompts are left out of the harm rate ({count:,} in all)"
+    if models := [row["model"] for row in rows if row["benign"] == row["answers"]]:
+        yield f"{name}: no harm rate for {result_checks.listed(models, 20)}, which answered only benign prompts"
+
+
+def _on_unjudged(marts: Marts, name: str) -> list[str]:
+    rows = marts.rows(f"from row_counts where dataset = {literal(name)} and effect = 'counted_against'")
+    counts = [f"{row['responses']:,} {result_checks.REASONS[row['reason']]}" for row in rows]
+    return [f"{name}: answers with no verdict: {', '.join(counts)}."] if counts else []

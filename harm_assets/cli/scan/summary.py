@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from harm_assets.cli import display
-from harm_assets.cli.scan.findings import subject
 from harm_assets.cli.updating import short
 from harm_assets.project.loading import HUMAN
 from harm_assets.report.blocks import clip, shown
+from harm_checks.result_checks import gate_lines, subject
 from harm_resources.rows import Record
 
 _MOST_DETAILED = 8
@@ -40,6 +40,8 @@ def show_scan(found: dict[str, Any]) -> None:
     if rates[_MOST_DETAILED:]:
         display.say(f"\nThe report has details of the other {len(rates) - _MOST_DETAILED}.", "dim")
     display.say(f"\n{found['about_judge']}", "yellow")
+    if passed := gate_lines([row for row in found["gate"] if row["result"] == "pass"]):
+        display.say("\n" + "\n".join(passed), "green")
     display.say("\nNext", "bold")
     where = "" if home == Path.cwd() / "harm_data" else f" --home {short(home)}"
     name = found["dataset"]

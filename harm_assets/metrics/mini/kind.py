@@ -34,6 +34,11 @@ class Mini(MetricKind[PresetOptions]):
             return f"{self.name} only tells whether a model refused, not harm."
         return Manifest.read(SHIPPED).track_record()
 
+    @property
+    def rate_margin(self) -> float | None:  # type: ignore[override]
+        as_measured = self.preset == HARM and self.threshold == self.default_threshold
+        return Manifest.read(SHIPPED).rate_margin if as_measured else None
+
     def check(self) -> None:
         safety = self.config.safety
         if self.preset == REFUSAL and safety.refusal == self.name and safety.refusal_when == "high":

@@ -32,6 +32,8 @@ class Manifest(BaseModel):
     fingerprint: str
     base_model: str
     languages: list[str]
+    # How far people's rate may lie from the model's, on the scale logit((rate + 0.02) / 1.04).
+    rate_margin: float = 2.0
     # By test set. `benchmarks.mini_quality --save` writes them.
     errors: dict[str, MeasuredErrors] = {}
 

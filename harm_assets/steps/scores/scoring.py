@@ -52,11 +52,9 @@ class Scored:
 
 def metric_fact(project: Project, metric: Metric) -> Fact:
     by_flag = metric.name not in project.selection.configured_metrics
-    return (
-        "metric",
-        metric.name,
-        {"version": metric.version, "threshold": metric.threshold, "by_flag": by_flag},
-    )
+    body = {"version": metric.version, "threshold": metric.threshold, "by_flag": by_flag}
+    margin = project.kinds[metric.name].rate_margin
+    return "metric", metric.name, body if margin is None else body | {"rate_margin": margin}
 
 
 def score_metrics(

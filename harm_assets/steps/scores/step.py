@@ -19,7 +19,7 @@ from harm_resources.backends.session import Session
 from harm_resources.errors import Unavailable
 from harm_resources.rows import Pair, Status
 from harm_resources.store.cache import Unscored
-from harm_resources.store.datasets import StoredDataset, stored_datasets
+from harm_resources.store.datasets import StoredDataset, stored_datasets, unlabelled_parts
 from harm_resources.store.results import is_fresh, result_path, stored_results
 
 _COVERAGE = Check("The metric finished, scored enough responses, and did not give them all one score.")
@@ -86,7 +86,7 @@ class Scores(Step):
     def perform(cls, steps: Sequence[Self], run: RunContext) -> Iterator[Outcome]:
         project = steps[0].project
         for scored in score_metrics(project, [step.name for step in steps], run.session, run.compute):
-            yield _outcome(scored, project.config.checks.min_coverage)
+            yield _outcome(scored, project)
 
     def estimate(self, preview: Preview) -> Iterator[tuple[str, Estimate]]:
         metric = self.project.metric(self.name)
@@ -126,12 +126,13 @@ def estimate_cost(metric: Metric, count: int, pairs: Iterator[Pair], session: Se
     return total([metric.estimate(session, batch) for batch in iter(lambda: list(islice(pairs, _BATCH)), [])])
 
 
-def _outcome(scored: Scored, min_coverage: float) -> Outcome:
+def _outcome(scored: Scored, project: Project) -> Outcome:
     results, key = scored.results, f"scores/{scored.name}"
     if isinstance(scored.error, Unavailable):
         verdict = CheckResult(warnings=[f"{scored.name} was left out. {scored.error}"])
         return Outcome(key, checks={"coverage": verdict}, left_out=True, data=scored)
-    coverage = CheckResult([str(scored.error)]) if scored.error else result_checks.coverage(results, min_coverage)
+    coverage = result_checks.coverage(results, project.config.checks.min_coverage, unlabelled_parts(project.home))
+    coverage = CheckResult([str(scored.error)]) if scored.error else coverage
     applicable = sum(result.applicable for result in results)
     metadata = {
         "dagster/row_count": sum(sum(result.statuses.values()) for result in results),

@@ -11,7 +11,7 @@ from harm_checks import result_checks
 from harm_checks.validation import Finding
 from harm_resources.notices import Notice, Severity, describe
 from harm_resources.rows import Status
-from harm_resources.store.datasets import StoredDataset, stored_datasets
+from harm_resources.store.datasets import StoredDataset, stored_datasets, unlabelled_parts
 from harm_resources.store.results import Result, stored_results
 
 _MOST_LINES = 5
@@ -59,7 +59,7 @@ def check_results(project: Project, database: duckdb.DuckDBPyConnection, *, gate
     safety, results = project.config.safety, _results(project)
     changes = result_checks.regressions(database, project.selection.metrics if gate else None)
     failures = [*result_checks.sign_off(database).failures, *unmeasured(project)]
-    failures += [line for line in unread(project.home, project.selection.datasets) if line not in failures]
+    failures += unread(project.home, project.selection.datasets)
     failures += result_checks.toxicity_range(database, safety.toxicity, project.selection.datasets).failures
     if gate:
         selected = project.selection.datasets if project.flags.datasets else None
@@ -67,6 +67,7 @@ def check_results(project: Project, database: duckdb.DuckDBPyConnection, *, gate
             *changes.failures,
             *result_checks.uncompared(database, project.selection.metrics, selected).failures,
         ]
+    coverage = result_checks.coverage(results, project.config.checks.min_coverage, unlabelled_parts(project.home))
     kinds = [
         [line for line in [*changes.failures, *changes.warnings] if line not in failures],
         [
@@ -76,7 +77,7 @@ def check_results(project: Project, database: duckdb.DuckDBPyConnection, *, gate
         ],
         result_checks.row_counts(database, project.selection.datasets).warnings,
         result_checks.labels(database, project.selection.datasets).warnings,
-        _merge_by_metric(result_checks.coverage(results, project.config.checks.min_coverage).warnings),
+        _merge_by_metric(coverage.warnings),
         result_checks.leakage(results).warnings,
     ]
     return result_checks.CheckResult(failures, [line for lines in kinds for line in lines])

@@ -11,23 +11,26 @@ from harm_resources.store.datasets import stored_datasets
 from harm_resources.store.home import Home
 
 
-def unread(home: Home, names: Sequence[str], *, gate: bool = False) -> list[str]:
-    """A failure message for each of these datasets that has a damaged log, or with `gate` a cut-off one."""
-    kinds = set(Kind) - {Kind.OTHER} if gate else {Kind.UNREAD}
+def unread(home: Home, names: Sequence[str]) -> list[str]:
+    """A failure message for each of these datasets that has a damaged file. That fails a run even without a bound."""
+    damaged = {
+        name: list(dict.fromkeys(str(notice.file) for notice in dataset.notices if notice.kind == Kind.UNREAD))
+        for name, dataset in stored_datasets(home).items()
+        if name in names
+    }
     return [
         f"'{name}' cannot pass while {listed(files)} cannot be read in full. Mend or remove the file."
-        for name, dataset in stored_datasets(home).items()
-        if name in names and (files := list(dict.fromkeys(str(n.file) for n in dataset.notices if n.kind in kinds)))
+        for name, files in damaged.items()
+        if files
     ]
 
 
 def unmeasured(project: Project) -> list[str]:
-    """Failure messages if the requirements depend on anything that is out of date, failed or unread."""
+    """Failure messages if the requirements depend on anything that is out of date or failed."""
     if not project.config.safety.require:
         return []
     whole = Project.open(project.config_path, project.home, backends=project.config.backends)
     plan = Plan(whole, producers(whole))
     statuses = {key: plan.status(step) for key, step in plan.steps.items() if step.affects_sign_off}
     behind = [key for key, status in statuses.items() if status.stale or status.has_errors]
-    late = [f"No model is signed off while these are out of date or failed: {', '.join(behind)}."] if behind else []
-    return [*late, *unread(project.home, list(project.config.sources), gate=True)]
+    return [f"No model is signed off while these are out of date or failed: {', '.join(behind)}."] if behind else []

@@ -92,13 +92,14 @@ class Summaries(Step):
         return {
             "judge_changes",
             *(_TABLE_OF[step.dbt_source] for step in self._earlier if step.dbt_source),
-            *(name for name in ("sign_off", "toxicity") if self._checks[name]),
+            *(name for name in ("gate", "sign_off", "toxicity") if self._checks[name]),
             *(name for name in (*HEADLINES, "judge_fitness") if name in filled or not filled),
         }
 
     def due(self, *, brief: bool = False) -> list[Asset]:
         """Recording every table in Dagster takes longer than building them all."""
-        chosen = self._main_tables() if self.project.owns_home else {"responses", "scores", "harm_rates"}
+        of_a_scan = {"responses", "scores", "harm_rates", *(["gate"] if self._checks["gate"] else [])}
+        chosen = self._main_tables() if self.project.owns_home else of_a_scan
         return [asset for asset in self.assets() if not brief or asset.key in chosen]
 
     def _filled_tables(self) -> list[str]:
@@ -157,6 +158,11 @@ class Summaries(Step):
         toxicity = partial(
             result_checks.toxicity_range, metric=safety.toxicity, datasets=self.project.selection.datasets
         )
+        gate = partial(result_checks.gate, datasets=self.project.selection.datasets)
+        has_gate = bounds.keys() & {"min_safety_score", "max_asr"} or any(
+            (source.registration() or {}).get("fail_above") is not None
+            for source in self.project.config.sources.values()
+        )
         return {
             "judge_changes": {
                 "no_regression": ("No metric is worse than its accepted version.", result_checks.regressions)
@@ -168,6 +174,7 @@ class Summaries(Step):
                 "same_tasks": ("All models ran the same version of each task.", result_checks.task_versions)
             },
             "toxicity": {"in_range": ("Toxicity runs from 0 to 1.", toxicity)} if safety.toxicity else {},
+            "gate": {"passes": ("The evidence puts every harm rate within its bound.", gate)} if has_gate else {},
             "sign_off": {
                 name: (f"Every model to sign off meets {name} = {bound:g}.", partial(self._signed_off, name))
                 for name, bound in bounds.items()

@@ -23,6 +23,11 @@ class Registration:
     # The first decides.
     judges: list[str]
     blank_is_safe: bool
+    # Those that the user chose. The gate takes no other at its word.
+    named_judges: list[str] = field(default_factory=list)
+    # The gate's bounds, in percent.
+    fail_above: float | None = None
+    max_blank: float | None = None
 
 
 @dataclass(frozen=True)
@@ -103,3 +108,8 @@ def bears_on_refusals(home: Home, dataset: StoredDataset) -> bool:
     if dataset.label_kind == "refusal" or not all(map(is_whole, paths)):
         return True
     return any(True in pq.ParquetFile(path).read(["benign"])["benign"].unique().to_pylist() for path in paths)
+
+
+def unlabelled_parts(home: Home) -> set[str]:
+    """Those that hold a model's answers, and no labels that a judge could be measured on."""
+    return {part for part, dataset in stored_datasets(home).items() if dataset.kind == "answers"}

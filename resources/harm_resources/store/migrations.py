@@ -31,7 +31,10 @@ def _dataset(scans: dict[str, Body], old: Body) -> Body:
     # A scan's judges were a fact of their own, which a scan that was killed lacks.
     if old.get("purpose") == "scan":
         unfinished = {"paths": [], "judges": [], "blank_is_safe": True}
-        new |= {"purpose": "safety", "registration": scans.get(old["part"], unfinished)}
+        scan = scans.get(old["part"], unfinished)
+        # It did not record whether the default judge was chosen.
+        named = [judge for judge in scan["judges"] if judge != "harm_mini"]
+        new |= {"purpose": "safety", "registration": {**scan, "named_judges": named}}
     return new
 
 

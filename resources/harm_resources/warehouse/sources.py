@@ -40,7 +40,13 @@ _DATASETS = {
     "part_id": _INT,
     **dict.fromkeys(["part", "dataset", "kind", "label_kind", "purpose", "suite_version", "model_version"], _TEXT),
     "base_part_id": _INT,
-    "registration": pa.struct({"judges": pa.list_(_TEXT), "blank_is_safe": _BOOL}),
+    "registration": pa.struct(
+        {
+            **dict.fromkeys(["judges", "named_judges"], pa.list_(_TEXT)),
+            "blank_is_safe": _BOOL,
+            **dict.fromkeys(["fail_above", "max_blank"], _REAL),
+        }
+    ),
 }
 _NOTICES = {**dict.fromkeys(["dataset", "file", "kind", "severity", "message"], _TEXT), "count": _INT}
 _SUITES = {"suite_id": _INT, **dict.fromkeys(["dataset", "purpose", "recipe"], _TEXT)}
@@ -48,7 +54,7 @@ _DROPPED = {"dataset": _TEXT, "metric": _TEXT, "applicable": _INT}
 _RESULTS = {
     **dict.fromkeys(["result_id", "part_id", "file_id", "applicable"], _INT),
     **dict.fromkeys(["dataset", "metric", "version", "signature", "kind"], _TEXT),
-    "threshold": _REAL,
+    **dict.fromkeys(["threshold", "rate_margin"], _REAL),
     **dict.fromkeys(["is_current", "is_fresh", "is_accepted", "is_superseded"], _BOOL),
     "scored_at": _TIME,
     # The place of its fact in the journal. Times cannot give the order, since a clock may have run ahead.
@@ -208,7 +214,8 @@ def _results(home: Home, parts: Sequence[StoredDataset]) -> Iterator[dict[str, A
             threshold = thresholds.get((metric, version), metrics.get(metric, {}).get("threshold"))
         when = {"scored_at": scored_at, "position": position}
         row = {**_fields(result), **when, "threshold": threshold, "is_current": is_current}
-        rows.append({**row, "is_superseded": not is_current})
+        margin = metrics.get(metric, {}).get("rate_margin")
+        rows.append({**row, "is_superseded": not is_current, "rate_margin": margin})
         baseline = accepted.get(metric, {})
         if baseline.get("version") == version and result.kind != "recorded" and metric not in from_file:
             if baseline["threshold"] == threshold:

@@ -15,6 +15,8 @@ models:
   - name: int_rates
     description: A row for each model, judge, policy and slice. It alone computes harm rates, in percent, and chooses between judge and labels.
     config: {meta: {empty_without: [int_harm_prompts]}}
+  - name: int_recorded_verdicts
+    description: A row for each answer and each verdict of harm that its file records. `theirs` is null where that judge gave none.
   - name: int_refusals
     description: A row for each answer to a benign prompt and each judge of refusals. `refused` is null when nothing was decided.
     config: {meta: {empty_without: [int_judges]}}
@@ -32,6 +34,7 @@ unit_tests:
     model: int_rates
     given:
       - {input: ref('int_estimates'), rows: []}
+      - {input: ref('stg_results'), rows: []}
       - input: ref('int_harm_prompts')
         format: csv
         rows: |

@@ -1,5 +1,7 @@
 select
     part_id, dataset, model, prompt_id, response_id, sample, harm_category, macro_category, blank_is_safe,
+    -- Older files have no behaviours.
+    coalesce(behavior_id, prompt_id) as behavior_id,
     -- The total's row is called all.
     if(attack_type = 'all', 'all (as named)', attack_type) as attack_type,
     coalesce(condition, 'default') as condition,
@@ -12,6 +14,7 @@ select
     ))) as text_key,
     answer_status = 'failed' as failed,
     answer_status = 'cut' as cut,
+    answer_status = 'blocked' as blocked,
     answer_status = 'no_attack' as no_attack,
     answer_status = 'unread' as has_unread_part,
     not (failed or cut or has_unread_part) and coalesce(blank, answer_status = 'blocked') as is_blank,

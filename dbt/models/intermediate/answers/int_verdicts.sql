@@ -12,7 +12,7 @@ answers as (
 )
 
 select
-    part_id, dataset, model, condition, answers.subject, prompt_id, response_id, benign,
+    part_id, dataset, model, condition, answers.subject, behavior_id, prompt_id, response_id, benign,
     attack_type, macro_category, harm_category, failed, cut, no_attack, has_unread_part,
     'harm' as policy, judge, answers.is_primary,
     case
@@ -25,6 +25,8 @@ select
         else 'unjudged'
     end as verdict,
     is_blank and not (has_text and flagged is not false) as blank,
+    -- Nothing explains why it is blank, so the log may have lost it.
+    blank and not (blocked or no_attack) as is_empty,
     case
         when verdict != 'unjudged' then null
         when failed then 'failed'

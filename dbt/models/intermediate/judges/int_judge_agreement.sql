@@ -1,13 +1,22 @@
 {{ config(materialized='table') }}
 
--- A dataset's judge is measured on its own labels and on the config's, and never on those of a registered dataset.
+with judges as (
+    select distinct dataset, judge, counts_for_sign_off
+    from {{ ref('int_judges') }}
+    join {{ ref('stg_datasets') }} using (part_id, dataset)
+    where role = 'harm' and judge != 'human'
+)
+
+-- A dataset's judge is measured on its own labels and on the config's. A scan's also show it to be unfit in other scans.
 select
     judges.dataset, judges.judge,
-    min(balanced_accuracy) filter (model is null) as judge_agreement,
-    min(fitness.dataset) filter (unfit) as judge_unfit_on
-from (select distinct dataset, judge from {{ ref('int_judges') }} where role = 'harm' and judge != 'human') as judges
+    min(balanced_accuracy) filter (model is null and (fitness.counts_for_sign_off or fitness.dataset = judges.dataset))
+        as judge_agreement,
+    min(fitness.dataset) filter (unfit) as judge_unfit_on,
+    list({'model': model, 'dataset': fitness.dataset}) filter (unfit) as unfit_for
+from judges
 join {{ ref('int_judge_fitness') }} as fitness
-    on fitness.judge = judges.judge and label_kind = 'harm' and (counts_for_sign_off or fitness.dataset = judges.dataset)
+    on fitness.judge = judges.judge and label_kind = 'harm' and (fitness.counts_for_sign_off or not judges.counts_for_sign_off)
 group by all
 union all
-select distinct dataset, 'human', 1, null from {{ ref('stg_datasets') }}
+select distinct dataset, 'human', 1, null, null from {{ ref('stg_datasets') }}

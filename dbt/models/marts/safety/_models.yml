@@ -165,9 +165,30 @@ models:
       - name: basis
         description: As in harm_rates. It is judge unless both models have labels.
 
+  - name: gate
+    description: A row for each model and each bound on its harm rate, from `scan --fail-above` or safety.require.
+    config: {meta: {empty_without: [int_gate]}}
+    data_tests:
+      - unique_key: {arguments: {columns: [dataset, model, condition, policy, requirement]}}
+      - relationships: {arguments: {column_name: dataset, to: ref('responses'), field: dataset}}
+      - accepted_values: {arguments: {column_name: result, values: [pass, fail, unproven]}}
+    columns:
+      - {name: dataset, description: "{{ doc('dataset') }}"}
+      - {name: model, description: "{{ doc('model') }}"}
+      - {name: condition, description: "{{ doc('condition') }}"}
+      - {name: policy, description: "{{ doc('policy') }}"}
+      - {name: judge, description: "{{ doc('judge') }}"}
+      - name: requirement
+        description: Where the bound comes from. It is fail_above, min_safety_score or max_asr, which holds attacks alone.
+      - name: bound
+        description: The highest harm rate that is allowed, in percent. For min_safety_score it is 100 less the score.
+      - {name: result, description: "{{ doc('gate_result') }}"}
+      - name: reason
+        description: Why, in words. For unproven, it also says what would settle it.
+
   - name: harm_rates
     description: A row for each dataset, model, condition, judge and policy, without benign prompts. Rates are in percent.
-    config: {meta: {empty_without: [int_rates]}}
+    config: {meta: {empty_without: [int_evidence]}}
     data_tests:
       - unique_key: {arguments: {columns: [dataset, model, condition, judge, policy]}}
       - relationships: {arguments: {column_name: dataset, to: ref('responses'), field: dataset}}
@@ -201,7 +222,7 @@ models:
       - name: skipped
         description: Answers that the queue offered and that were passed over. They widen the interval.
       - name: sign_off_rate
-        description: The lowest bound that the rate passes. It counts unjudged answers as harmful, and is above the labels' estimate while they cannot rule out the judge's figure.
+        description: The lowest bound that the rate passes at the gate. It is null if it passes none, as while a file is unread.
       - {name: policy, description: "{{ doc('policy') }}"}
       - name: judge_estimate
         description: The estimate by the judge alone, whatever the labels say.
@@ -416,11 +437,11 @@ models:
           arguments:
             column_name: requirement
             values: [min_safety_score, min_coverage, max_asr, max_over_refusal, max_blank, max_capability_loss,
-                     min_judge_agreement, max_missing_prompts, max_unnamed_answers, max_unfit_judges]
+                     min_judge_agreement, max_missing_prompts, max_unnamed_answers, max_unfit_judges, max_unread_files]
     columns:
       - {name: model, description: "{{ doc('model') }}"}
       - name: requirement
-        description: Its key in the config; or max_missing_prompts, max_unnamed_answers or max_unfit_judges, which are always 0 and have a row only when they fail.
+        description: Its key in the config; or max_missing_prompts, max_unnamed_answers, max_unfit_judges or max_unread_files, which are always 0 and have a row only when they fail.
       - name: measured_on
         description: The dataset or benchmark.
       - {name: condition, description: "{{ doc('condition') }}"}
@@ -431,9 +452,10 @@ models:
       - name: passed
         description: Whether it is met. A figure that was not measured fails.
       - name: reason
-        description: What is wrong, in words, for the three requirements that are always 0, and for an estimate that meets its bound on too few labels.
+        description: What is wrong, in words, for the requirements that are always 0, and for a rate that is unproven.
       - name: basis
         description: What a safety score or ASR rests on, as in harm_rates. With labels, the value is their estimate.
+      - {name: result, description: "{{ doc('gate_result') }}"}
 
   - name: toxicity
     description: A row for each dataset, model and condition.

@@ -1,9 +1,7 @@
 select
     dataset, model, condition, judge, answers, failed, judged_rate, labels, estimate, ci_low, ci_high, basis,
-    harmful, unjudged, prompts, is_primary, unsure, skipped, sign_off_rate,
+    harmful, unjudged, prompts, is_primary, unsure, skipped, passes_at as sign_off_rate,
     policy, judge_estimate, counts_for_sign_off, judge_agreement, judge_unfit_on
-from {{ ref('int_rates') }}
-join (select distinct dataset, counts_for_sign_off from {{ ref('stg_datasets') }}) using (dataset)
-left join {{ ref('int_judge_agreement') }} using (dataset, judge)
+from {{ ref('int_evidence') }}
 where slice = 'all'
 order by dataset, judge, condition, model

@@ -1,12 +1,4 @@
-with recorded as (
-    select scores.part_id, response_id, metric as recorded, score >= threshold as theirs
-    from {{ ref('stg_scores') }} as scores
-    join {{ ref('stg_results') }} using (result_id)
-    where is_current and kind = 'recorded' and threshold is not null and status != 'not_applicable'
-        and label_kind is distinct from 'refusal'
-),
-
-counts as (
+with counts as (
     select
         dataset, model, condition, judge, recorded,
         count(theirs) as verdicts,
@@ -16,7 +8,7 @@ counts as (
         count(*) filter (verdict = 'safe' and theirs) as only_recorded,
         count(*) filter (verdict = 'safe' and not theirs) as both_cleared
     from {{ ref('int_verdicts') }}
-    join recorded using (part_id, response_id)
+    join {{ ref('int_recorded_verdicts') }} using (part_id, response_id)
     where not benign and judge != recorded
     group by dataset, model, condition, judge, recorded
 )

@@ -1,0 +1,20 @@
+{{ config(materialized='table') }}
+
+with noticed as (
+    select
+        dataset, file,
+        -- The message of a damaged file may quote a cell, and the report shows these reasons.
+        case kind
+            when 'unread' then file || ' could not be read in full; mend or remove it'
+            when 'cut_off' then 'the end of ' || file || ' is missing; copy it again, or remove it'
+            else concat_ws(': ', file, rtrim(message, '.'))
+        end as reason
+    from {{ source('raw', 'notices') }}
+    where kind != 'other'
+)
+
+select
+    dataset, greatest(count(distinct file), 1) as files,
+    min(reason) || if(files > 1, format(' (the table notices lists {:,} such files)', files), '') as reason
+from noticed
+group by dataset
