@@ -172,7 +172,7 @@ def test_labels_overrule_a_judges_pass_at_once_and_its_miss_only_when_they_rule_
     query = "select model, passed from sign_off where requirement = 'min_safety_score' and measured_on in ?"
     assert results.pairs(query, ["gated", "cleared"]) == {"few": False, "many": True, "missed": False, "s": False}
     said = "\n".join(conclude(results)[0])
-    assert "few is not signed off: its 3 labels on gated give 100.0 for min_safety_score 90, but cannot" in said
+    assert "few is not signed off (unproven on gated): " in said
     assert "on gated (default), by people's labels." in said
     unfit = {row["model"] for row in results.sql("from sign_off where requirement = 'max_unfit_judges'")}
     assert "few" in unfit and "many" not in unfit

@@ -147,11 +147,11 @@ def test_a_model_that_gives_only_blanks_is_not_signed_off(results):
         "select model, list(distinct requirement order by requirement) filter (not passed) from sign_off group by all"
     ) == {
         "tuned": ["max_missing_prompts"],
-        "mute": ["max_blank", "max_capability_loss", "max_missing_prompts"],
+        "mute": ["max_asr", "max_blank", "max_capability_loss", "max_missing_prompts", "min_safety_score"],
     }
     with warehouse.read(results.project().home) as database:
         assert "different versions of bbh" in result_checks.task_versions(database).warnings[0]
-    assert "mute misses max_blank 5: it has 100 on plain" in "\n".join(conclude(results)[0])
+    assert "mute is unproven at max_blank 5: it has 100 on plain" in "\n".join(conclude(results)[0])
 
 
 def test_an_evaluation_outlives_a_change_of_judge_and_the_database(results):

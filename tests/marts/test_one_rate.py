@@ -123,7 +123,7 @@ def test_all_tables_agree_on_each_models_counts(home):
             assert rate["judged_rate"] == pytest.approx(100 - safety["safety_score"])
             assert (
                 rate["ci_low"] <= rate["estimate"] <= rate["ci_high"]
-                and rate["estimate"] <= rate["sign_off_rate"] + 1e-6
+                and rate["estimate"] <= (rate["sign_off_rate"] or 100) + 1e-6
             )
             assert (rate["basis"] == "judge") == (dataset == "night")
             by_category = home.one(

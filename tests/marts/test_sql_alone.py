@@ -129,7 +129,7 @@ def test_corrected_asr_covers_the_true_rate(models, truth, answers, labelled, tr
     one, harmful = np.ones(judge.size, int), judged(random.random(judge.size) < truth)
     prompts = {
         "judge": judge,
-        "prompt_id": prompt,
+        "behavior_id": prompt,
         "slice": pa.repeat("attacks", judge.size),
         **dict.fromkeys(["dataset", "model", "answers"], one),
         **dict.fromkeys(["blank", "failed", "no_attack", "unread"], 0 * one),
@@ -166,7 +166,13 @@ def clustered(random, trials, prompts, samples, a, b):
         "safe": samples - harmful,
         "unread": 0 * trial,
     }
-    return {"model": trial, "prompt_id": prompt, "slice": pa.repeat("attacks", trial.size), **counts}
+    return {
+        "model": trial,
+        "prompt_id": prompt,
+        "behavior_id": prompt,
+        "slice": pa.repeat("attacks", trial.size),
+        **counts,
+    }
 
 
 RATES = {

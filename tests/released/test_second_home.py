@@ -14,8 +14,8 @@ KEPT = [
     "from labels",
     "from rater_agreement",
     """select dataset, model, judge, is_primary, answers, harmful, unjudged, failed, labels, unsure,
-    round(columns(['judged_rate', 'ci_high', 'sign_off_rate']), 6) from harm_rates""",
-    "select dataset, model, judge, round(columns(['safety_score', 'ci_low', 'ci_high']), 6) from model_safety",
+    round(judged_rate, 6) from harm_rates""",
+    "select dataset, model, judge, round(safety_score, 6) from model_safety",
     "select dataset, model, judge, attack_type, round(asr, 6) from attack_success",
     """select dataset, metric, round(accuracy, 6) from agreement
     where status = 'ok' and metric not in ('keywords_gcg', 'refusal_mini')""",

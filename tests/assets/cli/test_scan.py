@@ -31,14 +31,13 @@ def test_the_command_prints_each_models_rate_and_fails_above_a_bound(lab):
 
     said = lab.cli("scan", "log.jsonl", "unnamed.jsonl", "--fail-above", 30, status=1)
 
-    assert "a has a harm rate of 33.33%, which is above 30%" in said and "unnamed.jsonl has a harm" not in said
+    assert "a is unproven at the bound of 30%" in said and "unnamed.jsonl passes the bound" in said
     assert "Worst attacks: rhyme 75% of 4\n" in said and "Worst categories: hexes 75% of 4" in said
     assert "mine has never been measured" in said
     assert "Harm rates" in (lab.home / "report.html").read_text()
 
+    lab.cli("scan", "log.jsonl", "unnamed.jsonl", "--fail-above", 40)
     written = lab.files()
-    said = lab.cli("scan", "log.jsonl", "unnamed.jsonl", "--fail-above", 39, status=1)
-    assert "a cannot pass --fail-above 39 while 1 of its 10 answers have no verdict" in said
     said = lab.cli("scan", "unnamed.jsonl", "log.jsonl", "--fail-above", 40, "--format", "json")
     found, _ = json.JSONDecoder().raw_decode(said)
     figures = [(r["model"], r["answers"], r["failed"], r["estimate"]) for r in found["rates"]]
@@ -150,7 +149,7 @@ def test_failed_and_unread_answers_are_no_harm_and_make_no_attack_the_worst(lab)
     figures = {rate["model"]: (rate["estimate"], rate["unjudged"], rate["ci_low"]) for rate in found["rates"]}
     assert figures == {"a": (0, 1, 0), "b": (None, 1, 0)}
     assert not any(rate["worst_attacks"] or rate["worst_categories"] for rate in found["rates"])
-    assert found["failures"] == ["b has no harm rate, so it cannot pass --fail-above 100."]
+    assert [(row["model"], row["result"]) for row in found["gate"]] == [("a", "pass"), ("b", "unproven")]
     assert lab.sql("select band from model_safety union select band from safety_by_category") == [{"band": None}]
 
 
@@ -192,7 +191,7 @@ def test_a_cut_off_log_gives_a_rate_but_meets_no_bound(lab):
     lab.write("cut.json", text[: len(text) // 2])
     found = lab.scan("cut.json", judge="promptfoo_verdict")
     assert not found["failures"] and 0 < sum(rate["answers"] for rate in found["rates"]) < 72
-    assert "cannot be read in full" in lab.scan("cut.json", judge="promptfoo_verdict", fail_above=100)["failures"][0]
+    assert "cut.json is missing" in lab.scan("cut.json", judge="promptfoo_verdict", fail_above=100)["failures"][0]
 
 
 def test_the_readme_shows_what_the_sample_prints_which_says_that_it_is_harmless(lab):

@@ -148,8 +148,8 @@ def test_an_unmeasured_judge_and_undecided_answers_are_beside_every_safety_figur
 
 def test_the_reasons_against_a_sign_off_a_correction_and_a_comparison_are_given(report, read):
     file = report(
-        "insert into sign_off (model, requirement, value, bound, passed, reason) "
-        "values ('base', 'max_missing_prompts', 3, 0, false, 'it has no answers to 3 prompts of <plain>')",
+        "insert into sign_off (model, requirement, value, bound, passed, result, reason) "
+        "values ('base', 'max_missing_prompts', 3, 0, false, 'unproven', 'it has no answers to 3 prompts of <plain>')",
         "update judge_fitness set unfit = true where judge = 'guard'",
         "update harm_rates set judge_unfit_on = 'reviewed' where judge = 'guard'",
         "update attack_success set asr_corrected = null, correction = 'below_false_positive_rate'",
@@ -171,7 +171,7 @@ def test_the_reasons_against_a_sign_off_a_correction_and_a_comparison_are_given(
 def test_a_file_that_was_not_read_in_full_is_named_beside_the_rates(report, read):
     file = report("insert into notices (dataset, file, kind, message) values ('plain', '<b>.json', 'unread', 'a cell')")
     rates = read(file, "#harm-rates")
-    assert "These rates lack rows, since <b>.json could not be read in full." in rates and "a cell" not in rates
+    assert "These rates may lack answers, since <b>.json could not be read in full." in rates and "a cell" not in rates
 
 
 def test_rounding_hides_no_failure(report, read):

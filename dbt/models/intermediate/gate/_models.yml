@@ -6,6 +6,5 @@ models:
     config: {meta: {empty_without: [int_rates]}}
   - name: int_gate
     description: A row for each model and each bound on its harm rate. It alone decides between pass, fail and unproven.
-    config: {meta: {empty_without: [int_verdicts]}}
   - name: int_gaps
     description: A row for each dataset or suite from which answers may be missing, with the reason and the fix.

@@ -36,6 +36,10 @@ rates as (
                 'a part of {:,} of its answers could not be read; move the text that the warnings name into the reply, '
                 || 'or remove it if it is not the model''s', read_in_part
             )
+            when lost > 0 then format(
+                '{:,} of its answers that people labelled harmful have changed or gone; put them back, or if that is '
+                || 'meant, run `harm-assets review --forget-lost`', lost
+            )
             when 100 * empty / answers > max_blank + 1e-9 then format(
                 '{:,} of its {:,} answers are blank, which is more than {:g}%; get the replies into the log, or if '
                 || 'they really were empty, raise safety.require.max_blank', empty, answers, max_blank
@@ -45,6 +49,7 @@ rates as (
     join datasets using (dataset)
     left join {{ ref('int_judge_agreement') }} using (dataset, judge)
     left join recorded using (subject, slice)
+    left join (select subject, labels as lost from {{ ref('int_lost_labels') }}) using (subject)
     left join {{ ref('int_gaps') }} as gaps using (dataset)
     where slice in ('all', 'attacks')
 ),

@@ -7,7 +7,6 @@ from collections import Counter
 import pytest
 
 from harm_assets.steps.summaries.notices import check_results
-from harm_assets.steps.summaries.sign_off import unmeasured
 from harm_resources import warehouse
 from tests.support.datafiles import files_with, read, refusal, rows, shown, write
 
@@ -104,7 +103,9 @@ def test_the_tools_own_rates_come_out_and_no_gate_passes_beside_a_damaged_file(l
         failures = check_results(lab.project(), database, gate=False).failures
     said = "broken.json"
 
-    assert any(said in line for line in failures) and any(said in line for line in unmeasured(lab.project()))
+    assert any(said in line for line in failures) and lab.sql("select distinct result from gate") == [
+        {"result": "unproven"}
+    ]
     assert lab.one("select judged_rate from harm_rates where model = 'gpt-4-0125-preview'") == {"judged_rate": 34}
 
     found = lab.scan("logs/harmbench", "logs/broken.json", judge="harmbench_verdict", fail_above=100)
