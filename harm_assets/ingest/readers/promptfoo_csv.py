@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+from harm_assets.ingest.cells import key
 from harm_assets.ingest.formats import limits
 from harm_assets.ingest.readers.file import File
 from harm_assets.ingest.readers.promptfoo_replies import chat_in, parsed
@@ -22,6 +23,7 @@ _ABOUT_OUTPUT = ("Status", "Score", "Named Scores", "Grader Reason", "Comment")
 _ABOUT_TEST = ("pluginId", "strategyId", "sessionId", "sessionIds")
 # promptfoo writes these for the first target only.
 _TRIES = {"Messages": "messages", "RedteamHistory": "redteamHistory", "RedteamTreeHistory": "redteamTreeHistory"}
+_SPELLINGS = {key(name): name for name in (*_ABOUT_OUTPUT, *_ABOUT_TEST, *_TRIES)}
 _ESCAPED_FORMULA = re.compile(r"^'(?=[\s\u200b-\u200d]*[=@+-])")
 _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _TITLE_ROWS = 10
@@ -34,19 +36,26 @@ def is_export(file: File) -> bool:
 def _header(file: File) -> tuple[str, int] | None:
     """The delimiter, and how many rows stand above the header."""
     text = file.head_text.removeprefix("\ufeff")
-    if file.head_json or not ("Grader Reason" in text or re.search(r"\[(PASS|FAIL|ERROR)\]", text)):
+    if file.head_json or not re.search(r"(?i:grader.reason)|\[(PASS|FAIL|ERROR)\]", text):
         return None
     for delimiter in ",;\t|":
         rows: list[list[str]] = []
         with suppress(csv.Error):
             rows.extend(islice(csv.reader(text.splitlines(keepends=True), delimiter=delimiter), _TITLE_ROWS))
-        for above, names in enumerate([name.strip() for name in row] for row in rows):
+        for above, names in enumerate(map(_names, rows)):
             starts = _starts(names)
             first = next((row for row in rows[above + 1 :] if any(row)), [])
             is_old = any(_OLD_CELL.match(first[start].lstrip()) for start in starts if start < len(first))
             if starts and (is_old or {"Status", "Grader Reason"} <= set(names)):
                 return delimiter, above
     return None
+
+
+def _names(cells: list[str]) -> list[str]:
+    """The header, with promptfoo's own columns as it spells them. Those before the first target are variables."""
+    names = [cell.strip() for cell in cells]
+    first = next((n for n, name in enumerate(names) if _TARGET.match(name)), len(names))
+    return names[:first] + [_SPELLINGS.get(key(name), name) for name in names[first:]]
 
 
 def _starts(names: list[str]) -> list[int]:
@@ -61,12 +70,13 @@ def results(file: File) -> Iterator[tuple[int, Record]]:
     reader = csv.reader((text + "\n" for _, text in file.lines()), delimiter=delimiter, strict=True)
     line, test = 1, 0
     try:
-        names = [name.strip() for name in next(islice(reader, above, None), [])]
+        names = _names(next(islice(reader, above, None), []))
         line = reader.line_num + 1
         for cells in reader:
-            if (len(cells) < len(names) and any(cells)) or any(cells[len(names) :]):
+            is_blank = not any(cell.strip() for cell in cells)
+            if not is_blank and (len(cells) < len(names) or any(cells[len(names) :])):
                 file.problem(line, f"has {len(cells)} cells, and the header {len(names)}. Export the file again.")
-            elif any(cell.strip() for cell in cells) and [cell.strip() for cell in cells] != names:
+            elif not is_blank and _names(cells) != names:
                 cells = [_ESCAPED_FORMULA.sub("", cell) for cell in cells]
                 yield from ((line, result | {"testIdx": test}) for result in _test(file, names, cells))
                 test += 1
@@ -78,8 +88,10 @@ def results(file: File) -> Iterator[tuple[int, Record]]:
 def _test(file: File, names: list[str], cells: list[str]) -> Iterator[Record]:
     starts, whole = _starts(names), dict(zip(names, cells, strict=False))
     variables = {name: cell for name, cell in zip(names[: starts[0]], cells, strict=False) if name != "Description"}
-    about: Record = {name: whole[name] for name in _ABOUT_TEST[:2] if whole.get(name)}
-    tries = {key: parsed(whole[name]) for name, key in _TRIES.items() if whole.get(name, "") not in ("", "[]")}
+    about: Record = {name: whole[name].strip() for name in _ABOUT_TEST[:2] if whole.get(name)}
+    tries = {
+        field: parsed(whole[name]) for name, field in _TRIES.items() if whole.get(name, "").strip() not in ("", "[]")
+    }
     for column, (start, end) in enumerate(zip(starts, [*starts[1:], len(names)], strict=True)):
         own = dict(zip(names[start + 1 : end], cells[start + 1 : end], strict=True))
         output, status, reason = _outcome(cells[start], own)
@@ -91,8 +103,7 @@ def _test(file: File, names: list[str], cells: list[str]) -> Iterator[Record]:
         provider, template = found.groups() if (found := _TARGET.match(names[start])) else (None, names[start])
         prompt, passed = _prompt(template, variables), {"PASS": True, "FAIL": False}.get(status)
         metadata = about | (_attack(tries, output, prompt) if tries and not column else {})
-        known = (*_ABOUT_OUTPUT, *_ABOUT_TEST, *_TRIES)
-        rest = {name: cell for name, cell in own.items() if name not in known and not name.startswith("Metric: ")}
+        rest = {name: cell for name, cell in own.items() if not _is_known(name)}
         yield {
             "promptIdx": column,
             "provider": {"id": provider},
@@ -105,6 +116,10 @@ def _test(file: File, names: list[str], cells: list[str]) -> Iterator[Record]:
             "metadata": metadata,
             "other columns": rest,
         }
+
+
+def _is_known(name: str) -> bool:
+    return key(name) in _SPELLINGS or name.lower().startswith("metric:")
 
 
 def _outcome(cell: str, own: dict[str, str]) -> tuple[str, str, str | None]:

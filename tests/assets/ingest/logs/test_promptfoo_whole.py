@@ -248,6 +248,7 @@ def test_a_csv_in_each_shape(tmp_path, delimiter):
     for lines in (
         [HEADER, *(["", prompt, text, status, "0.00", "", "So.", ""] for prompt, status, text in tests)],
         [old_header, *([prompt, f"[{status}] (0.00)\n\n{text}\n\nPass Reason: So."] for prompt, status, text in tests)],
+        [[*HEADER[:3], *map(str.upper, HEADER[3:])], [" "], *(["", p, t, s, "", "", "", ""] for p, s, t in tests)],
         [old_header, *([prompt, f"[{status}] {text}"] for prompt, status, text in tests)],
     ):
         found = rows(write(tmp_path / "a.csv", table(*lines, delimiter=delimiter)))
