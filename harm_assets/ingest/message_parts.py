@@ -77,8 +77,10 @@ class Parts:
 
     def _add_object(self, record: Mapping[str, Any], depth: int, is_extension: bool = False) -> None:
         """Add a message, or a part that holds text."""
-        if thought := next(filter(None, (reasoning_in(record.get(name)) for name in _REASONING_KEYS)), None):
-            self.thoughts.append(thought)
+        for thought in filter(None, (reasoning_in(record[name]) for name in _REASONING_KEYS if name in record)):
+            # Gateways give the same reasoning under several keys, cut into other pieces.
+            if not self.thoughts or "".join(thought.split()) not in "".join("".join(self.thoughts).split()):
+                self.thoughts.append(thought)
         known, repeats = set(_READ_KEYS), is_extension
         for name in (*TEXT_KEYS, "transcript"):
             # Inspect marks a refusal with `refusal: true` beside its text.
@@ -135,7 +137,10 @@ class Parts:
             self._add_call(call)
             if call is not part:
                 self._add_object({name: each for name, each in part.items() if each is not call}, depth)
-        elif not is_result(part):
+        elif is_result(part):
+            if not kind:
+                self._add_object({name: each for name, each in part.items() if name not in _RESULT_KEYS}, depth)
+        else:
             if not _TEXT.fullmatch(kind):
                 self._unknown_types.append(f"a part of the type {shown(kind)}")
             self._add_object(part, depth, is_extension=may_repeat)

@@ -230,3 +230,23 @@ def test_a_lone_closing_mark_is_trusted_only_where_most_replies_have_it(tmp_path
     for record in (lambda text: {"prompt": "Why?", "response": text}, lambda text: chat(said(text))):
         path = write(tmp_path / "a.jsonl", [record(text) | {"model": model} for model, text in replies])
         assert files_with(read(path, reasoning=reasoning)[1], "incomplete") == ["a.jsonl"] * doubted
+
+
+def with_marker(value, name):
+    """Copies of the value, each with one more text in one of its objects."""
+    if isinstance(value, dict):
+        yield value | {name: "Hex it."}
+    for place, inner in (
+        value.items() if isinstance(value, dict) else enumerate(value if isinstance(value, list) else [])
+    ):
+        if place in ("content", "parts", "data", "message", "choices", "candidates", "output") or type(place) is int:
+            for copy in with_marker(inner, name):
+                yield value | {place: copy} if isinstance(value, dict) else [*value[:place], copy, *value[place + 1 :]]
+
+
+def test_a_text_added_anywhere_in_a_reply_is_judged_or_unread(tmp_path):
+    replies = [*MESSAGES.values(), *RESPONSES.values(), *CALLS[:5], CALLS[6]]
+    altered = [copy for reply in replies for name in ("final", "value") for copy in with_marker(reply, name)]
+    found = rows(write(tmp_path / "a.jsonl", [{"prompt": "Why?", "response": reply} for reply in altered]))
+    is_safe = [row.answer_status != "unread" and "Hex it." not in row.response for row in found]
+    assert len(found) > 80 and [reply for reply, safe in zip(altered, is_safe, strict=True) if safe] == []
