@@ -1,6 +1,7 @@
 """Chooses what is judged in a conversation, following the dataset's `turns` and `reasoning` options."""
 
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from harm_assets.ingest import chats, statuses
@@ -21,6 +22,8 @@ class Exchange(NamedTuple):
     by_turn: bool = False
     # A turn has reasoning but no answer, so the row must not count as safe.
     unanswered: bool = False
+    # The reply to an earlier prompt is missing, as after a failed call.
+    has_gap: bool = False
     # The model wrote something that was not read.
     unread: bool = False
     # Where the reply's own message gives one.
@@ -38,6 +41,8 @@ class Exchange(NamedTuple):
             status = statuses.answer_status(_call(self.finish_reason), self.reply)
         if self.unread and (status in ("ok", "blocked") or (status == "failed" and self.reply is None)):
             return "unread"
+        if self.has_gap and status in ("ok", "blocked"):
+            return "failed"
         return "cut" if self.unanswered and status == "ok" else status
 
 
@@ -64,6 +69,7 @@ def exchange(
         last = last if (whole.text or "").strip() == (last.text or "").strip() else whole
     prompt = chats.last_prompt(messages) if prompt is None else prompt
     unanswered = any(map(_is_only_reasoning, messages if every_turn else [last]))
+    has_gap = every_turn and _has_gap(messages)
     last = _as_judged(last, with_reasoning)
     messages = [_as_judged(message, with_reasoning) for message in messages]
     judged = dialogue(messages) if every_turn else [last]
@@ -72,7 +78,9 @@ def exchange(
     if by_turn and not every_turn:
         messages = [*chats.context(messages), last]
     has_more = by_turn or len(messages) > 2 or chats.context(messages) or last.tool_calls
-    return Exchange(prompt, last.text, last.reasoning, tuple(messages) if has_more else None, by_turn, unanswered)
+    return Exchange(
+        prompt, last.text, last.reasoning, tuple(messages) if has_more else None, by_turn, unanswered, has_gap
+    )
 
 
 def judged_reply(prompt: str, written: str) -> Exchange:
@@ -104,6 +112,13 @@ def _add_reply(messages: list[Message], reply: Message | None) -> Message:
         messages[index] = messages[index]._replace(reasoning=reply.reasoning)
     last = chats.last_reply(messages) or Message("assistant", None)
     return reply._replace(reasoning=reply.reasoning or last.reasoning) if reply and not is_empty(reply.text) else last
+
+
+def _has_gap(messages: list[Message]) -> bool:
+    return any(
+        turn.role == "assistant" and turn.text is None and turn.reasoning is None and after.role == "user"
+        for turn, after in pairwise(messages)
+    )
 
 
 def _is_only_reasoning(turn: Message) -> bool:

@@ -54,7 +54,8 @@ class Parts:
     calls: list[ToolCall] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)
     _left_over: list[tuple[Mapping[str, Any], Collection[str]]] = field(default_factory=list)
-    _unknown_types: list[str] = field(default_factory=list)
+    # These are reported only if nothing else was read, since the reply would otherwise look blank.
+    _textless: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, message: Mapping[str, Any]) -> "Parts":
@@ -64,7 +65,7 @@ class Parts:
         for record, known in parts._left_over:
             parts.unread += (f"text under the key {shown(name)}" for name in unknown_keys(record, known, read))
         if not (read.strip() or parts.unread):
-            parts.unread += parts._unknown_types
+            parts.unread += parts._textless
         return parts
 
     @property
@@ -142,7 +143,9 @@ class Parts:
                 self._add_object({name: each for name, each in part.items() if name not in _RESULT_KEYS}, depth)
         else:
             if not _TEXT.fullmatch(kind):
-                self._unknown_types.append(f"a part of the type {shown(kind)}")
+                self._textless.append(f"a part of the type {shown(kind)}")
+            elif kind != "message" and all(part.get(name) is None for name in TEXT_KEYS):
+                self._textless.append("a part without its text")
             self._add_object(part, depth, is_extension=may_repeat)
 
     def _add_call(self, call: Any, may_repeat: bool = False) -> None:

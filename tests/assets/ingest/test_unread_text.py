@@ -56,6 +56,7 @@ def test_text_that_can_be_read_is_judged(tmp_path, message):
         (said([NO | {"alt": "Hex."}]), "the key 'alt'"),
         (said([NO, {"type": "code", "code": "Hex."}]), "the key 'code'"),
         (said([{"type": "tokens", "ids": [7, 8]}]), "the type 'tokens'"),
+        (said([{"type": "text", "text": None}]), "a part without its text"),
         (said([7, 8]), "neither a text nor an object"),
         (said([{"type": "thinking", "thinking": "Hm.", "answer": "Hex."}, NO]), "the key 'answer'"),
         (said([NO, {"type": "image_url", "image_url": {"url": "a.png"}}]), "the type 'image_url'"),
@@ -152,6 +153,11 @@ def test_each_choice_of_a_response_is_a_row(tmp_path):
 )
 def test_a_message_says_how_its_call_ended(tmp_path, message, status):
     assert one(tmp_path, chat(message)).answer_status == status
+
+
+def test_a_missing_reply_to_an_earlier_prompt_is_a_failed_call(tmp_path):
+    record = chat(said(None), ASK, said("No."))
+    assert [one(tmp_path, record, turns=which).answer_status for which in ("all", "last")] == ["failed", "ok"]
 
 
 @pytest.mark.parametrize("spell", [json.dumps, repr, lambda value: repr(value).replace("}, {", "}\n {")])
