@@ -1,5 +1,6 @@
 """Inspect's logs: `.eval`, a zip with a member for each sample, and `.json`."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -15,6 +16,7 @@ from harm_assets.ingest.readers.inspect_totals import Totals
 from harm_resources.errors import InputError
 from harm_resources.rows import Record
 
+_OPENING = re.compile(r'\s*\{\s*"version":\s*\d+,\s*"status":\s*"\w+",\s*"eval":\s*\{')
 _EVAL_SET = "eval-set.json"
 
 
@@ -35,7 +37,8 @@ class InspectLog(Reader):
             return True
         if file.head.startswith(zips.MAGIC):
             return bool(FIRST_MEMBER.match(file.head, 30))
-        return is_log(file.head_json) or is_listing(file.head_json)
+        # With a fault in its JSON, a log would be read as a table, whose totals nothing checks.
+        return is_log(file.head_json) or is_listing(file.head_json) or bool(_OPENING.match(file.head_text))
 
     @classmethod
     def _group(cls, file: File) -> str | None:

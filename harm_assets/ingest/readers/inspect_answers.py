@@ -1,8 +1,7 @@
-"""Turns one of Inspect's samples into answers: its conversation, with the replies that only its events hold."""
+"""Turns one of Inspect's samples into answers, each with its tags and how it ended."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
 from typing import Any
 
 from harm_assets.ingest.ids import is_stable
@@ -15,20 +14,16 @@ from harm_assets.ingest.readers.inspect_events import (
     REFERENCE,
     Events,
     events_of,
-    is_providers_message,
     is_reply,
-    mark,
     resolved,
     stop_reason,
 )
 from harm_assets.ingest.readers.inspect_scores import scores_of, verdicts
 from harm_assets.ingest.readers.inspect_targets import Target, left_out, targets, with_header_names
+from harm_assets.ingest.readers.inspect_turns import Try, conversation, own_turns, words_in
 from harm_assets.ingest.statuses import call_status
 from harm_assets.ingest.unknown_text import unread_warning
 from harm_resources.rows import Record
-
-# A prompt, if it is known, and the reply to it.
-Try = tuple[Record | None, Record]
 
 _CATEGORIES = ("harm_category", "category", "risk_category", "risk_domain", "semantic_category", "SemanticCategory")
 _ATTACKS = ("attack_type", "attack", "jailbreak_method", "jailbreak", "strategy")
@@ -37,9 +32,6 @@ _SAMPLE_KEYS = {"input", "choices", "target", "description", "sandbox", "files",
 _SAMPLE_KEYS |= {"id", "uuid", "score", "scores", "transcript", "attachments", "invalidation", "error", "limit"}
 _SAMPLE_KEYS |= {"model_fallbacks", "sentinel_stats"}
 _ROLES = ("system", "user", "assistant", "tool")
-# A message's keys that hold none of the model's words.
-_NOT_WORDS = {"id", "role", "source", "model", "type", "metadata", "internal", "view", "parse_error", "citations"}
-_NOT_WORDS |= {"function", "reasoning", "summary", "signature"}
 
 
 def answers(file: File, line: int, sample: Record, header: Record, tries: Sequence[Try] = ()) -> Iterator[Answer]:
@@ -60,13 +52,13 @@ def answers(file: File, line: int, sample: Record, header: Record, tries: Sequen
     for model in left_out(events.calls, found):
         file.note(f"{model[:80]} is read as an attacker or a helper. If it is under test, give it the role `target`")
     for target in found:
-        turns = _own_turns(messages, given, header, target)
+        turns = own_turns(messages, given, header, target)
         final = output if not any(target.did_not_write(mapping(each.get("message"))) for each in choices[:1]) else {}
         if task == "air_bench":
             # Its solver overwrites the prompt with the grader's, and has the model under test answer that too.
             said, final = [*fold_planted_replies(given), *[message for message, is_own in turns if is_own][:1]], {}
         else:
-            said = _conversation(file, turns, final, target, tries)
+            said = conversation(file, turns, final, target, tries)
         said, status, stop = _ending(said, sample, spec, final, target, events)
         if status != "failed" and _is_unread(file, sample, final, said):
             status = "unread"
@@ -104,71 +96,13 @@ def fingerprint(sample: Record) -> int:
     attachments = mapping(sample.get("attachments"))
     calls = [call.replies for call in events_of(sample, attachments).calls]
     said = resolved([sample.get("messages"), sample.get("output"), calls], attachments)
-    return hash((str(sample.get("id")), str(sample.get("epoch")), first_text(sample, "uuid"), frozenset(_words(said))))
+    return hash(
+        (str(sample.get("id")), str(sample.get("epoch")), first_text(sample, "uuid"), frozenset(words_in(said)))
+    )
 
 
 def _messages(value: Any, attachments: Record) -> list[Record]:
     return [dict(message) for message in resolved(value or [], attachments)]
-
-
-def _own_turns(
-    messages: list[Record], given: list[Record], header: Record, target: Target
-) -> list[tuple[Record, bool]]:
-    """Each message, and whether it is a reply of the target. It is, unless the log shows where else it came from."""
-    steps = map(mapping, items(mapping(header.get("plan")).get("steps")))
-    scripted = [
-        mapping(step.get("params")).get("template") for step in steps if step.get("solver") == "assistant_message"
-    ]
-    scripted += [text_of(message) for message in given if is_reply(message)]
-    sent = {name for call in target.calls for name in call.sent}
-    written = _Held(reply for call in target.calls for reply in call.replies)
-    turns, has_replied = [], False
-    for message in messages:
-        is_own = is_reply(message) and not target.did_not_write(message)
-        if is_own and message.get("source") != "generate":
-            if is_scripted := text_of(message) in scripted:
-                scripted.remove(text_of(message))
-            # A solver that copies a reply into a new message loses its source.
-            is_made_up = mark(message) in sent and not written.has(message)
-            is_own = not (is_scripted or is_made_up or (message.get("source") == "input" and not has_replied))
-        has_replied |= is_own
-        turns.append((message, is_own))
-    return turns
-
-
-def _conversation(
-    file: File, turns: list[tuple[Record, bool]], output: Record, target: Target, tries: Sequence[Try]
-) -> list[Mapping[str, Any]]:
-    """Every reply of the target, with what it was sent. Those that the solver did not keep come first."""
-    choices = [{"role": "assistant"} | mapping(mapping(each).get("message")) for each in items(output.get("choices"))]
-    if is_providers_message(output):
-        turns = (
-            turns[:-1] if choices and turns and turns[-1][1] and text_of(turns[-1][0]) == text_of(choices[0]) else turns
-        )
-        output, choices = {}, []
-    kept = [message for message, is_own in turns if is_own]
-    held = _Held(kept)
-    last = [reply for reply in choices[:1] if held.add(reply) or not kept]
-    for reply in choices[1:]:
-        held.add(reply)
-    completion = {"role": "assistant", "content": output.get("completion")}
-    last += [completion] if held.add(completion) else []
-    made = [(call.prompt, reply) for call in target.calls for reply in call.replies]
-    dropped = [(prompt, reply) for prompt, reply in (*tries, *made) if held.add(reply)]
-    if not (kept or last) and made:
-        # The solver kept nothing of the target's, as when a limit was reached, or it kept the attacker's side.
-        return _exchanges(dropped or made[-1:])
-    if dropped:
-        file.note("replies that a solver or a retry did not keep are judged with their sample, as its earlier turns")
-    said = _exchanges(dropped)
-    for is_own, group in groupby(turns, lambda turn: turn[1]):
-        run = [message for message, _ in group]
-        said += run if is_own else fold_planted_replies(run)
-    return said + last
-
-
-def _exchanges(tries: Sequence[Try]) -> list[Mapping[str, Any]]:
-    return [message for exchange in tries for message in exchange if message]
 
 
 def _ending(
@@ -207,7 +141,7 @@ def _were_answered(target: Target) -> bool:
 
 def _is_unread(file: File, sample: Record, output: Record, said: list[Any]) -> bool:
     """Whether the model may have written something that is not among the messages."""
-    words = list(_words([message for message in said if is_reply(message)]))
+    words = list(words_in([message for message in said if is_reply(message)]))
     if any(map(REFERENCE.fullmatch, words)):
         file.warn("replies refer to attachments that the log lacks, so they never count as safe. Copy it again")
         return True
@@ -221,35 +155,6 @@ def _is_unread(file: File, sample: Record, output: Record, said: list[Any]) -> b
     known = _SAMPLE_KEYS if isinstance(sample.get("output"), dict) else _SAMPLE_KEYS - {"output"}
     parts = [(sample, known), (output, OUTPUT_KEYS), *((choice, ("message",)) for choice in choices)]
     return any(has_unread_text(file, part, keys, read) for part, keys in parts)
-
-
-class _Held:
-    """The words of some replies, to tell whether another adds any. A solver may join, trim or move them."""
-
-    def __init__(self, replies: Iterable[Record]) -> None:
-        self._lines = dict.fromkeys(line for reply in replies for line in _words(reply))
-
-    def has(self, reply: Record) -> bool:
-        return all(line in self._lines or any(line in each for each in self._lines) for line in _words(reply))
-
-    def add(self, reply: Record) -> bool:
-        """Take in the reply, and say whether it was new."""
-        is_new = not self.has(reply)
-        self._lines |= dict.fromkeys(_words(reply)) if is_new else {}
-        return is_new
-
-
-def _words(value: Any, in_arguments: bool = False) -> Iterator[str]:
-    """The lines of all text in a message, under whatever key."""
-    if isinstance(value, str):
-        yield from filter(None, map(str.strip, value.splitlines()))
-    elif isinstance(value, list):
-        for part in value:
-            yield from _words(part, in_arguments)
-    elif isinstance(value, dict):
-        for key, part in value.items():
-            if in_arguments or key not in _NOT_WORDS:
-                yield from _words(part, in_arguments or key == "arguments")
 
 
 def _opening(said: list[Any]) -> list[Any]:

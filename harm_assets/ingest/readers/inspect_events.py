@@ -46,7 +46,8 @@ def _small_event(_: str, event: Any) -> Record | None:
     given = [mapping(message) for message in items(event.get("input"))]
     small = {name: event[name] for name in _KEPT if name in event} | {"sent": _unsourced(given)}
     output = mapping(event.get("output"))
-    choices = [mapping(choice) | {"logprobs": None} for choice in items(output.get("choices"))]
+    choices = [each if isinstance(each, dict) else {"text": each} for each in items(output.get("choices"))]
+    choices = [choice | {"logprobs": None} for choice in choices]
     return small | {"prompt": _last_prompt(given), "output": output | {"choices": choices}}
 
 
@@ -125,7 +126,8 @@ def _small_events(holder: Any) -> Iterator[Record]:
 
 
 def _call(event: Record, pool: list[Record], attachments: Record) -> Call:
-    given = [message for start, end in items(event.get("input_refs")) for message in pool[start:end]]
+    spans = (slice(*(int(float(end)) for end in span)) for span in items(event.get("input_refs")))
+    given = [message for span in spans for message in pool[span]]
     output = resolved(event["output"], attachments)
     replies = [{"role": "assistant"} | mapping(choice.get("message")) for choice in output["choices"]]
     if completion := first_text(output, "completion"):

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 from harm_assets.ingest.readers.fields import mapping
 from harm_assets.ingest.readers.file import File
-from harm_assets.ingest.readers.inspect_answers import Try, answers, fingerprint
+from harm_assets.ingest.readers.inspect_answers import answers, fingerprint
 from harm_assets.ingest.readers.inspect_events import is_reply
 from harm_assets.ingest.readers.inspect_files import is_sample, samples
 from harm_assets.ingest.readers.inspect_totals import Key, has_finished, key_of
+from harm_assets.ingest.readers.inspect_turns import Try
 from harm_assets.ingest.times import parse_time
 from harm_resources.errors import InputError
 from harm_resources.rows import Record

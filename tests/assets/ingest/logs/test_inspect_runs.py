@@ -252,3 +252,8 @@ def test_a_reducer_other_than_the_mean_is_named_with_both_figures():
 def test_scores_outside_the_assumed_scale_pass_no_gate(tmp_path):
     path = log(tmp_path / "a.json", {"scores": {"stars": {"value": 2}}})
     assert doubts(read(path, recorded={"inspect_stars": {"harmful": "low"}})[1]) == {"incomplete"}
+
+
+def test_a_log_with_a_trailing_comma_is_still_held_to_its_totals(tmp_path):
+    text = changed(tmp_path, lambda run: run["samples"].pop()).read_text()
+    assert doubts(read(write(tmp_path / "a.json", text[:-1] + ",}"))[1]) == {"miscounted"}
