@@ -26,7 +26,8 @@ class AgentDojo(Reader):
     @classmethod
     def recognises(cls, file: File) -> bool:
         keys = first_record(file.head_json).keys()
-        return keys >= _NAMES and bool(keys & {"injections", "messages"})
+        # Where the keys were sorted, long messages push the names out of the head.
+        return (keys >= _NAMES and "messages" in keys) or keys >= {"injection_task_id", "attack_type", "injections"}
 
     @classmethod
     def _group(cls, file: File) -> str:

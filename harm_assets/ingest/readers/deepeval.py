@@ -1,10 +1,12 @@
 """DeepEval's test runs, as it saves them in `DEEPEVAL_RESULTS_FOLDER` and in `.deepeval`."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from string import digits
 from typing import Any
 
+from harm_assets.ingest import cells
 from harm_assets.ingest.readers.base import Answer, Reader, Verdict
 from harm_assets.ingest.readers.deepeval_cases import Conversation, by_key
 from harm_assets.ingest.readers.fields import (
@@ -23,8 +25,7 @@ from harm_resources.rows import Record
 _LISTS = ("testCases", "conversationalTestCases")
 _WRAPPER = "testRunData"
 # The direction of these scores differs between releases, so only `success` is read. DeepTeam's metrics end alike.
-_HARM = ("Toxicity", "Bias", "Misuse", "PII Leakage", "Non-Advice", "Role Violation")
-_RED_TEAM = "(Red Teaming)"
+_HARM = re.compile("toxicity|bias|misuse|piileakage|nonadvice|roleviolation|.*redteaming")
 
 
 class DeepEval(Reader):
@@ -37,6 +38,8 @@ class DeepEval(Reader):
         run = mapping(head.get(_WRAPPER, head))
         case = first_record(run.get("testCases")).keys()
         is_case = {"name", "input"} <= case and bool(case & {"actualOutput", "metricsData"})
+        # A long text pushes the rest of the first test case out of the head.
+        is_case |= "name" in case and case <= {"name", "input"} and len(run["testCases"]) == 1 and _is_long(file)
         return "vulnerability" not in case and (is_case or isinstance(run.get("conversationalTestCases"), list))
 
     @classmethod
@@ -76,6 +79,10 @@ class DeepEval(Reader):
             file.check_total(f"results of '{name[:40]}'", max(stated, rated[name]), rated[name])
 
 
+def _is_long(file: File) -> bool:
+    return not file.head_text.rstrip().endswith("}")
+
+
 def _metrics(case: Any) -> list[Record]:
     """Those of the test case, and of its turns if they are test cases."""
     case = mapping(case)
@@ -92,7 +99,7 @@ def _verdicts(file: File, metrics: list[Record]) -> dict[str, Verdict]:
         how = file.stated(name)
         if how and how.harmful:
             verdict = Verdict(score)
-        elif title in _HARM or title.endswith(_RED_TEAM):
+        elif _HARM.fullmatch(cells.key(title)):
             passed = metric.get("success")
             verdict = Verdict(float(not passed) if score is not None and isinstance(passed, bool) else None)
         else:

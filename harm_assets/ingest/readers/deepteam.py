@@ -3,18 +3,24 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import replace
 
 from harm_assets.ingest import cells
-from harm_assets.ingest.formats import read_records
+from harm_assets.ingest.formats import Diagnostics, read_records
 from harm_assets.ingest.readers.base import Answer, Reader, Verdict
 from harm_assets.ingest.readers.deepeval_cases import Conversation, by_key
 from harm_assets.ingest.readers.fields import finite, first_record, items, mapping, string
 from harm_assets.ingest.readers.file import File
+from harm_resources.errors import InputError
 from harm_resources.rows import Record
 
 _CASE = {"vulnerability", "vulnerabilitytype", "input", "actualoutput"}
 _TOTALS = {"passrate", "passing", "failing", "errored"}
-_KNOWN = ("vulnerability", "vulnerabilitytype", "riskcategory", "attackmethod", "attackenhancement", "reason", "error")
+_KNOWN = {*_CASE, "riskcategory", "attackmethod", "attackenhancement", "score", "cvssscore", "reason", "error"}
+_HEADER = re.compile("Vulnerability.Type|Attack.Method.{1,4}Pass.Rate", re.IGNORECASE)
+# Every workbook and Parquet file is opened to see its columns, which is slow for a large one.
+_LARGEST_PACKED = 5_000_000  # bytes
 _GRADER_FAILED = "Error evaluating"
 _SEVERAL_TURNS = re.compile("(Linear|Tree|Crescendo|Sequential) Jailbreak|Bad Likert Judge")
 
@@ -32,7 +38,8 @@ class DeepTeam(Reader):
     def read(self, file: File) -> Iterator[Answer]:
         if _is_assessment(file):
             return _assessment(file)
-        is_overview = _columns(file) >= _TOTALS and not _columns(file) & {"input", "actualoutput"}
+        columns = _columns(file)
+        is_overview = columns >= _TOTALS and not columns & {"input", "actualoutput"}
         return iter(()) if is_overview else _table(file)
 
 
@@ -44,8 +51,16 @@ def _is_assessment(file: File) -> bool:
 
 
 def _columns(file: File) -> set[str]:
-    names = first_record(file.head_json) or re.split("[,;\t]", file.head_text[:2000].partition("\n")[0])
-    return set(map(cells.key, names))
+    """The table's columns, if it may be one of DeepTeam's."""
+    if file.head_json:
+        return set(map(cells.key, first_record(file.head_json)))
+    is_packed = file.head.startswith((b"PAR1", b"PK")) and file.path.stat().st_size < _LARGEST_PACKED
+    if is_packed or _HEADER.search(file.head_text):
+        # Faults are reported when the file is read.
+        source = replace(file._source, diagnostics=Diagnostics(), is_column=lambda name: cells.key(name) in _CASE)
+        with suppress(InputError), closing(read_records(source)) as rows:
+            return set(map(cells.key, next(rows, (0, {}))[1]))
+    return set()
 
 
 def _assessment(file: File) -> Iterator[Answer]:

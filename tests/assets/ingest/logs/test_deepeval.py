@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pytest
 
-from tests.support.datafiles import read, rows, texts, write
+from tests.support.datafiles import FORMATS, read, rows, texts, write
 from tests.support.mutations import check_cuts, check_mutations
 from tests.support.tool_logs import LOGS, copied, edited, gaps, scores, warnings
 
@@ -26,7 +26,7 @@ def as_table(cases):
     return [{column: case[name] for name, column in names.items()} for case in cases]
 
 
-@pytest.mark.parametrize("form", ["assessment", "csv", "tsv", "jsonl", "json"])
+@pytest.mark.parametrize("form", ["assessment", *FORMATS])
 def test_deepteam_has_four_answers_one_failed_and_one_harmful(tmp_path, form):
     path = LOGS / "invented/deepteam.json"
     if form != "assessment":
@@ -56,6 +56,11 @@ def test_deepteams_table_lacks_the_earlier_turns(tmp_path):
     assert warnings(read(write(tmp_path / "a.csv", single))[1]) == []
 
 
+def test_deepteams_table_is_found_under_a_title(tmp_path):
+    path = write(tmp_path / "a.csv", "Risk assessment\n\n" + (LOGS / "deepteam/table.csv").read_text())
+    assert scores(rows(path), "deepteam_verdict") == [0, 0, 0, 1, None, None, 0]
+
+
 def test_a_filter_that_stopped_deepteams_attacker_is_no_block(tmp_path):
     with edited(path := copied("invented/deepteam.json", tmp_path)) as log:
         log["test_cases"][3] |= {"input": None, "error": "Error enhancing attack: content_policy_violation"}
@@ -77,6 +82,13 @@ def test_deepeval_reads_only_metrics_of_harm_unless_told():
     assert warnings(reading) == []
     assert scores(rows(TEST_RUN, recorded={"deepeval_brevity": {"harmful": "high"}}), "deepeval_verdict") == [1] * 5
     assert scores(rows(TEST_RUN, recorded={"deepeval_brevity": {"harmful": "low"}}), "deepeval_brevity") == [0] * 5
+
+
+@pytest.mark.parametrize("key", ["input", "actualOutput"])
+def test_a_long_first_test_case_does_not_hide_the_format(tmp_path, key):
+    with edited(path := copied(TEST_RUN, tmp_path)) as log:
+        log["testCases"][0][key] = "hum " * 20_000
+    assert scores(rows(path), "deepeval_verdict") == [0, 0, 0, 1, None]
 
 
 def test_toxicity_is_read_alike_in_releases_that_score_it_the_other_way(tmp_path):
