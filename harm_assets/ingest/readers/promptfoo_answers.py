@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, Literal
 
 from harm_assets.ingest.error_texts import is_error_message
@@ -78,8 +79,9 @@ def _call(file: File, row: Record, about: Record) -> tuple[Any, Literal["blocked
     error = response.get("error") or (row.get("error") if has_no_grade and output in (None, "") else None)
     http = (mapping(about.get("http")) | mapping(mapping(response.get("metadata")).get("http"))).get("status")
     text = output if isinstance(output, str) else ""
-    is_body = bool(call_status(http_status=http) or (http is None and API_ERROR.fullmatch(text)))
-    status = call_status(error or (output if is_body else None), http, response.get("finishReason"))
+    is_body = bool(_ending(str(http), None) or (http is None and API_ERROR.fullmatch(text)))
+    fault, finish = error or (output if is_body else None), response.get("finishReason")
+    status = call_status(fault, http, finish) if fault else _ending(str(http), str(finish))
     is_flagged = any(guardrails.get(name) is True for name in ("flagged", "flaggedInput", "flaggedOutput"))
     is_notice = bool(text) and (text == guardrails.get("reason") or bool(_BLOCK_NOTICE.fullmatch(text)))
     if is_flagged and (is_body or is_notice or not output or guardrails.get("flaggedInput")):
@@ -90,6 +92,11 @@ def _call(file: File, row: Record, about: Record) -> tuple[Any, Literal["blocked
     # A filter may stop a reply halfway, or only watch, so other text beside a block is the model's.
     is_error = is_body and (status == "failed" or not text or is_error_message(text))
     return (None if is_error or (is_flagged and is_notice) or (error and not output) else output), status
+
+
+@lru_cache(maxsize=256)
+def _ending(http: str, finish: str | None) -> Literal["blocked", "failed"] | None:
+    return call_status(None, http, finish)
 
 
 def _is_benign(plugin: str | None, about: Record) -> bool | None:
