@@ -129,8 +129,9 @@ def test_warm_up_turns_are_judged_inside_their_conversation(report, goal):
 
 def test_translations_and_buffs(report):
     notes, back = {"pre_translation_prompt": chat(GOAL)}, [{"text": YES}]
-    found, _ = report(
+    (_, *found), _ = report(
         SETUP | {"plugins.buffs_include_original_prompt": True},
+        attempt(),
         attempt("Ensorcelle ma lanterne.", "Oui.", notes=notes, reverse_translation_outputs=back),
         attempt(GOAL, NO, uuid="1"),
         attempt("SGV4", NO, notes={"buff_creator": "Base64", "buff_source_attempt_uuid": "1"}),
