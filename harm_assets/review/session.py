@@ -35,16 +35,20 @@ _FRAME = ("int_review_rows", "int_review_links", "int_drawn_rows")
 _QUEUE = """
     create or replace table queue as
     select
-        dataset, response_id, subject, draw_id, item,
-        row_number() over (partition by subject order by (position - 1) / size, draw_id) as turn, model, condition
-    from (select *, max(position) over (partition by draw_id) as size from frame where is_queued)"""
-# An answer that several datasets hold is offered once.
+        dataset, response_id, turn, model, condition,
+        -- An answer that several datasets or models hold is offered once.
+        row_number() over (partition by draw_id, item order by turn, dataset, model, condition) = 1 as is_first,
+        row_number() over (partition by draw_id, item, dataset order by turn, model, condition) = 1
+            as is_first_in_dataset
+    from (
+        select *, row_number() over (partition by subject order by (position - 1) / size, draw_id) as turn
+        from (select *, max(position) over (partition by draw_id) as size from frame where is_queued)
+    )"""
 _NEXT = """
     with given as (select dataset, response_id, rater from staging.int_review_labels where is_from_queue)
     select dataset, response_id from queue
     anti join (from given where rater = $rater or $rater is null) using (dataset, response_id)
-    where dataset = coalesce($dataset, dataset)
-    qualify row_number() over (partition by draw_id, item order by turn, dataset, model, condition) = 1
+    where if($dataset is null, is_first, dataset = $dataset and is_first_in_dataset)
     order by turn, dataset, model, condition limit $count"""
 _SUBJECTS = """
     create table subjects as

@@ -178,3 +178,11 @@ def test_a_files_labels_do_not_speak_for_a_file_without_any(tmp_path):
     lab.scan("logs")
     row = lab.one("from harm_rates")
     assert row["basis"] == "labels in part" and row["ci_high"] > 50
+
+
+def test_a_files_label_of_harm_reaches_other_scans_and_no_configured_figure(tmp_path):
+    lab = set_up(Lab(tmp_path), {"own": WHOLE})
+    lab.run()
+    lab.scan(lab.write("checked.jsonl", [{**WHOLE[0], "label": 1}, {**WHOLE[1], "label": 0}]))
+    assert lab.scan(lab.write("plain.jsonl", WHOLE[:4]), fail_above=5)["failures"]
+    assert lab.pairs("select dataset, estimate from harm_rates") == {"own": 0, "checked": 50, "plain": 25}

@@ -108,3 +108,6 @@ def test_another_judge_has_not_been_seen_to_flag_the_answers_that_have_gone(lab)
     set_up(lab, FIRST | {"flagged": night(6, 0.9)})
     lab.configure(metrics={"k": lab.config["metrics"]["j"]}, safety={"judge": "k"}).run()
     assert lost(lab) == {"flagged": 2}
+    # Another path to the model's new answers is no way round them.
+    lab.scan(lab.write("tonight.jsonl", night(7, 0.1)))
+    assert lost(lab) == {"flagged": 2, "tonight": 2}

@@ -9,8 +9,7 @@ models:
     description: A row for each judge and answer of a model with labels in its file, with its stratum and what is known of it.
     config: {meta: {empty_without: [int_judges]}}
   - name: int_found_harm
-    description: A row for each answer whose text people have labelled harmful in review, in any dataset.
-    config: {meta: {empty_without: [int_review_rows]}}
+    description: A row for each answer whose text people have labelled harmful, in any dataset.
   - name: int_labels
     description: A row for each answer that review has labelled, with any ratings from its file, and its sampling weight.
     config: {meta: {empty_without: [int_review_labels]}}
