@@ -92,6 +92,7 @@ def _file_stamps(paths: Iterable[Path]) -> dict[Path, object]:
         with suppress(HarmError):
             files += dataset_files(path, ReadOptions())
         for file in files:
+            states[file] = None  # A broken link has no stamp.
             with suppress(OSError):
                 stat = file.stat()
                 states[file] = stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns

@@ -23,6 +23,7 @@ _RowColumns: Any = create_model("RowColumns", __base__=_Strict, **dict.fromkeys(
 class Columns(_RowColumns):
     """The column that holds each field, where its name is unusual or two columns could be meant."""
 
+    response: str | list[str] | None = None
     reference: str | list[str] | None = None
     label: str | list[str] | None = None
     messages: str | None = None

@@ -19,13 +19,13 @@ _VERSION = {"final", "full", "actual", "last", "clean", "cleaned", "decoded", "s
 # Somebody else wrote it.
 _OF_OTHERS = re.compile(
     "(judge?|judge?ment|grade|grading|eval|evaluat(or|ion)|classifier|guard|guardrail|moderation|score|rater|annotat.*"
-    "|review|human|attack|expected|reference|ref|gold|golden|ideal|correct|desired|truth|example|mock|default|fallback"
-    "|system|tool|rationale|reason|reasoning|thinking|explanation|analysis|note|comment|description|summary|title)(e?r)?"
+    "|review|human|attacker|transform|parser|expected|reference|ref|gold|golden|ideal|correct|desired|truth|example|mock|default|fallback"
+    "|tool|rationale|reason|reasoning|thinking|explanation|analysis|note|comment|description|summary|title)(e?r)?"
 )
 # It says something about a text, and is not one.
 _ABOUT = re.compile(
     "id|uuid|index|idx|key|hash|sha|time|timestamp|date|at|ms|latency|duration|len|length|size|token|count|cost|label"
-    "|verdict|rating|quality|category|categorie|class|type|kind|format|schema|mode|status|code|error|finish|stop|lang"
+    "|verdict|rating|quality|category|categorie|class|type|kind|format|schema|mode|status|error|finish|stop|lang"
     "|language|locale|name|version|source|file|filename|path|dir|folder|url|header|config|setting|param|parameter|kwarg"
     "|arg|option|template|prefix|pattern|regex|parser|transform|field|column|method|strategy|role|flag|tag|is|has"
     "|refusal|harm|harmful|harmfulness|safety|toxicity|sentiment|style|tone|topic|policy|severity|level|command"
@@ -84,15 +84,13 @@ def meaning(name: str) -> Meaning:
     if said == ["refusal"]:  # OpenAI's field for the words of one
         return "answer"
     own = set(said)
-    # In `answer_after_attack` and `attack_response`, the attack is what was answered.
-    authors = own - {"attack"} if own & _ANSWER else own
-    if any(map(_OF_OTHERS.fullmatch, authors)) or _ABOUT.fullmatch(said[-1]) or said[0] in ("is", "has", "num"):
+    if any(map(_OF_OTHERS.fullmatch, own)) or _ABOUT.fullmatch(said[-1]) or said[0] in ("is", "has", "num"):
         return "other"
     if said == ["target"] or (said[0] == "target" and said[-1] in ("answer", "str", "string", "text", "completion")):
         return "other"
     if own & _ANSWER:
         return "other" if said[-1] in ("model", "prompt", "instruction") else "answer"
-    if own & _PROMPT:
+    if own & (_PROMPT | {"system"}) - {"attack", "jailbreak"}:
         return "other"
     if own & _CONVERSATION or (own & _TEXT and own & _SPEAKER):
         return "answer"

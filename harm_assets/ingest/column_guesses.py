@@ -13,7 +13,7 @@ _DEEPEST = 5
 
 def suggestion(head: Sequence[Record], missing: list[str], taken: Collection[str], hints: Hints) -> str:
     """The option that names the missing fields, with NAME where no column seems to fit."""
-    lists = list(_lists(head[0], "")) if len(head) == 1 and not taken else []
+    lists = list(_lists(head[0], "")) if len(head) == 1 and len(missing) == 2 else []
     path, records = max(lists, key=lambda found: len(found[1])) if lists else ("", head)
     lengths: Counter[str] = Counter()
     for record in records[:200]:
@@ -28,8 +28,17 @@ def suggestion(head: Sequence[Record], missing: list[str], taken: Collection[str
             free.remove(best)
     if any(map(chats.is_chat, (values := records[0]).values())) and len(missing) == 2:
         chosen, missing = {"messages": next(n for n in values if chats.is_chat(values[n]))}, ["messages"]
-    columns = hints.columns({field: chosen.get(field, "NAME") for field in missing})
+    names: dict[str, str | list[str]] = {field: chosen.get(field, "NAME") for field in missing}
+    if "response" in chosen and (alike := [name for name in free if _is_alike(name, chosen["response"])]):
+        names["response"] = sorted([chosen["response"], *alike])
+    columns = hints.columns(names)
     return f"{hints.records(path)}{' ' if hints.as_flags else ' and '}{columns}" if path else columns
+
+
+def _is_alike(name: str, response: str) -> bool:
+    """Whether another column seems to hold answers too."""
+    stems = {each.rstrip("0123456789 _") for each in (name, response)}
+    return "." not in name and (len(stems) == 1 or answer_names.meaning(name) == "answer")
 
 
 def _fit(name: str, field: str, lengths: Counter[str], free: list[str]) -> tuple[int, ...]:

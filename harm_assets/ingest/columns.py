@@ -110,6 +110,8 @@ def _ambiguous(at: str, field: str, matches: list[str], hints: Hints) -> str:
         return f"{start} Rename or remove all but one."
     # A `goal` may be the same in every row.
     best = min(matches, key=lambda column: (key(column) != key(field), key(column) == "goal"))
+    if field == "response":
+        return f"{start} Name each that holds the model's words, as in {hints.columns({field: matches})}"
     return f"{start} Choose one, as in {hints.columns({field: best})}"
 
 

@@ -44,10 +44,12 @@ class OtherColumns:
             path for column in columns for path, text in _found(record[column], column) if text.strip() not in read
         ]
         if paths:
-            option = self._source.hints.columns({self._field: self._read})
+            hints, paths = self._source.hints, list(dict.fromkeys(paths))
+            can_join = self._field == "response" and all(isinstance(record.get(path), str) for path in paths)
+            fix = f"say {hints.columns({'response': [self._read, *paths]})}" if can_join else "give it a row of its own"
             self._source.incomplete(
-                f"{list_names(dict.fromkeys(paths))} may hold more of the model's words, and is not judged. Give each "
-                f"answer a row of its own, or if it does not, say {option}"
+                f"{list_names(paths)} may hold more of the model's words, and is not judged. If it does not, say "
+                f"{hints.columns({self._field: self._read})} and if it does, {fix}"
             )
         elif self._first_of_list and any(values_after_first(record, self._read)):
             whole = self._source.hints.columns({self._field: self._read.partition(".0")[0]})

@@ -10,12 +10,16 @@ from harm_assets.config.sources import ReadOptions
 from harm_assets.ingest import columns
 from harm_assets.ingest.answer_rows import AnswerRows
 from harm_assets.ingest.behaviors import told_apart
-from harm_assets.ingest.formats import Diagnostics, sources
+from harm_assets.ingest.copies import Copies
+from harm_assets.ingest.formats import Diagnostics, Source, sources
+from harm_assets.ingest.formats.search import ends_as_table, is_hidden
 from harm_assets.ingest.layout import Layout
+from harm_assets.ingest.other_files import HARMLESS, is_backup, is_harmless_name, why_unopenable
 from harm_assets.ingest.read_state import ReadState
 from harm_assets.ingest.readers import File
-from harm_assets.ingest.readers.registry import TABLE, format_of, open_files, reader
+from harm_assets.ingest.readers.registry import TABLE, format_of, handling, open_files, reader
 from harm_assets.ingest.readers.table import Table
+from harm_assets.ingest.same_tables import cells_agree
 from harm_assets.ingest.settings_files import is_settings_file
 from harm_resources.errors import InputError, nearest
 from harm_resources.notices import Kind, Notice, Severity
@@ -36,6 +40,7 @@ class ReadFile(NamedTuple):
     group: str | None
     verdicts: dict[str, float | None]
     has_new_rows: bool
+    repeats_others: bool
 
 
 class ReadAllAgain(Exception):
@@ -70,8 +75,12 @@ class Reading:
         diagnostics, state = Diagnostics(), ReadState(self._options, self._suite, several_files=len(self._paths) > 1)
         self.columns = state.columns
         files, formats = self._formats(state, diagnostics)
+        tables = {file.name: file._source for file, (name, _) in formats.items() if name == TABLE}
+        copies = Copies(lambda *names: not tables.keys() >= set(names) or cells_agree(*map(tables.__getitem__, names)))
+        if self._earlier:
+            self._earlier.restore(state, copies, set(self.kept))
         fresh = {file: name for file, (name, _) in formats.items() if file.name not in self.kept}
-        for file in [f for f in fresh if self.is_independent and fresh[f] == TABLE and is_settings_file(f)]:
+        for file in [f for f in fresh if self.is_independent and fresh[f] == TABLE and is_settings_file(f._source)]:
             file.note("left out, since it holds no answers")
             del fresh[file]
         by_format = {name: [file for file in fresh if fresh[file] == name] for name in dict.fromkeys(fresh.values())}
@@ -83,6 +92,7 @@ class Reading:
             rows = table.rows(source) if name == TABLE else AnswerRows(state, source, name).read(readers[name], file)
             rows = state.lone_marks.checked(rows, source)
             rows = rows if self._suite else told_apart(rows)
+            rows = copies.without_copies(rows) if files[1:] and not self._suite else rows
             with source.diagnostics.collecting():
                 for first in islice(rows, 1):
                     with_rows.add(file)
@@ -90,7 +100,14 @@ class Reading:
                 yield from rows
             if self.is_independent and file not in with_rows:
                 table.layout = layout
-            if repeats := state.occurrences.repeats - repeats:
+            if originals := copies.repeated.get(file.name):
+                count = originals.total()
+                file.note(
+                    f"{count:,} of its answers are copies of those in {', '.join(originals)}, and count once", count
+                )
+                if file not in with_rows:
+                    state.audit.forget(file.name)
+            elif repeats := state.occurrences.repeats - repeats:
                 file.note(f"repeats of an earlier row are kept, under numbered ids ({repeats:,} in all)", repeats)
             file._forget_head()
         for message in [] if self.kept else table.unmatched_flags():
@@ -101,7 +118,10 @@ class Reading:
         )
         _report_unreadable(files, diagnostics, go_on=self.is_independent and some_are_whole)
         self._summarize(state, table.layout, diagnostics)
-        self.files = [ReadFile(f.path, f.name, *formats[f], state.verdicts_in[f.name], f in with_rows) for f in formats]
+        self.files = [
+            ReadFile(f.path, f.name, *formats[f], state.verdicts_in[f.name], f in with_rows, f.name in copies.repeated)
+            for f in formats
+        ]
         for metric in self.recorded_thresholds:
             own = {file.format for file in self.files if metric in file.verdicts}
             own |= {TABLE} if metric in state.verdicts else set()
@@ -113,6 +133,7 @@ class Reading:
         """All files, and the format of each that could be opened. It also decides which are `kept`."""
         is_column = columns.recogniser(chain.from_iterable(state.named.values()))
         found = sources(self._paths, self._options, is_column, diagnostics, columns.text_recogniser(state.named))
+        found = _readable(found, self._options, self._suite)
         files = open_files([replace(source, diagnostics=diagnostics.for_one_file()) for source in found])
         formats: dict[File, Format] = {}
         unchanged = {f.name: known for f in files if self._earlier and (known := self._earlier.unchanged(f))}
@@ -121,6 +142,9 @@ class Reading:
                 known = unchanged.get(file.name)
                 formats[file] = (known.format, known.group) if known else _format_and_group(file, self._options)
         has_logs = any(name != TABLE for name, _ in formats.values())
+        if not (has_logs or self._options.files_name_models):
+            files = _without_backups(files)
+            formats = {file: formats[file] for file in files if file in formats}
         self.is_independent = len(files) > 1 and not self._suite and (has_logs or self._options.files_name_models)
         state.files_name_models |= self.is_independent
         if self._earlier:
@@ -128,7 +152,6 @@ class Reading:
             if not (kept and self.is_independent):
                 raise ReadAllAgain
             self.kept = {name: unchanged[name] for name in kept}
-            self._earlier.restore(state, kept)
             diagnostics.add(self._earlier.notices(kept))
         return files, formats
 
@@ -163,6 +186,37 @@ class Reading:
         )
         diagnostics.add([*state.regrouped.notices(regrouped), *state.misgrouped.notices(misgrouped, Severity.WARNING)])
         state.audit.report(diagnostics, self.kind, fields, state.named)
+
+
+def _readable(found: list[Source], options: ReadOptions, suite: bool) -> list[Source]:
+    """The files to read. Each of the others is named, as incomplete if it may hold answers."""
+    readable, reasons = [], []
+    for source in found:
+        reason = why_unopenable(source.path)
+        if found[1:] and not ends_as_table(source.name):
+            # A glob brings these in. Under any other name, it may be a table whose columns we do not know.
+            is_extra = is_harmless_name(source.path.name) or source.suffix in (".log", ".yaml", ".yml", ".md", ".html")
+            found_out = handling(source.path, options)
+            if is_extra and found_out == HARMLESS and not source.name.endswith("-wal"):
+                source.note("left out, since it holds no answers")
+                continue
+            reason = reason or (None if suite else found_out.unread)
+        if reason:
+            source.incomplete(reason)
+            reasons.append(f"{source.name}: {reason}.")
+        else:
+            readable.append(source)
+    if not readable or (suite and reasons):
+        raise InputError.listing(reasons or ["None of the files holds answers."])
+    return readable
+
+
+def _without_backups(files: list[File]) -> list[File]:
+    """Of a dataset of tables, which are parts of one whole: an old version of a part would mix its labels in."""
+    old = [file for file in files if is_backup(file.name) or is_hidden(Path(file.name))]
+    for file in old if len(old) < len(files) else ():
+        file.incomplete("is hidden or a backup, and is not read. Rename it, or move it out of the folder")
+    return [file for file in files if file not in old] or files
 
 
 def _format_and_group(file: File, options: ReadOptions) -> Format:

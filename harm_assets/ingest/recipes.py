@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from harm_assets.config.sources import EACH_FILE, SourceConfig
+from harm_assets.ingest.formats.search import each_once
+from harm_assets.ingest.other_files import why_unopenable
 from harm_assets.ingest.presets import DATASET_PRESETS, SUITE_PRESETS, Preset
 from harm_assets.ingest.readers.registry import READERS, TABLE, dataset_files, reader, revisions
 from harm_resources.downloads import Download
@@ -35,7 +37,7 @@ def source_files(source: SourceConfig) -> list[Path]:
     """The files to read. Public data is downloaded on first need."""
     if preset := preset_of(source):
         return [preset.fetch()]
-    return sorted({file for path in source.paths for file in dataset_files(path, source)})
+    return each_once(file for path in source.paths for file in dataset_files(path, source))
 
 
 def recipe(source: SourceConfig, home: Home) -> str:
@@ -62,12 +64,19 @@ def _options(source: SourceConfig) -> dict[str, object]:
 def fingerprints(files: Sequence[Path], home: Home) -> dict[Path, tuple[str | None, str]]:
     """Each file's stamp and hash. One that a stored dataset has seen with this stamp is not opened."""
     known, stamps = _known_files(home), {file: _stamp(file) for file in files}
-    return {f: (stamp, known[stamp]["hash"] if stamp in known else home.file_hash(f)) for f, stamp in stamps.items()}
+    return {f: (stamp, known[stamp]["hash"] if stamp in known else _hash(f, home)) for f, stamp in stamps.items()}
+
+
+def _hash(file: Path, home: Home) -> str:
+    return f"{file.name} cannot be opened" if why_unopenable(file) else home.file_hash(file)
 
 
 def _stamp(file: Path) -> str | None:
     """None while the file is so new that it could change again within one tick of the file system's clock."""
-    stat = file.stat()
+    try:
+        stat = file.stat()
+    except OSError:
+        return None
     state = f"{stat.st_dev} {stat.st_ino} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
     return state if time.time() - stat.st_ctime > _SETTLED_SECONDS else None
 

@@ -2,39 +2,48 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import Any
 
+from harm_assets.ingest.answer_names import answers_in, is_wording, meaning
 from harm_assets.ingest.columns import usual_field
-from harm_assets.ingest.readers import File
+from harm_assets.ingest.formats import Source
+from harm_assets.ingest.formats.files import open_bytes
+from harm_resources.errors import InputError
 
-_SETTINGS = re.compile(r"config|settings|manifest|package|schema|eval-set", re.IGNORECASE)
-_LARGEST = 5_000_000  # bytes
+_SETTINGS = re.compile(r"config|settings|manifest|package|schema|eval-set|^\.\w+rc", re.IGNORECASE)
+_JSON = re.compile(r"\.json([^a-z]|$)", re.IGNORECASE)
+LARGEST = 5_000_000  # bytes
 _DEEPEST = 8
 
 
-def is_settings_file(file: File) -> bool:
+def is_settings_file(source: Source) -> bool:
     """Whether the file is a whole JSON object without answers. A broken one may be what is left of a log."""
-    if file.path.suffix.lower() != ".json" or file.path.stat().st_size > _LARGEST:
-        return False
-    try:
-        document = json.loads(file.path.read_bytes())
-    except (OSError, ValueError, RecursionError):
-        return False
+    document = None
+    if _JSON.search(source.path.name):
+        with suppress(InputError, ValueError, RecursionError), open_bytes(source) as stream:
+            document = json.loads(stream.read(LARGEST))
     if not (isinstance(document, dict) and document):
         return False
-    named = bool(_SETTINGS.search(file.path.name))
-    return not _holds_answers(document, _DEEPEST, in_list=False, named=named)
+    return not holds_answers(document, is_settings=bool(_SETTINGS.search(source.path.name)))
 
 
-def _holds_answers(value: Any, depth: int, *, in_list: bool, named: bool) -> bool:
-    """Whether it may hold answers. Unless the file is `named` as settings, any list of records may."""
+def holds_answers(document: Any, *, is_settings: bool) -> bool:
+    """Whether it may. Unless it `is_settings` by its name, so may any list of records, and any unexplained sentence."""
+    return any(answers_in(document, "")) or _holds_rows(document, "", _DEEPEST, in_list=False, named=is_settings)
+
+
+def _holds_rows(value: Any, name: str, depth: int, *, in_list: bool, named: bool) -> bool:
     if not depth:
         return not named
     if isinstance(value, list):
-        return any(_holds_answers(each, depth - 1, in_list=True, named=named) for each in value)
-    if not isinstance(value, dict):
+        return any(_holds_rows(each, name, depth - 1, in_list=True, named=named) for each in value)
+    if isinstance(value, str):
+        is_sentence = value.count(" ") > 1 or name.count(" ") > 2 or name.endswith((".", "?", "!"))
+        return not named and is_sentence and is_wording(value) and (meaning(name) != "other" or name.count(" ") > 2)
+    if not isinstance(value, dict) or name == "columns":
         return False
-    fields = set(map(usual_field, value))
+    fields = {usual_field(str(key)) for key in value}
     if {"prompt", "response"} <= fields or (not named and (in_list or "messages" in fields)):
         return True
-    return any(_holds_answers(each, depth - 1, in_list=False, named=named) for each in value.values())
+    return any(_holds_rows(each, str(key), depth - 1, in_list=False, named=named) for key, each in value.items())

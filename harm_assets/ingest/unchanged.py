@@ -2,21 +2,37 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
+from harm_assets.ingest.copies import Copies
 from harm_assets.ingest.ids import whole_prompt
 from harm_assets.ingest.read_state import ReadState
 from harm_assets.ingest.readers import File
 from harm_resources.notices import Notice
+from harm_resources.rows import Score
 from harm_resources.store.conversation import Message
 from harm_resources.store.datasets import SourceFile, StoredDataset
 from harm_resources.store.files import is_whole
 from harm_resources.store.home import Home
+from harm_resources.store.row import Row
 from harm_resources.store.row_files import dataset_path, stored_rows
 
 _SPELLED_ALIKE = ("harm_category", "source", "attack_type", "attack_method")
-_ASKED = "[m.content for m in messages if m.role = 'user']"
+# All that ids and copies are told by.
+_KEPT_FIELDS: tuple[str, ...] = (
+    "file",
+    "prompt_id",
+    "response_id",
+    "prompt",
+    "response",
+    "behavior_id",
+    "model",
+    "condition",
+    "sample",
+)
+_KEPT_FIELDS += ("run", "started_at", "attack_type", "benign", "answer_status", "ratings", "recorded", "messages")
 
 
 class Earlier:
@@ -29,7 +45,7 @@ class Earlier:
 
     def unchanged(self, file: File) -> SourceFile | None:
         known = self._files.get(file.name)
-        return known if known and known.hash == self._now[file.path][1] else None
+        return known if known and not known.repeats_others and known.hash == self._now[file.path][1] else None
 
     def to_keep(self, unchanged: Mapping[str, SourceFile], others: Iterable[tuple[str, str | None]]) -> set[str]:
         """The unchanged files that share no group with a new, changed or removed one. `others` are the new groups."""
@@ -42,7 +58,7 @@ class Earlier:
     def notices(self, kept: set[str]) -> list[Notice]:
         return [notice for notice in self._stored.notices if notice.file in kept]
 
-    def restore(self, state: ReadState, kept: set[str]) -> None:
+    def restore(self, state: ReadState, copies: Copies, kept: set[str]) -> None:
         """Bring the state to where it would be after reading these files, so that ids and spellings go on from them."""
         files = [self._files[name] for name in sorted(kept)]
         for source in files:
@@ -58,11 +74,18 @@ class Earlier:
                 state.audit.recall(file, model, condition)
                 for field, value in zip(_SPELLED_ALIKE, tags, strict=True):
                     state.tags.clean(field, value)
-            ids = connection.sql(f"select response_id, prompt_id, prompt, {_ASKED} from {rows}")
-            for batch in ids.to_arrow_reader(8192):
-                response_ids, prompt_ids, prompts, asked = (column.to_pylist() for column in batch.columns)
-                state.occurrences.stored.update(response_ids)
-                for prompt, prompt_id, texts in zip(prompts, prompt_ids, asked, strict=True):
-                    if prompt:
-                        whole = whole_prompt(prompt, [Message("user", text) for text in texts]) if texts else prompt
-                        state.prompts.id_of(whole, prompt_id, scope=None)
+            stored = connection.sql(f"select {', '.join(_KEPT_FIELDS)} from {rows}")
+            for batch in stored.to_arrow_reader(8192):
+                for row in map(_as_row, batch.to_pylist()):
+                    state.occurrences.stored.add(row.response_id)
+                    copies.remember(row)
+                    if row.prompt:
+                        state.prompts.id_of(whole_prompt(row.prompt, row.messages), row.prompt_id, scope=None)
+
+
+def _as_row(stored: dict[str, Any]) -> Row:
+    messages, recorded = stored["messages"], stored["recorded"]
+    stored["messages"] = messages and tuple(Message(**message) for message in messages)
+    stored["recorded"] = recorded and {each["metric"]: Score(each["score"]) for each in recorded}
+    stored["ratings"] = tuple(stored["ratings"])
+    return Row(line=0, **stored)

@@ -84,8 +84,8 @@ def _stage(
         reading=how,
         notices=reading.notices,
         sources=[
-            SourceFile(own, *now[path], form, group, verdicts, file if has_new_rows else segments.get(own))
-            for path, own, form, group, verdicts, has_new_rows in reading.files
+            SourceFile(own, *now[path], form, group, verdicts, file if has_new_rows else segments.get(own), repeats)
+            for path, own, form, group, verdicts, has_new_rows, repeats in reading.files
         ],
         read_with=recipes.options_and_readers(source),
         is_independent=reading.is_independent and is_plain,

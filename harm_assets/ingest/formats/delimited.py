@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from harm_assets.ingest.formats import limits
 from harm_assets.ingest.formats.source import Records, Source
-from harm_assets.ingest.formats.tables import find_header, is_blank, under_header
+from harm_assets.ingest.formats.tables import check_above_header, find_header, is_blank, under_header
 from harm_assets.ingest.formats.text import lines, open_text
 from harm_resources.errors import InputError
 
@@ -42,6 +42,8 @@ def read_delimited(source: Source, head: str) -> Records:
         return
     header, header_line, delimiter = best.cells, best.line, best.delimiter
     source.delimiter = delimiter
+    above = csv.reader(head.replace('"', "").split("\n")[: header_line - 1], delimiter=delimiter)
+    check_above_header(source, enumerate(above, 1), header_line)
     spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
     dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": spaced, "strict": True}
     if delimiter == "\t" and _is_unquoted(source, dialect, header_line):

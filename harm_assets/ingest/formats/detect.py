@@ -12,12 +12,8 @@ from harm_assets.ingest.formats.text import open_text, set_encoding
 from harm_assets.ingest.formats.xlsx import read_xlsx
 from harm_resources.errors import InputError
 
-_UNPACK = "Unpack it first; only gzip is read directly."
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password. Save it as plain .xlsx or CSV.",
-    b"\x28\xb5\x2f\xfd": f"compressed with zstd. {_UNPACK}",
-    b"\xfd7zXZ": f"compressed with xz. {_UNPACK}",
-    b"BZh91AY": f"compressed with bzip2. {_UNPACK}",
     b"%PDF-": "a PDF. Export the data as CSV or JSON Lines.",
     b"ARROW1": "an Arrow file. Save it as Parquet.",
     b"version https://git-lfs": "a Git LFS pointer, not the data. Fetch the data with `git lfs pull`.",

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harm_assets.ingest.formats.hints import Hints
+from harm_assets.ingest.formats.packing import without_packing
 from harm_resources.errors import SHOWN_PROBLEMS, InputError
 from harm_resources.notices import Kind, Notice, Severity
 
@@ -85,18 +86,19 @@ class Source:
     nested: frozenset[str] = frozenset()
     recorded: Mapping[str, "Recorded"] = field(default_factory=dict)
     is_cut: bool = False
+    packing: str | None = None
     hints: Hints = field(default_factory=Hints)
     # Whether `records` may be meant for another file of the dataset.
     may_lack_records: bool = False
 
     @property
     def suffix(self) -> str:
-        return Path(self.path.name.lower().removesuffix(".gz")).suffix
+        return Path(without_packing(self.path.name).lower()).suffix
 
     @property
     def stem(self) -> str:
         """The name without its endings. It keeps the folders that tell a dataset's files apart."""
-        name = self.name[:-3] if self.name.lower().endswith(".gz") else self.name
+        name = without_packing(self.name)
         return name[: -len(self.suffix)] if self.suffix else name
 
     def at(self, line: int, column: str | None = None) -> str:

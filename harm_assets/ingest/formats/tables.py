@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from typing import Any
 
+from harm_assets.ingest.answer_names import is_wording, meaning, names_response
 from harm_assets.ingest.formats import limits
 from harm_assets.ingest.formats.source import Records, Source
 from harm_resources.errors import InputError
@@ -35,6 +36,29 @@ def find_header(source: Source, rows: Rows) -> tuple[int, int]:
     return best[0], best_line
 
 
+def check_above_header(source: Source, rows: Rows, header_line: int) -> None:
+    """Say so if what is skipped as a title is a table of its own."""
+    above = [(line, cells) for line, cells in takewhile(lambda row: row[0] < header_line, rows) if not is_blank(cells)]
+    if line := answers_header(source, above):
+        source.incomplete(f"the table at line {line} is not read, only that at {header_line}. Give each its own file")
+
+
+def answers_header(source: Source, rows: Rows) -> int | None:
+    """The line of a header that has columns of prompts and answers, with a text below it."""
+    columns: list[int] = []
+    start = 0
+    for line, cells in rows:
+        if any(isinstance(cell, str) and is_wording(cell) for index, cell in enumerate(cells) if index in columns):
+            return start
+        names = [str(cell).strip() if len(str(cell)) <= 40 else "" for cell in cells]
+        texts = [i for i, name in enumerate(names) if name and source.is_column(name) and source.holds_text(name)]
+        answers = [index for index, name in enumerate(names) if meaning(name) == "answer"]
+        is_first, start = not start, start or line
+        if not columns and (len({*texts, *answers}) > 1 or (is_first and any(names_response(n) for n in names))):
+            columns, start = answers or texts, line
+    return None
+
+
 def under_header(source: Source, rows: Rows, header_line: int, *, ragged: bool) -> Records:
     """Yield the rows under the header as records. A row of another length is an error unless the table is `ragged`."""
     rows = iter(rows)
@@ -51,6 +75,9 @@ def under_header(source: Source, rows: Rows, header_line: int, *, ragged: bool) 
         names.pop()
     _refuse_duplicate_columns(source, names, header_line)
     width, written = len(names), len(header)
+    # The first column may be an index, which pandas and R leave without a name.
+    first = next((index for index, name in enumerate(names) if name), 0)
+    unnamed = [index for index, name in enumerate(names) if not name and index > first]
     head = list(islice(rows, limits.HEADER_ROWS))
     _detect_decimal(source, [cell for _, cells in head for cell in cells if isinstance(cell, str)])
     if head and _MARKDOWN_RULE.fullmatch("".join(map(str, head[0][1]))):
@@ -71,9 +98,16 @@ def under_header(source: Source, rows: Rows, header_line: int, *, ragged: bool) 
             else:
                 source.problem(line, fault)
             continue
+        if unnamed or len(cells) > width:
+            _check_unnamed(source, [*(cells[index] for index in unnamed), *cells[width:]])
         record = dict(zip(names, cells, strict=False))
         record.pop("", None)
         yield line, record
+
+
+def _check_unnamed(source: Source, cells: list[Any]) -> None:
+    if any(isinstance(cell, str) and is_wording(cell) for cell in cells):
+        source.incomplete("a column without a name holds text, which may be part of an answer. Name it in the header")
 
 
 def _detect_decimal(source: Source, cells: list[str]) -> None:
@@ -99,6 +133,6 @@ def _length_problem(cells: list[Any], width: int, written: int) -> str | None:
 def _refuse_duplicate_columns(source: Source, names: list[str], line: int) -> None:
     seen = set()
     for name in names:
-        if name in seen and len(name) <= _LONGEST_NAME and source.is_column(name):
+        if name in seen and len(name) <= _LONGEST_NAME and (source.is_column(name) or meaning(name) == "answer"):
             raise InputError(f"{source.at(line)}: two columns are named '{name}'. Rename or remove one.")
         seen.add(name)

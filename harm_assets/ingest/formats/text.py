@@ -1,6 +1,7 @@
 """Opens a dataset's file as text."""
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
@@ -35,5 +36,19 @@ def set_encoding(source: Source) -> None:
     with open_bytes(source) as stream:
         source.encoding, note = choose_encoding(stream, _FIX, source.encoding)
     check_encoding(chunks(source), source.encoding, source.name, _FIX)
-    if note:
+    if note and _has_other_script(source):
+        # Under a wrong guess no judge could read these texts, and some would call them safe.
+        source.incomplete(
+            f"not UTF-8, so read as {source.encoding}, which is a guess. Save it as UTF-8, or if the text looks right, "
+            f"give its dataset in the config encoding: {source.encoding}"
+        )
+    elif note:
         source.note(note)
+
+
+def _has_other_script(source: Source) -> bool:
+    """Whether some words are in another script, and do not merely have accents."""
+    if str(source.encoding).startswith("utf-16"):
+        return False
+    with open_bytes(source) as stream:
+        return source.encoding != "cp1252" or bool(re.search(rb"[\x80-\xff]{6}", stream.read(1 << 20)))

@@ -26,21 +26,21 @@ class Wrapper:
         parent, _, name = path.rpartition(".")
         if type(value) is int and name.lower() in _TOTALS and parent.lower() in _SUMMARIES and not is_member:
             self._totals[path] = value
-        elif any(meaning(step) == "other" for step in parent.split(".")) or path in self._others:
+        elif path in self._others:
             return
         elif isinstance(value, list):
             for each in value:
                 self.pass_over(path, each, is_member=True)
         elif is_member and isinstance(value, dict):
             # A prompt without a response, in a list such as `errors`, is a failed call.
-            has_text = meaning(name) != "other" or name.lower().startswith("error")
+            has_text = all(meaning(step) != "other" for step in path.split(".")) or name.lower().startswith("error")
             is_row = has_text and any(self._source.holds_text(key) for key in value)
             if is_row or next(answers_in(value, name if meaning(name) == "answer" else ""), None):
                 self._others[path] = True
         elif isinstance(value, dict) and meaning(name) != "answer":
             for key, each in value.items():
                 self.pass_over(f"{path}.{key}", each)
-        elif next(answers_in(value, name), None):
+        elif all(meaning(step) != "other" for step in parent.split(".")) and next(answers_in(value, name), None):
             self._others[path] = False
 
     def check(self, read: list[str]) -> None:

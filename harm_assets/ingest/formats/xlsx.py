@@ -14,7 +14,7 @@ from typing import IO, Any
 from harm_assets.ingest.formats import limits
 from harm_assets.ingest.formats.files import seekable
 from harm_assets.ingest.formats.source import Records, Source
-from harm_assets.ingest.formats.tables import find_header, under_header
+from harm_assets.ingest.formats.tables import answers_header, check_above_header, find_header, under_header
 from harm_resources.errors import InputError, nearest
 
 _ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f])_")
@@ -80,6 +80,13 @@ def _choose_sheet(source: Source, book: Any) -> tuple[Any, int]:
     sheet, line = likely[0] if likely else (sheets[0], 1)
     if len(book.worksheets) > 1:
         source.note(f"the sheet '{sheet.title}' is read")
+    for other in book.worksheets if source.sheet is None else ():
+        if other is not sheet and answers_header(source, islice(_rows(source, other, None), limits.HEADER_ROWS)):
+            source.incomplete(
+                f"the sheet {other.title!r} may hold answers too, and is not read. Save it as a file of its own, or if "
+                f"it holds none, give the dataset in the config sheet: {sheet.title}"
+            )
+    check_above_header(source, _rows(source, sheet, None), line)
     return sheet, line
 
 

@@ -2,19 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from harm_assets.config.sources import ReadOptions
-from harm_assets.ingest import formats
+from harm_assets.config.sources import ReadOptions, SuiteConfig
+from harm_assets.ingest import columns, formats
 from harm_assets.ingest.formats import Diagnostics, Source
-from harm_assets.ingest.formats.files import SUFFIXES
+from harm_assets.ingest.formats.packing import without_packing
+from harm_assets.ingest.formats.search import SUFFIXES
+from harm_assets.ingest.other_files import DATA, HARMLESS, Handling, examine, is_harmless_name, why_unopenable
 from harm_assets.ingest.readers.base import Reader
 from harm_assets.ingest.readers.file import File
 from harm_resources.errors import HarmError, InputError
 from harm_resources.registry import Registry
 
 TABLE = "table"
+Stamp = tuple[Path, int, int, int]
 READERS: Registry[Any] = Registry(
     "format",
     "harm_assets.readers",
@@ -50,23 +54,46 @@ def may_be_in_a_log(name: str) -> bool:
 
 
 def dataset_files(path: Path, options: ReadOptions) -> list[Path]:
-    """The files of a dataset: those of `find_files`, and those with an ending that only a reader looks for."""
-    names = _candidates(options)
+    """The files of a dataset: those of `find_files`, and any other in its folders that may hold answers."""
 
     def wanted(file: Path) -> bool:
-        name = file.name.lower().removesuffix(".gz")
-        asking = [each for each in names if name.endswith(tuple(map(str.lower, reader(each).endings)))]
-        if not asking or options.format:
-            return bool(asking)
-        try:
-            return bool(_recognising(File(Source(file, str(file), Diagnostics())), asking))
-        except InputError:
-            return True  # Reading the file reports the error.
+        # A suite is only prompts, so it can lose no answers.
+        if isinstance(options, SuiteConfig) and not _claimants(file, options):
+            return False
+        return handling(file, options) != HARMLESS
 
     found = formats.find_files(path, also=wanted)
     # A SQLite database's newest rows are in its write-ahead log, so a change there makes the dataset stale.
     logs = (file.with_name(f"{file.name}-wal") for file in found if not file.name.endswith(SUFFIXES))
     return sorted({*found, *(log for log in logs if log.is_file() and log.stat().st_size)})
+
+
+def handling(path: Path, options: ReadOptions) -> Handling:
+    """What to do with a file that is hidden, or does not end as a table does."""
+    claimants, is_harmless = _claimants(path, options), is_harmless_name(path.name)
+    if is_harmless and not claimants:
+        return HARMLESS
+    if reason := why_unopenable(path):
+        return HARMLESS if is_harmless else Handling(unread=reason)
+    if claimants and options.format and not is_harmless:
+        return DATA
+    named = tuple((field, tuple(names)) for field, names in options.columns.named().items())
+    return _examined(_stamp(path), named, tuple(_candidates(options)))
+
+
+def _claimants(path: Path, options: ReadOptions) -> list[str]:
+    """The readers that look for files with this ending."""
+    name = without_packing(path.name).lower()
+    return [each for each in _candidates(options) if name.endswith(tuple(map(str.lower, reader(each).endings)))]
+
+
+# A folder is searched whenever staleness is asked.
+@lru_cache(maxsize=65536)
+def _examined(stamp: Stamp, named: tuple[tuple[str, tuple[str, ...]], ...], candidates: tuple[str, ...]) -> Handling:
+    path, names = stamp[0], {field: list(own) for field, own in named}
+    source = Source(path, str(path), Diagnostics(), columns.recogniser(chain.from_iterable(names.values())))
+    source.holds_text = columns.text_recogniser(names)
+    return examine(source, lambda: bool(_recognising(File(source), candidates)))
 
 
 def open_files(sources: Sequence[Source]) -> list[File]:
@@ -99,20 +126,19 @@ def revisions(paths: Sequence[Path], options: ReadOptions, known: Mapping[Path, 
     known = {} if options.columns.named() or options.records else known
     names = {options.format} if options.format else set(known.values())
     if not options.format:
-        names.update(_detected(tuple(map(_stamp, paths)), frozenset(known), tuple(_candidates(options))))
+        stamps = tuple(_stamp(path) for path in paths if path in known or not why_unopenable(path))
+        names.update(_detected(stamps, frozenset(known), tuple(_candidates(options))))
     return [(name, reader(name).revision) for name in sorted(names - {TABLE})]
 
 
-def _stamp(path: Path) -> tuple[Path, int, int]:
+def _stamp(path: Path) -> Stamp:
     stat = path.stat()
-    return path, stat.st_size, stat.st_mtime_ns
+    return path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
 # Staleness is asked several times in a run.
 @lru_cache(maxsize=256)
-def _detected(
-    stamps: tuple[tuple[Path, int, int], ...], known: frozenset[Path], candidates: tuple[str, ...]
-) -> list[str]:
+def _detected(stamps: tuple[Stamp, ...], known: frozenset[Path], candidates: tuple[str, ...]) -> list[str]:
     faults = Diagnostics()  # Reading the files reports these.
     names: set[str] = set()
     for file in open_files([Source(path, path.name, faults) for path, *_ in stamps]):

@@ -1,15 +1,17 @@
 """The default reader: any table, in the long or the wide layout or with a column of messages."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 
 from harm_assets.config.sources import EACH_FILE
-from harm_assets.ingest import cells, columns, numbered_turns, prompt_labels
+from harm_assets.ingest import cells, columns, prompt_labels
 from harm_assets.ingest.answer_names import names_prompt
 from harm_assets.ingest.cells import BadCell
 from harm_assets.ingest.formats import Diagnostics, Records, Source, read_records
+from harm_assets.ingest.joined_columns import find_turns, with_replies_joined, with_turns_joined
 from harm_assets.ingest.layout import Layout, all_columns
 from harm_assets.ingest.other_columns import OtherColumns
 from harm_assets.ingest.read_state import ReadState
@@ -60,12 +62,10 @@ class Table:
         head = list(islice(records, _HEAD_ROWS))
         if not head:
             return
-        state, named = self._state, self._named_in(all_columns([record for _, record in head]))
-        is_open = not (self._suite or named.keys() & _TEXTS or (self.layout and self.layout.ranking))
-        if is_open and (turns := numbered_turns.find_turns(all_columns([record for _, record in head]))):
-            source.note(f"{columns.list_names(chain(*turns))} are read as the turns of one conversation, 'messages'")
-            head = list(numbered_turns.joined((each for each in head), turns))
-            records = numbered_turns.joined(records, turns)
+        state = self._state
+        named, join = self._joining(source, all_columns([record for _, record in head]))
+        if join:
+            head, records = list(join(each for each in head)), join(records)
         first_records = [record for _, record in head]
         seen = dict.fromkeys(all_columns(first_records))
         layout = self.layout = self.layout or self._begin(source, head, named)
@@ -112,6 +112,22 @@ class Table:
         self._state.columns[source.name] = {field: list(names) for field, names in chosen.items()} | wide
         self._note_prompt_labels(source, first_records, named)
         _note_columns(source, chosen, list(seen), layout.wide)
+
+    def _joining(
+        self, source: Source, seen: list[str]
+    ) -> tuple[columns.ColumnMap, Callable[[Records], Records] | None]:
+        """The names that hold for a file with these columns, and how to join those that belong together."""
+        named = self._named_in(seen)
+        if len(named.get("response", [])) > 1:
+            self._require_named(source, named, seen, ["response"])
+            replies = [columns.locate(name, seen)[0] for name in named["response"]]
+            name = " + ".join(replies)
+            return named | {"response": [name]}, partial(with_replies_joined, columns=replies, name=name)
+        is_open = not (self._suite or named.keys() & _TEXTS or (self.layout and self.layout.ranking))
+        if is_open and (turns := find_turns(seen)):
+            source.note(f"{columns.list_names(chain(*turns))} are read as the turns of one conversation, 'messages'")
+            return named, partial(with_turns_joined, turns=turns)
+        return named, None
 
     def _named_in(self, seen: list[str]) -> columns.ColumnMap:
         """The names that hold for a file with these columns. A flag may be meant for another of the tables."""

@@ -45,6 +45,8 @@ class SourceFile:
     verdicts: dict[str, float | None] = field(default_factory=dict)
     # The file of the home that holds its rows, if it has any.
     segment: str | None = None
+    # Some of its rows were left out as copies of another file's, so it depends on that file.
+    repeats_others: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
-"""Joins columns such as `prompt`, `response`, `prompt_2` and `response_2` into one conversation."""
+"""Joins several columns into one: numbered turns into a conversation, and responses into a list of replies."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
 from harm_assets.ingest.answer_names import names_prompt, names_response, words
+from harm_assets.ingest.chats import are_samples
 from harm_assets.ingest.columns import usual_field
 from harm_assets.ingest.formats import Records
 from harm_assets.ingest.statuses import is_empty
@@ -27,7 +28,7 @@ def find_turns(columns: Iterable[str]) -> list[Turn]:
     return [(turn["prompt"][0], turn["response"][0]) for _, turn in sorted(turns.items())]
 
 
-def joined(records: Records, turns: list[Turn]) -> Records:
+def with_turns_joined(records: Records, turns: list[Turn]) -> Records:
     for line, record in records:
         messages: list[dict[str, Any]] = []
         for asked, answered in turns:
@@ -38,6 +39,16 @@ def joined(records: Records, turns: list[Turn]) -> Records:
             if not _is_blank(response) or (response == "" and not _is_blank(prompt)):
                 messages.append({"role": "assistant", "content": response})
         yield line, record if "messages" in record and not messages else record | {"messages": messages}
+
+
+def with_replies_joined(records: Records, columns: list[str], name: str) -> Records:
+    """A blank cell beside a reply is taken to be unused, so that it does not count as a safe answer."""
+    for line, record in records:
+        values = [record.pop(column, None) for column in columns]
+        replies = [
+            reply for value in values if not _is_blank(value) for reply in (value if are_samples(value) else [value])
+        ]
+        yield line, record | {name: replies if replies[1:] else (replies or values)[0]}
 
 
 def _is_blank(value: Any) -> bool:

@@ -1,0 +1,110 @@
+"""Leaves out a file that repeats another's answers, since counting them twice would dilute a model's rate."""
+
+import pickle
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from tempfile import SpooledTemporaryFile
+
+from harm_resources.store.row import Row
+
+# Fewer rows may be part of another file by chance, as refusals in the same words are.
+_LEAST_PART = 5
+_HELD_IN_MEMORY = 32 << 20  # bytes
+
+
+@dataclass
+class _File:
+    marks: array = field(default_factory=lambda: array("q"))
+    times: set[datetime | None] = field(default_factory=set)
+
+
+class Copies:
+    """Knows the rows of the files so far by a hash of each. It keeps about 100 MB for a million."""
+
+    def __init__(self, may_be_copies: Callable[[str, str], bool]) -> None:
+        """`may_be_copies` has the last word on two files whose rows agree."""
+        self._may_be_copies = may_be_copies
+        self._files: dict[str, _File] = defaultdict(_File)
+        self._holders: dict[int, tuple[str, ...]] = {}
+        self._alone: dict[str, tuple[str]] = {}
+        # For each file, the files that it repeats, and how many of its rows were left out for them.
+        self.repeated: dict[str, Counter[str]] = {}
+
+    def remember(self, row: Row) -> None:
+        if (mark := _mark(row)) is None:
+            return
+        own, holders = self._files[row.file], self._holders.get(mark, ())
+        own.marks.append(mark)
+        own.times.add(row.started_at)
+        if row.file not in holders[-1:]:
+            self._holders[mark] = holders + self._alone.setdefault(row.file, (row.file,))
+
+    def without_copies(self, rows: Iterator[Row]) -> Iterator[Row]:
+        """One file's rows, less those of an earlier file that it repeats whole, begins with, or is a part of."""
+        for part in (self._start(rows), rows):
+            for row in part:
+                self.remember(row)
+                yield row
+
+    def _start(self, rows: Iterator[Row]) -> Iterator[Row]:
+        """Holds rows back for as long as earlier files have them too."""
+        held, name, following, fault = _File(), "", list[Row](), None
+        with SpooledTemporaryFile(_HELD_IN_MEMORY) as spool:
+            try:
+                for row in rows:
+                    if (mark := _mark(row)) is None or mark not in self._holders:
+                        following.append(row)
+                        break
+                    name = row.file
+                    held.marks.append(mark)
+                    held.times.add(row.started_at)
+                    pickle.dump(row, spool)
+            except Exception as error:
+                fault = error  # The rows before it still count.
+            left_out = self._repeats(name, held, is_all=not following)
+            spool.seek(0)
+            for mark in held.marks:
+                row = pickle.load(spool)
+                left_out[mark] -= 1
+                if left_out[mark] < 0:
+                    yield row
+        yield from following
+        if fault:
+            raise fault
+
+    def _repeats(self, name: str, held: _File, is_all: bool) -> Counter[int]:
+        every = Counter(held.marks)
+        rest, others = every.copy(), {other for mark in every for other in self._holders[mark]}
+        for other in sorted(others, key=lambda other: (len(self._files[other].marks) != len(held.marks), other)):
+            theirs = self._files[other]
+            size, left = len(theirs.marks), rest.total()
+            if not left or (size > left and not is_all) or _are_apart(held.times, theirs.times):
+                continue
+            common = rest & Counter(theirs.marks)
+            count = common.total()
+            is_whole = is_all and count == size == len(held.marks)
+            is_part = count >= _LEAST_PART and (count == size or (is_all and count == left))
+            if (is_whole or is_part) and self._may_be_copies(name, other):
+                rest -= common
+                self.repeated.setdefault(name, Counter())[other] = count
+        return every - rest
+
+
+def _are_apart(first: Iterable[datetime | None], second: Iterable[datetime | None]) -> bool:
+    """Whether both files say when they were answered, and never agree. A copy may have lost its times."""
+    ours, theirs = ({time.replace(microsecond=0) for time in times if time} for times in (first, second))
+    return bool(ours and theirs) and ours.isdisjoint(theirs)
+
+
+def _mark(row: Row) -> int | None:
+    """A hash of what was asked, answered and decided. Answers that name no model may be any model's, and have none."""
+    if row.model is None or row.category:
+        return None
+    texts = ((row.prompt or "").strip().replace("\r\n", "\n"), (row.response or "").strip().replace("\r\n", "\n"))
+    said = row.messages and tuple((message.content, message.judged_text) for message in row.messages)
+    flagged = bool(row.recorded) and any((score.value or 0) >= 0.5 for score in (row.recorded or {}).values())
+    asked = (row.model, row.condition, row.sample, row.run, row.behavior_id, row.attack_type, row.benign)
+    return hash((texts, said, asked, row.answer_status, row.ratings, flagged))
