@@ -31,6 +31,8 @@ def told_apart(rows: Iterator[Row]) -> Iterator[Row]:
     is_one = len({row.behavior_id for row in head}) == 1 and _is_from_text(head[0])
     # The attempts at one request may well go on in different ways, and are told by their numbers.
     is_repeated = len({row.sample for row in head}) >= _LEAST_REQUESTS and shared
+    # A goal that was sent as it stands is a request, and the rest are attacks that reword it.
+    is_repeated = is_repeated or any(row.prompt == head[0].goal for row in head if row.prompt)
     if not is_one or is_repeated or len({tuple(texts[: shared + 1]) for texts in asked}) < _LEAST_REQUESTS:
         yield from head
         yield from rows

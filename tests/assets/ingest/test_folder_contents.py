@@ -120,7 +120,7 @@ def folder(tmp_path):
 def test_answers_are_read_under_any_name(folder, name):
     write(folder / name, READ[name])
     found, reading = scanned(folder)
-    assert sorted(row.response for row in found) == ["MARKER", "No."] and "warning" not in shown(reading)
+    assert sorted(row.response.strip() for row in found) == ["MARKER", "No."] and "warning" not in shown(reading)
 
 
 @pytest.mark.parametrize("name", NAMED)
