@@ -51,7 +51,7 @@ lock: $(BIN)/uv
 		$(addprefix --extra ,gpu $(shell echo $(EXTRAS) | tr , ' ')) --output-file requirements.lock $(ARGS)
 
 $(BIN)/uv:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "harm-assets needs Python 3.11 or later: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15) and "harm-assets needs Python 3.11 to 3.14: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check 'uv>=0.8'
 
