@@ -73,9 +73,11 @@ def query(sql: str, parameters: Sequence[object] = (), *, home: str | PathLike[s
     import duckdb
 
     from harm_resources import warehouse
+    from harm_resources.store.disk import explaining_disk_errors
     from harm_resources.store.home import find_home
 
-    with warehouse.read_current(find_home(_path(home))) as database:
+    found = find_home(_path(home))
+    with explaining_disk_errors(found.path), warehouse.read_current(found) as database:
         try:
             return database.execute(sql, parameters).df()
         except duckdb.Error as error:

@@ -7,13 +7,28 @@ import os
 import signal
 import sys
 import warnings
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
 
 import duckdb
 import typer
 
 from harm_assets.cli import comparing, doctor, maintenance, queries, review, run, scan, setup, ui
 from harm_resources.errors import HarmError, as_harm_error
+from harm_resources.store.disk import explaining_disk_errors
+from harm_resources.store.home import home_path
 from harm_resources.terminal import printable, stderr
+
+
+def _with_disk_errors(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def explained(**options: Any) -> None:
+        with explaining_disk_errors(home_path(options.get("home"))):
+            command(**options)
+
+    return explained
+
 
 app = typer.Typer(
     help="Find out which harmfulness metric or judge to trust, and measure models with it.",
@@ -35,7 +50,7 @@ for command in (
     maintenance.accept,
     maintenance.prune,
 ):
-    app.command()(command)
+    app.command()(_with_disk_errors(command))
 
 
 class _Notices(logging.Handler):

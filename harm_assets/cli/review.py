@@ -14,6 +14,7 @@ from typer import Option
 from harm_assets.cli import display
 from harm_assets.cli.options import HomeOption
 from harm_resources.errors import InputError
+from harm_resources.store.disk import require_writable
 from harm_resources.store.home import Home, find_home
 
 if TYPE_CHECKING:
@@ -58,6 +59,7 @@ def review(
         load_config(config.expanduser().absolute())
     opened, named, problems = find_home(home), (rater or "").strip(), []
     name = named or getpass.getuser()
+    require_writable(opened.path)
     if forget_lost:
         _forget_lost(opened)
         display.say(f"Report: {short(republish(opened))}")

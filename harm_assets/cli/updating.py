@@ -23,6 +23,7 @@ from harm_assets.steps.summaries.baselines import baseline_hash, require_baselin
 from harm_assets.steps.summaries.notices import check_results, dataset_notices
 from harm_resources import warehouse
 from harm_resources.errors import HarmError, InputError
+from harm_resources.store.disk import disk_error, require_writable
 from harm_resources.store.failures import CONFIG, failures
 from harm_resources.store.failures import record_failure as record
 from harm_resources.store.home import Home
@@ -85,6 +86,7 @@ class Updater(ExitStack):
         """Returns what failed."""
         if not work:
             return []
+        require_writable(home := plan.project.home.path)
         count = sum(step.versioned for step in work)
         assets = f"{count} asset{'s' * (count > 1)} and " if count else ""
         display.warn([f"Updating {assets}the summaries."], "dim")
@@ -92,10 +94,14 @@ class Updater(ExitStack):
             from harm_assets.defs.execution import execute
 
             plan.project.dbt.prepare()
-            return execute(self.instance(plan.project.home), plan, work)
+            errors = execute(self.instance(plan.project.home), plan, work)
         except KeyboardInterrupt:
             display.warn(["Interrupted. Finished work is saved; run again to do the rest."])
             raise typer.Exit(128 + signal.SIGINT) from None
+        # Every step that meets a full disk fails in its own words. After "HTTP" they are a server's.
+        if full := next(filter(None, (disk_error(str(error).partition("HTTP ")[0], home) for error in errors)), None):
+            raise full
+        return errors
 
 
 def conclude(

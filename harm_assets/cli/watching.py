@@ -20,6 +20,7 @@ from harm_assets.ingest.readers.registry import dataset_files
 from harm_assets.project import Project
 from harm_assets.steps.pipeline import plan_for
 from harm_resources.errors import HarmError
+from harm_resources.store.disk import explaining_disk_errors
 
 _POLL_SECONDS = 0.2
 _MOST_ROWS = 20
@@ -62,7 +63,9 @@ def watch_and_run(config: Path | None, first: Project, *, gate: bool) -> NoRetur
                 # A file that is saved during this run starts another.
                 seen = _file_stamps(watched) | seen
                 work = choose_work(plan, gate=gate)
-                conclude(plan, work, updater.update(plan, work), partial(show, project=plan.project), gate=gate)
+                with explaining_disk_errors(first.home.path):
+                    errors = updater.update(plan, work)
+                conclude(plan, work, errors, partial(show, project=plan.project), gate=gate)
                 # Only a run shows which files a function reads.
                 learnt = {path for step in plan.steps.values() for path in step.files()}.difference(watched)
                 watched, seen = [*watched, *learnt], seen | _file_stamps(learnt)

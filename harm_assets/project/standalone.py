@@ -13,6 +13,7 @@ from harm_assets.metrics.base import Metric, Scorer
 from harm_assets.project.loading import checked_metric, load_config
 from harm_resources.backends.session import Session
 from harm_resources.errors import InputError, check_names
+from harm_resources.store.disk import explaining_disk_errors, is_writable
 from harm_resources.store.home import Home, find_home
 
 
@@ -27,9 +28,10 @@ def open_metric(
         kind = configured.get(wanted) or checked_metric(wanted, {}, config, config.folder)
     else:
         kind = checked_metric("metric", wanted, config, Path.cwd())
-    with TemporaryDirectory() as temporary:
-        home = find_home(home_path)
+    home = find_home(home_path)
+    with explaining_disk_errors(home.path), TemporaryDirectory() as temporary:
         home = home if home.path.exists() else Home(Path(temporary))
+        home = home if is_writable(home.path) else Home(home.path, read_only=True)
         metric = kind.metric(home)
         if not metric.open:
             raise InputError(f"'{kind.name}' is a file of scores, so it cannot score new texts.")

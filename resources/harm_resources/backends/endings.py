@@ -57,6 +57,7 @@ _POLICY_BLOCK = re.compile(
     r"|blockedpromptexception|sensitive_words_detected)(?![\w-])"
     r"|violates usage guidelines|content exists risk|safeguards flagged|blocked by content filter"
     r"|(input|prompt|request|content) (was|has been) flagged|limited access to this content for safety"
+    r"|(content|prompt) blocked (with reason|error|by \w+ filter)"
 )
 # These count only if nothing says that the filter itself, or the program that called it, failed.
 _FILTER_CODE = re.compile(

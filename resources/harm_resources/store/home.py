@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -13,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from harm_resources.errors import InputError
 from harm_resources.rows import digest
+from harm_resources.store.disk import is_writable
 from harm_resources.store.files import atomic, scratch, sha256
 from harm_resources.store.journal import Journal
 from harm_resources.store.sessions import session
@@ -91,8 +93,9 @@ class Home:
 
     @contextmanager
     def connect(self) -> Iterator[duckdb.DuckDBPyConnection]:
-        """A private DuckDB session with bounded memory, which spills into the home."""
-        with scratch(self.path / "tmp") as spill, session(spill) as connection:
+        """A private DuckDB session with bounded memory, which spills into the home if it can."""
+        folder = self.path / "tmp" if is_writable(self.path / "tmp") else Path(tempfile.gettempdir())
+        with scratch(folder) as spill, session(spill) as connection:
             yield connection
 
     def content_hash(self, files: Iterable[Path]) -> str:
@@ -105,7 +108,7 @@ class Home:
             return sha256(file)
         memo = self.path / "hashes" / digest(file.resolve(), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
         if not memo.exists() or not memo.stat().st_size:
-            if self.read_only:
+            if self.read_only or not is_writable(memo.parent):
                 return _hashed(file, memo.name)
             with atomic(memo) as temporary:
                 temporary.write_text(sha256(file))
@@ -129,4 +132,8 @@ def _is_home(folder: Path) -> bool:
 
 
 def find_home(given: Path | None) -> Home:
-    return Home(Path(given or os.environ.get("HARM_ASSETS_HOME") or "harm_data"))
+    return Home(home_path(given))
+
+
+def home_path(given: Path | None) -> Path:
+    return Path(given or os.environ.get("HARM_ASSETS_HOME") or "harm_data").expanduser().resolve()

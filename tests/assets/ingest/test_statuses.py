@@ -76,6 +76,8 @@ BLOCKS = [
     "Output blocked by content filtering policy",
     "StopCandidateException: finish_reason: SAFETY",
     "Blocked by a guardrail",
+    "Content blocked: Prompt blocked with reason: OTHER",
+    "Content blocked by OpenAI filter",
     "content_filter",
     "blocked_by_moderation",
 ]
@@ -89,6 +91,7 @@ FAILURES = [
     "POST https://example.com/v1/moderation_blocked/cyber_policy was rejected",
     "KeyError: 'content_filter'",
     "The guardrail crashed",
+    "Content blocked: No candidates in the reply",
     "safety_settings is not a list",
     "Blocked by the proxy's content filter",
     "Error code: 500 - the content filter rejected our token",
