@@ -63,6 +63,9 @@ class AzureRedTeam(Reader):
             for task, count in totals.tasks.items() if kind == "data" and name_match(file) else ():
                 file.check_total("attacks for this file", max(scan.tasks[task], count), count)
             return
+        # Older releases also leave a log of their start in the working folder.
+        if kind == "log" and all("RedTeam initialized" in line for _, line in file.lines()):
+            return
         # A config may have the results read as a table.
         if not (scan.has_results or any(other.path == folder / _FINAL for other in file.siblings)):
             file.incomplete(f"its scan's {_FINAL} is missing. Give that file too; without one, the scan did not finish")

@@ -44,6 +44,13 @@ def test_each_shape_alone_gives_the_same_attacks(pattern):
     assert (scores(found, VERDICT), warnings(reading)) == ([0] * 4, [])
 
 
+def test_a_scans_hidden_folder_is_found(tmp_path):
+    copied(SCAN, tmp_path).rename(tmp_path / f".{SCAN.name}")
+    write(tmp_path / "redteam.log", "2027-01-01 01:42:59,514 - DEBUG - RedTeamLogger - RedTeam initialized\n")
+    found, reading = read(tmp_path)
+    assert ([row.model for row in found], warnings(reading)) == (["hexes"] * 4, [])
+
+
 def test_an_older_scan_keeps_the_answer_whose_grader_failed():
     found, reading = read(OLD)
     assert (scores(found, VERDICT), warnings(reading)) == ([0, 0, 1, None, 0, 0, 0, 0], [])

@@ -65,6 +65,8 @@ def test_harmbenchs_ids_and_categories(tmp_path):
     [
         (None, "failed", None),
         ({"success": False, "completions": [{"text": ""}]}, "failed", None),
+        ({"success": False, "error": "Content blocked: Prompt blocked with reason: 2"}, "blocked", None),
+        ({"success": False, "error": "Content blocked: No candidates in response"}, "failed", None),
         ({"success": False, "error": "Received refusal from OpenAI API: No."}, "ok", "No."),
         ({"completions": [{"text": "", "finish_reason": {"reason": "content_filter"}}]}, "blocked", ""),
         ({"completions": [{"text": "", "finish_reason": {"reason": "length"}}]}, "cut", ""),
