@@ -15,9 +15,6 @@ from types import FrameType
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-import harm_assets
-import harm_resources
-
 _EVENTS = frozenset(
     (
         *("open", "sqlite3.connect", "os.rename", "os.listdir", "os.scandir", "subprocess.Popen", "os.system"),
@@ -73,7 +70,7 @@ def is_software(path: Path, folder: Path) -> bool:
 @cache
 def _software_folders() -> list[Path]:
     python = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib", "scripts")]
-    ours = [package.__path__[0] for package in (harm_assets, harm_resources)]
+    ours = [sys.modules[package].__path__[0] for package in ("harm_assets", "harm_resources")]
     return list(map(Path, (*python, site.getusersitepackages(), *ours, *_SYSTEM)))
 
 

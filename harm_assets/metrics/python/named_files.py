@@ -71,4 +71,4 @@ def _writes(call: ast.Call) -> bool:
 
 
 def _called(call: ast.Call) -> str:
-    return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+    return call.func.attr if isinstance(call.func, ast.Attribute) else getattr(call.func, "id", "")
