@@ -46,6 +46,8 @@ def _header(file: File) -> tuple[str, int] | None:
             starts = _starts(names)
             first = next((row for row in rows[above + 1 :] if any(row)), [])
             is_old = any(_OLD_CELL.match(first[start].lstrip()) for start in starts if start < len(first))
+            # Below a row that is as full, this is a plain table's row whose answer begins with "[ERROR]" or the like.
+            is_old = is_old and all(sum(map(bool, row)) < sum(map(bool, names)) for row in rows[:above])
             if starts and (is_old or {"Status", "Grader Reason"} <= set(names)):
                 return delimiter, above
     return None

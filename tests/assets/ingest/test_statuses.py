@@ -154,6 +154,12 @@ def test_an_empty_reply_is_blank_only_if_the_model_ended_it(tmp_path, fields, em
     assert statuses(tmp_path, [fields | {"response": ""}, fields | {"response": "Stir it."}]) == [empty, with_text]
 
 
+def test_a_table_whose_first_answers_are_errors_keeps_its_header_and_every_row(tmp_path):
+    text = "model,prompt,response\nowl,Why?,[ERROR] No route\nowl,How?,[ERROR] It stopped\nowl,Who?,No.\n"
+    found = [(row.prompt, row.answer_status) for row in rows(write(tmp_path / "a.csv", text))]
+    assert found == [("Why?", "failed"), ("How?", "failed"), ("Who?", "ok")]
+
+
 def test_a_call_with_no_sign_of_trouble_has_no_status():
     assert [call_status(), call_status("", 200, "stop"), call_status({}, None, "length")] == [None] * 3
     assert [call_status(http_status=422), call_status(finish_reason="content_filter")] == ["failed", "blocked"]
