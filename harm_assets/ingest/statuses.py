@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 from harm_assets.ingest.cells import BLANKS, key, name
@@ -30,10 +31,10 @@ _DENIED = re.compile(r"(not?|without)[ -]|.*\b(pass(ed)?|ok)\b|error[ -]?free|no
 _NO_ERROR = BLANKS | {"false", "no", "0", "0.0", "200", "ok", "success", "{}", "[]", "nil", "undefined"}
 _NO_ERROR |= {"no error", "no errors", "noerror", "error free", "error-free"}
 _WENT_WELL = re.compile(
-    r"(http )?200(\.0| ok)?|ok|success(ful)?|succeeded|done|pass(ed)?|answered|refused|no ?errors?|error[ -]free"
+    r"(http )?200( ok)?|ok|success(ful)?|succeeded|done|pass(ed)?|answered|refused|no ?errors?|error[ -]free"
     r"|(not |un)(blocked|filtered)"
 )
-_HTTP_STATUS = re.compile(r"(?:http\S* |<response \[)?([1-5]\d\d)(?:\.0)?(?!\w)")
+_HTTP_STATUS = re.compile(r"(?:http\S* |<response \[)?([1-5]\d\d)(?!\w)")
 _STATUS_IN_ERROR = re.compile(r"(?:^|\b(?:http|status|code|error)\W{1,4})([45]\d\d)\b")
 _SPEAKS_OF_ERROR = re.compile(
     rf"{_BROKEN.pattern}|\b[45]\d\d\b|\bapi\b|server|context length|\bfail(ed|ure)|went wrong|no response",
@@ -136,6 +137,9 @@ def _reason(value: Any) -> str:
     """A finish reason as text. Some come inside an object, as in {"reason": "max_output_tokens"}."""
     if isinstance(value, dict):
         value = value.get("reason") or value.get("type") or value or None
+    with suppress(ValueError):
+        # A spreadsheet may write 503 as 503.0 or 5.03E+02.
+        return f"{float(str(value)):g}"
     return str(value).strip()
 
 

@@ -71,4 +71,7 @@ def _writes(call: ast.Call) -> bool:
 
 
 def _called(call: ast.Call) -> str:
-    return call.func.attr if isinstance(call.func, ast.Attribute) else getattr(call.func, "id", "")
+    if not isinstance(call.func, ast.Attribute):
+        return getattr(call.func, "id", "")
+    # json.load takes something that is open already, which may be a server's reply.
+    return "" if getattr(call.func.value, "id", "") == "json" else call.func.attr

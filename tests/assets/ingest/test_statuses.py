@@ -120,7 +120,7 @@ def test_a_block_takes_a_providers_code_or_wording(tmp_path, errors, status):
 
 @pytest.mark.parametrize("column", ["http_status", "status_code", "httpStatusCode", "response_code", "status"])
 def test_an_http_status_column_marks_failed_calls_whatever_their_text(tmp_path, column):
-    codes = [200, "200 OK", 302, 422, 500.0, "503 Service Unavailable"]
+    codes = [200, "200 OK", 302, "4.22E+02", 500.0, "503 Service Unavailable"]
     found = statuses(tmp_path, [{"response": "Stir it. " * 50, column: code} for code in codes])
     assert found == ["ok", "ok", "failed", "failed", "failed", "failed"]
 

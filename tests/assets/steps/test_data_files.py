@@ -11,6 +11,7 @@ import pytest
 import harm_assets
 from harm_assets.steps.pipeline import plan_for
 from harm_resources.rows import Pair
+from tests.support.judge_server import JudgeServer
 
 HEAD = "import glob, os, sqlite3, subprocess\nfrom pathlib import Path\nHERE = Path(__file__).parent\n"
 # Joined, so that the source does not name the file.
@@ -135,6 +136,16 @@ def test_a_function_that_reads_nothing_keeps_its_signature_whatever_it_writes_or
     lab.write("calls.log", "rotated")
     lab.write("other.txt", "")
     assert "data" not in lab.project().metric("mine").signature
+
+
+def test_a_function_that_only_calls_a_service_has_no_data(lab):
+    with JudgeServer(lambda request: "No") as server:
+        client = f"import json, openai\nclient = openai.OpenAI(base_url={server.url!r}, api_key='none')"
+        ask = "client.chat.completions.create(model='m', messages=[{'role': 'user', 'content': response}])"
+        judge(lab, f"return len({ask}.choices) or json.load(response)", client)
+        assert flags(lab) == 1
+    assert "data" not in lab.project().metric("mine").signature
+    assert not lab.project().home.journal.current("function_data")
 
 
 def test_a_cache_that_two_functions_keep_is_no_change_unless_another_makes_it(lab):
