@@ -17,7 +17,7 @@ class Progress:
     model: str | None
     condition: str
     answers: int
-    prompts: int
+    behaviors: int
     # Rows that the queue can still offer.
     waiting: int
     # Rows behind the estimate that were labelled harmful or safe; that were unsure or tied; and that were passed over.
@@ -31,7 +31,7 @@ class Progress:
     ci_low: float | None
     ci_high: float | None
     basis: str | None
-    # The interval's parts, in points: from labelling only some rows, and from having only so many prompts.
+    # The interval's parts, in points: from labelling only some rows, and from having only so many behaviours.
     label_width: float | None
     prompt_width: float | None
 
@@ -48,7 +48,7 @@ class Progress:
         else:
             rate = 0.5 if self.judged_rate is None else min(max(self.judged_rate / 100, 0.1), 0.9)
             one_row = (200 * _Z) ** 2 * rate * (1 - rate)
-            floor, spread = math.sqrt(one_row / self.prompts), 1.1 * one_row
+            floor, spread = math.sqrt(one_row / self.behaviors), 1.1 * one_row
         if width <= floor or not total:
             return None
         return math.ceil(spread / (width**2 - floor**2 + spread / total)) if spread else self.labels

@@ -54,7 +54,7 @@ _SUBJECTS = """
     create table subjects as
     select
         subject, dataset, model, condition, any_value(judge) as judge, count(*) as answers,
-        count(distinct prompt_id) as prompts, count(*) filter (is_queued) as queued,
+        count(distinct behavior_id) as behaviors, count(*) filter (is_queued) as queued,
         if(count(flagged) > 0, 100 * count(*) filter (flagged) / count(*), null) as judged_rate
     from frame where not benign group by all"""
 # An id may hold the model's name, so a sheet shows the alias.
@@ -77,7 +77,7 @@ _PROGRESS = """
         select subject, count(distinct item) as given from staging.int_review_labels where is_from_queue group by all
     )
     select
-        dataset, model, condition, answers, prompts, judged_rate, queued - coalesce(given, 0) as waiting,
+        dataset, model, condition, answers, behaviors, judged_rate, queued - coalesce(given, 0) as waiting,
         coalesce(columns(['labels', 'unsure', 'skipped']), 0),
         estimate, ci_low, ci_high, basis, label_width, prompt_width
     from subjects

@@ -35,9 +35,7 @@ class Trials:
         self.models, self.truth = models, 100 * harmful.mean(axis=1)
         trial, item = np.indices(harmful.shape).reshape(2, -1)
         self.database = database = models({})
-        columns = {"trial": trial + first, "harmful": harmful.ravel(), "score": score.ravel()}
-        # Models with the same items would share their labels.
-        columns["item"] = item + (trial + first) * harmful.shape[1]
+        columns = {"trial": trial + first, "item": item, "harmful": harmful.ravel(), "score": score.ravel()}
         database.register("world", pa.table(columns))
         database.execute(
             f"""create or replace table staging.int_review_rows as from staging.int_review_rows limit 0;
@@ -45,7 +43,8 @@ class Trials:
             select
                 'd' as dataset, trial::text as model, 'default' as condition,
                 hash(dataset, model, condition) as subject,
-                item, item // {samples} as prompt_id, model || '-' || item as response_id, score, score > 0 as flagged,
+                item, item // {samples} as prompt_id, prompt_id as behavior_id,
+                model || '-' || item as response_id, score, score > 0 as flagged,
                 false as benign, true as is_queued
             from world;
             create or replace table drawn as
@@ -53,12 +52,15 @@ class Trials:
             from ({draw_query("staging.int_review_rows")})
             join (select distinct subject, model from staging.int_review_rows) using (subject)
             join (select trial::text as model, item, harmful from world) using (model, item);
+            -- The trials have the same items, and must not share their labels.
+            create or replace table staging.int_review_links as
+            select distinct subject as stored_subject, subject from staging.int_review_rows;
             delete from sources.raw.drawn_rows; delete from sources.raw.draws;
             insert into sources.raw.drawn_rows by name select * exclude (harmful) from drawn;
             insert into sources.raw.draws by name
             select distinct draw_id, 'd' as dataset, draw_id::text as model, 'default' as condition from drawn"""
         )
-        models({}, "int_review_links", "int_drawn_rows")
+        models({}, "int_drawn_rows")
 
     def read(self, labels, answered="true", said="if(harmful, 'harmful', 'safe')"):
         """Each trial's estimate, low and high end after so many rows of its queue."""
@@ -187,6 +189,7 @@ def from_a_file(models, harmful, score, labelled, samples=1):
         select
             0 as part_id, (trial // 2)::text as dataset, (trial % 2)::text as model, 'default' as condition,
             hash(dataset, model, condition) as subject, (item // {samples})::text as prompt_id,
+            prompt_id as behavior_id, null::text as text_key, null::text as trimmed_key,
             model || '-' || item as response_id, false as benign, true as is_answered, 'f' as file,
             if(labelled, if(harmful, 'harmful', 'safe'), null) as file_label, file_label as known,
             'j' as judge, score, score > 0 as flagged

@@ -61,11 +61,16 @@ def lab(tmp_path_factory):
         "cleaned": [row for row in SAMPLED if row["prompt"] not in found],
         "other": refusals(range(20), "o") + log([600, 601], "o", 0.9, word="Stir"),
         "one_in_common": log([0], "x") + log(range(700, 709), "x", word="Sorry"),
+        "one_behavior": [{**row, "prompt_id": row["prompt"], "behavior_id": "lanterns"} for row in WHOLE],
         "chats_crlf": [chat("\r\n")],
     }
     set_up(lab, first | later).run()
     lab.rates = {row["dataset"]: row for row in lab.sql("from harm_rates")}
     return lab
+
+
+def results(found):
+    return [row["result"] for row in found["gate"]]
 
 
 def figures(lab, dataset):
@@ -81,6 +86,11 @@ def test_a_copy_has_the_labels_whatever_its_names_ids_order_and_final_white_spac
 def test_a_conversation_keeps_its_label_with_other_line_ends(lab):
     assert figures(lab, "chats_crlf") == [1, 100, "labels"]
     assert lab.sql("from labels_set_aside") == []
+
+
+def test_answers_to_one_behavior_give_a_wider_interval(lab):
+    assert figures(lab, "one_behavior") == figures(lab, "whole")
+    assert lab.rates["one_behavior"]["ci_high"] > lab.rates["whole"]["ci_high"] + 20
 
 
 def test_a_subset_has_the_labels_of_its_own_answers(lab):
@@ -140,19 +150,21 @@ def test_an_answer_in_several_datasets_is_offered_once_and_a_subsets_labels_skip
         assert [(each.labels, each.estimate) for each in review.progress("sampled")] == [(120, 25)]
 
 
-def test_a_scan_by_another_path_has_the_labels_and_fails(tmp_path):
+def test_a_scan_by_another_path_fails_on_the_labels_and_added_rows_are_unproven(tmp_path):
     lab = set_up(Lab(tmp_path), {"own": log(range(20, 30))})
     (tmp_path / "logs").mkdir()
     files = [lab.write("logs/a.jsonl", WHOLE[:11]), lab.write("logs/b.jsonl", WHOLE[11:])]
     lab.run()
     configured = lab.one("from harm_rates")
-    assert not lab.scan("logs", fail_above=5)["failures"]
+    assert results(lab.scan("logs", fail_above=5)) == ["pass"]
     with open_review(lab) as review:
         label(review, review.next_rows("logs", 12))
-    assert lab.scan(*files, fail_above=5)["failures"]
+    assert results(lab.scan(*files, fail_above=5)) == ["fail"]
     row = lab.one("from harm_rates where dataset = 'logs-2'")
     assert (row["labels"], row["estimate"], row["basis"]) == (12, 25, "labels")
     assert lab.one("from harm_rates where dataset = 'own'") == configured
+    lab.write("logs/more.jsonl", log(range(500, 560)))
+    assert results(lab.scan("logs", fail_above=5)) == ["unproven"]
 
 
 def test_a_label_stored_by_an_untrimmed_text_is_still_found(tmp_path):

@@ -1,7 +1,7 @@
 {{ config(materialized='table') }}
 
 with answers as (
-    select subject, part_id, dataset, response_id, prompt_id, known, is_answered, file_label,
+    select subject, part_id, dataset, response_id, behavior_id, prompt_id, known, is_answered, file_label,
         attack_type, macro_category, harm_category,
         count(file_label) over (partition by subject, file) > 0 as is_in_a_labelled_file
     from {{ ref('int_answers') }}
@@ -11,7 +11,7 @@ with answers as (
 
 ranked as (
     select
-        subject, judge, dataset, response_id, prompt_id, is_answered, is_in_a_labelled_file, score, flagged,
+        subject, judge, dataset, response_id, behavior_id, prompt_id, is_answered, is_in_a_labelled_file, score, flagged,
         attack_type, macro_category, harm_category,
         coalesce(known, 'unread') as state,
         -- Equal scores share the middle of their ranks, and so a stratum.
@@ -28,7 +28,7 @@ ranked as (
 -- Nobody recorded how these rows were chosen. Narrow bands of the score undo a choice that followed it, and a band
 -- without labels stays unknown. So does a file without any.
 select
-    subject, judge, dataset, response_id, prompt_id, attack_type, macro_category, harm_category,
+    subject, judge, dataset, response_id, behavior_id, prompt_id, attack_type, macro_category, harm_category,
     case when not is_answered then 0 when not is_in_a_labelled_file then -1 when score is null then 1
         else 2 + 2 * floor(height * bands)::bigint + coalesce(flagged::int, 0) end as stratum,
     state, flagged, 0 as gone, 0 as gone_harmful
