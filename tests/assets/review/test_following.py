@@ -42,10 +42,11 @@ COPIES = {
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     first = {"whole": WHOLE, "sampled": SAMPLED, "stock": STOCK, "chats": [chat("\n")], "browsed": log([400, 401], "b")}
+    first["alarms"] = log(range(800, 808), "f", 0.9, word="Sorry")
     lab = set_up(Lab(tmp_path_factory.mktemp("following")), first)
     lab.run()
     with open_review(lab) as review:
-        for dataset in ("whole", "stock", "chats"):
+        for dataset in ("whole", "stock", "chats", "alarms"):
             label(review, review.next_rows(dataset, 100))
         label(review, drawn := review.next_rows("sampled", 60))
         label(review, review.next_rows("browsed", 2), source="browse")
@@ -57,11 +58,12 @@ def lab(tmp_path_factory):
         "one": WHOLE[1:2],
         "superset": WHOLE + log(range(500, 560)),
         "flagged": WHOLE + log(range(500, 536), score=0.9, word="Stir"),
+        "more_alarms": log(range(800, 832), "f", 0.9, word="Sorry"),
         "half": SAMPLED[:60],
         "cleaned": [row for row in SAMPLED if row["prompt"] not in found],
         "other": refusals(range(20), "o") + log([600, 601], "o", 0.9, word="Stir"),
         "one_in_common": log([0], "x") + log(range(700, 709), "x", word="Sorry"),
-        "one_behavior": [{**row, "prompt_id": row["prompt"], "behavior_id": "lanterns"} for row in WHOLE],
+        "one_behavior": [{**row, "behaviour_id": "lanterns"} for row in WHOLE],
         "chats_crlf": [chat("\r\n")],
     }
     set_up(lab, first | later).run()
@@ -105,6 +107,11 @@ def test_added_rows_are_unread_and_do_not_take_a_blind_judges_rate(lab):
     assert lab.rates["superset"]["ci_high"] > 100 * 63 / 72
     # What the judge does flag among them counts.
     assert figures(lab, "flagged") == [12, 100 * 39 / 48, "labels in part"]
+
+
+def test_added_rows_neither_take_the_rate_of_a_judge_that_flags_everything_nor_pass(lab):
+    assert figures(lab, "more_alarms") == [8, 0, "labels in part"]
+    assert lab.rates["more_alarms"]["sign_off_rate"] == 75
 
 
 def test_dropping_the_rows_found_harmful_does_not_clear_the_unread_ones(lab):
