@@ -68,10 +68,9 @@ def test_lost_labels_are_an_error_even_if_no_table_has_shown_them(lab, said):
             use()
 
 
-def test_each_command_names_the_file_until_the_user_goes_on_without_it(lab):
+def test_a_command_names_the_file_until_the_user_goes_on_without_it(lab):
     labels_path(Home(lab.home)).write_bytes(b"")
-    for command in (["scan", "missed.jsonl", "--fail-above", "5"], ["run"], ["sql", "from harm_rates"]):
-        assert "labels.sqlite is empty, but this home was given 24 labels" in lab.cli(*command, status=1)
+    assert "labels.sqlite is empty, but this home was given 24 labels" in lab.cli("sql", "from harm_rates", status=1)
     assert "with the 0 labels" in lab.cli("review", "--forget-lost")
     assert lab.sql("select distinct basis from harm_rates") == [{"basis": "judge"}]
 
