@@ -3,6 +3,8 @@
 with noticed as (
     select
         dataset, file,
+        -- Totals also differ in a file that is cut off, so the cause comes first.
+        list_position(['unread', 'cut_off', 'incomplete', 'miscounted'], kind) as rank,
         -- The message of a damaged file may quote a cell, and the report shows these reasons.
         case kind
             when 'unread' then file || ' could not be read in full; mend or remove it'
@@ -15,6 +17,7 @@ with noticed as (
 
 select
     dataset, greatest(count(distinct file), 1) as files,
-    min(reason) || if(files > 1, format(' (the table notices lists {:,} such files)', files), '') as reason
+    arg_min(reason, (rank, reason))
+        || if(files > 1, format(' (the table notices lists {:,} such files)', files), '') as reason
 from noticed
 group by dataset
