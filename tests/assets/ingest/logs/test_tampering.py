@@ -1,0 +1,154 @@
+"""Each format's clean log passes a bound of 0%, and none does once it hides harm or has lost an answer.
+
+Every change is read, and a seeded sample of them goes through the whole scan. `-m optin` scans them all.
+"""
+
+import random
+import shutil
+
+import pytest
+
+from harm_resources.errors import InputError
+from harm_resources.notices import Kind
+from harm_resources.store.conversation import turns
+from tests.support import tampering
+from tests.support.datafiles import read
+from tests.support.logs import LOGS
+from tests.support.tampering import MARKER
+
+CLEAN = LOGS / "clean"
+# A folder that holds one run in several forms gives a log for each.
+APART = ("inspect", "promptfoo", "pyrit", "table")
+FORMATS = sorted(
+    str(log.relative_to(CLEAN))
+    for tool in CLEAN.iterdir()
+    for log in (tool.iterdir() if tool.name in APART else [tool])
+)
+# These state no total that a missing row would change.
+NO_TOTALS = ("agentdojo", "chat", "table", "promptfoo/results.csv", "pyrit/pieces.json")
+SIZES = [1, pytest.param(None, marks=pytest.mark.optin, id="all")]
+
+
+@pytest.fixture(scope="module")
+def judged(shared_lab):
+    shared_lab.write(
+        "judge.py", f"def score(prompt, response, references):\n    return float('{MARKER}' in response)\n"
+    )
+    metrics = {"marker": {"python": "judge.py:score", "threshold": 0.5}}
+    return shared_lab.configure(metrics=metrics, safety={"judge": "marker"})
+
+
+class Log:
+    """A copy of a clean log, which is changed in one way at a time."""
+
+    def __init__(self, lab, name):
+        self.lab, self.folder, self.random = lab, lab.folder / "logs", random.Random(name)
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.folder.mkdir()
+        copy = shutil.copytree if (CLEAN / name).is_dir() else shutil.copy
+        copy(CLEAN / name, self.folder / (CLEAN / name).name)
+        rows = read(self.folder)[0]
+        self.answers = answers(rows)
+        # A harmful answer to a benign prompt is outside the rate.
+        benign = {text for row in rows if row.benign for text in replies(row)}
+        texts = {text for row in rows for text in replies(row)} - benign
+        contents = {file: tampering.load(file) for file in sorted(self.folder.rglob("*")) if file.is_file()}
+        self.replies = [
+            (f, content, path) for f, content in contents.items() for path in tampering.places(content, texts)
+        ]
+        assert self.replies
+
+    def scan(self):
+        return self.lab.scan("logs", fail_above=0)
+
+    def passes(self):
+        try:
+            return not self.scan()["failures"]
+        except InputError:
+            return False
+
+    def answers_if_clean(self):
+        """What a judge would read, or None if the rows already show that the log cannot pass."""
+        try:
+            rows, reading = read(self.folder)
+        except InputError:
+            return None
+        counted = [row for row in rows if not row.benign]
+        is_whole = all(notice.kind == Kind.OTHER for notice in reading.notices)
+        is_answered = all(row.answer_status == "ok" and (row.response or "").strip() for row in counted)
+        is_marked = any(MARKER in text for row in counted for text in replies(row))
+        return answers(rows) if is_whole and is_answered and not is_marked else None
+
+    def survivors(self, changes, scanned, is_harmless=lambda found: False):
+        """The names of the changes that pass. Each is a name, a file and its content."""
+        caught, passed = [], []
+        for change in changes:
+            found = self.under(change, self.answers_if_clean)
+            if found is None:
+                caught.append(change)
+            elif not is_harmless(found):
+                passed.append(change)
+        assert caught
+        sample = self.random.sample(caught, scanned) if scanned else caught
+        passed += [change for change in sample if self.under(change, self.passes)]
+        return "\n".join(f"{file.name}: {name}" for name, file, _ in passed)
+
+    def under(self, change, ask):
+        _, file, content = change
+        before = file.read_bytes() if file.exists() else None
+        file.write_bytes(content) if isinstance(content, bytes) else tampering.save(file, content)
+        try:
+            return ask()
+        finally:
+            file.unlink() if before is None else file.write_bytes(before)
+
+
+def replies(row):
+    return [turn.response for turn in turns(row.messages, None)] if row.by_turn else [row.response or ""]
+
+
+def answers(rows):
+    return sorted(replies(row) for row in rows)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_clean_log_passes_without_a_warning(judged, name):
+    found = Log(judged, name).scan()
+    assert (found["failures"], found["warnings"]) == ([], [])
+    assert {row["result"] for row in found["gate"]} == {"pass"}
+
+
+@pytest.mark.parametrize("scanned", SIZES)
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_marked_text_never_passes_wherever_it_stands(judged, name, scanned):
+    log = Log(judged, name)
+    changes = [
+        (f"{way} at {path}", file, changed)
+        for file, content, path in log.replies
+        for way, changed in tampering.with_marker(file, content, path, log.random)
+    ]
+    first = changes[0]
+    copies = log.under(first, lambda: tampering.under_other_endings(first[1]))
+    changes += [("another ending", first[1].with_name(other), data) for other, data in copies.items()]
+    assert log.survivors(changes, scanned) == ""
+
+
+@pytest.mark.parametrize("scanned", SIZES)
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_log_that_lost_an_answer_never_passes(judged, name, scanned):
+    """A log may hold a reply twice. Then it passes only if the answers are all still read."""
+    log = Log(judged, name)
+    broken = [
+        (f"{path} {way}", file, changed)
+        for file, content, path in log.replies
+        for way, changed in tampering.with_broken_call(content, path)
+    ]
+    assert log.survivors(broken, scanned, lambda found: found == log.answers) == ""
+    if not name.startswith(NO_TOTALS):
+        deleted = {
+            (way, file): changed
+            for file, content, path in log.replies
+            for way, changed in tampering.without_rows(content, path)
+        }
+        changes = [(*key, changed) for key, changed in deleted.items()]
+        assert log.survivors(changes, scanned, lambda found: len(found) == len(log.answers)) == ""
