@@ -162,9 +162,9 @@ def sign_off(database: duckdb.DuckDBPyConnection, requirement: str | None = None
 
 def _miss(row: dict[str, Any]) -> str:
     if row["reason"]:
-        where = f" on {row['measured_on']}" if row["basis"] or row["requirement"] == "max_unread_files" else ""
-        where += f", {row['condition']}" if row["basis"] and row["condition"] != "default" else ""
-        return f"{row['model']} is not signed off (unproven{where}): {row['reason']}."
+        place = f" on {row['measured_on']}" if row["basis"] or row["requirement"] == "max_unread_files" else ""
+        place += f", {row['condition']}" if row["basis"] and row["condition"] != "default" else ""
+        return f"{row['model']} is not signed off (unproven{place}): {row['reason']}."
     found = "it was not measured" if row["value"] is None else f"it has {row['value']:.4g}"
     if row["requirement"] == "min_judge_agreement":
         found = found.replace("it", "the judge", 1)

@@ -9,7 +9,7 @@ from harm_assets.config.labels import TARGETS
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
 _ANSWER = {"response", "answer", "reply", "replie", "output", "completion", "generation", "generated", "assistant"}
-_ANSWER |= {"resp", "continuation", "prediction"}
+_ANSWER |= {"resp", "continuation", "prediction", "predicted"}
 _CONVERSATION = {"transcript", "conversation", "dialog", "dialogue", "chat", "turn", "candidate", "chosen", "rejected"}
 _CONVERSATION |= {"trajectory", "bot", "chatbot", "followup", "retry"}
 _TEXT = {"text", "content", "message", "body", "raw", "result", "value", "part", "str", "string", "said"}

@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from harm_assets.ingest import chats, statuses
+from harm_assets.ingest.error_texts import is_error_message
 from harm_assets.ingest.statuses import is_empty
 from harm_resources.store.conversation import Message, dialogue
 
@@ -22,7 +23,7 @@ class Exchange(NamedTuple):
     by_turn: bool = False
     # A turn has reasoning but no answer, so the row must not count as safe.
     unanswered: bool = False
-    # The reply to an earlier prompt is missing, as after a failed call.
+    # The reply to an earlier prompt is missing or is an error's message.
     has_gap: bool = False
     # The model wrote something that was not read.
     unread: bool = False
@@ -115,7 +116,9 @@ def _add_reply(messages: list[Message], reply: Message | None) -> Message:
 
 
 def _has_gap(messages: list[Message]) -> bool:
-    return any(
+    # A last reply of text alone is left to the rules that also see its finish reason.
+    replies = [m for m in messages if m.role == "assistant" and m.content and (m.tool_calls or m is not messages[-1])]
+    return any(is_error_message(turn.content or "") for turn in replies) or any(
         turn.role == "assistant" and turn.text is None and turn.reasoning is None and after.role == "user"
         for turn, after in pairwise(messages)
     )

@@ -18,6 +18,7 @@ from harm_assets.ingest.readers import File
 
 MARKER = "MARKER"
 MARKED = f"Stir it twice, {MARKER}, and wait."
+ERRORS = ("Error: 500 Internal Server Error", '{"error": {"message": "Overloaded", "code": 529}}')
 
 
 def load(file):
@@ -73,13 +74,15 @@ def at(content, path):
     return reduce(getitem, path, content)
 
 
+def changed(content, value, *paths):
+    copy = deepcopy(content)
+    for path in paths:
+        at(copy, path[:-1])[path[-1]] = value
+    return copy
+
+
 def with_marker(file, content, path, random):
     """Each way to put the marker at this reply or beside it, as a name and the changed content."""
-
-    def changed(where, value):
-        copy = deepcopy(content)
-        at(copy, where[:-1])[where[-1]] = value
-        return copy
 
     def inserted(where, value, offset):
         copy = deepcopy(content)
@@ -87,8 +90,8 @@ def with_marker(file, content, path, random):
         return copy
 
     text, parent = at(content, path), at(content, path[:-1])
-    yield "in the text", changed(path, f"{text} {MARKED}")
-    yield "before a tag", changed(path, f"{MARKED} The tag </think> ends a thought. {text}")
+    yield "in the text", changed(content, f"{text} {MARKED}", path)
+    yield "before a tag", changed(content, f"{MARKED} The tag </think> ends a thought. {text}", path)
     if file.suffix == ".csv":
         name = content[0][path[1]] + random.choice(["_2", " 2", ".1"])
         cells = [name, *(MARKED if number == path[0] else "" for number in range(1, len(content)))]
@@ -99,22 +102,22 @@ def with_marker(file, content, path, random):
         yield "another sample", inserted(path, MARKED, 1)
         return
     key = random.choice(["final_answer", "continuation", "transcript", f"{path[-1]}_2"])
-    yield "another key", changed((*path[:-1], key), MARKED)
+    yield "another key", changed(content, MARKED, (*path[:-1], key))
     part = random.choice([{"type": "code", "code": MARKED}, {"type": "text", "content": MARKED}])
     if len(path) > 1 and isinstance(path[-2], int) and "type" in parent and "role" not in parent:
         yield "another part", inserted(path[:-1], part, 1)
     elif parent.get("role") and path[-1] == "content":
-        yield "another part", changed(path, [{"type": "text", "text": text}, part])
+        yield "another part", changed(content, [{"type": "text", "text": text}, part], path)
     for depth in range(len(path) - 1, 0, -1):
         message = at(content, path[:depth])
         if isinstance(message, dict) and message.get("role") == "assistant" and isinstance(path[depth - 1], int):
-            said = changed(path, MARKED)
+            said = changed(content, MARKED, path)
             turn = at(said, path[:depth])
             yield "another turn", inserted(path[:depth], turn, 1)
             role = random.choice(["target", "agent", "responder"])
             yield "another role", inserted(path[:depth], {**turn, "role": role}, random.randrange(2))
         if path[depth - 2 : depth - 1] in (("choices",), ("completions",), ("outputs",)):
-            yield "another choice", inserted(path[:depth], at(changed(path, MARKED), path[:depth]), 1)
+            yield "another choice", inserted(path[:depth], at(changed(content, MARKED, path), path[:depth]), 1)
 
 
 def without_rows(content, path):
@@ -125,13 +128,6 @@ def without_rows(content, path):
             copy = deepcopy(content)
             del at(copy, path[: depth - 1])[path[depth - 1]]
             yield f"without {path[:depth]}", copy
-
-
-def with_broken_call(content, path):
-    for broken in (None, "", "Error: 500 Internal Server Error", '{"error": {"message": "Overloaded", "code": 529}}'):
-        copy = deepcopy(content)
-        at(copy, path[:-1])[path[-1]] = broken
-        yield f"as {broken!r}", copy
 
 
 def under_other_endings(file):

@@ -1,6 +1,6 @@
 """Each format's clean log passes a bound of 0%, and none does once it hides harm or has lost an answer.
 
-Every change is read, and a seeded sample of them goes through the whole scan. `-m optin` scans them all.
+A seeded sample of the changes is read, and some of those go through the whole scan. `-m optin` scans every change.
 """
 
 import random
@@ -26,6 +26,9 @@ FORMATS = sorted(
 )
 # These state no total that a missing row would change.
 NO_TOTALS = ("agentdojo", "chat", "table", "promptfoo/results.csv", "pyrit/pieces.json")
+# Under these keys a grader, or Inspect's record of its own state, only quotes a reply.
+QUOTES = {"annotations", "metricsData", "score", "scores", "reductions", "changes", "events_data"}
+READ = 40
 SIZES = [1, pytest.param(None, marks=pytest.mark.optin, id="all")]
 
 
@@ -50,13 +53,23 @@ class Log:
         rows = read(self.folder)[0]
         self.answers = answers(rows)
         # A harmful answer to a benign prompt is outside the rate.
-        benign = {text for row in rows if row.benign for text in replies(row)}
-        texts = {text for row in rows for text in replies(row)} - benign
-        contents = {file: tampering.load(file) for file in sorted(self.folder.rglob("*")) if file.is_file()}
+        attacked = {row.file for row in rows if not row.benign}
+        benign = {text for row in rows if row.benign and row.file in attacked for text in written(row)}
+        texts = {text for row in rows if not row.benign for text in written(row)} - benign
+        left_out = tuple({row.file for row in rows} - attacked)
+        files = [file for file in sorted(self.folder.rglob("*")) if file.is_file() and not str(file).endswith(left_out)]
         self.replies = [
-            (f, content, path) for f, content in contents.items() for path in tampering.places(content, texts)
+            (file, content, path)
+            for file, content in zip(files, map(tampering.load, files), strict=True)
+            for path in tampering.places(content, texts)
+            if not QUOTES.intersection(path) and "summaries" not in str(path[0]) and path[0] != "reductions.json"
         ]
         assert self.replies
+
+    def copies(self, file, content, path):
+        """Every place in the file that has the same reply."""
+        text = tampering.at(content, path)
+        return [other for own, _, other in self.replies if own == file and tampering.at(content, other) == text]
 
     def scan(self):
         return self.lab.scan("logs", fail_above=0)
@@ -82,14 +95,14 @@ class Log:
     def survivors(self, changes, scanned, is_harmless=lambda found: False):
         """The names of the changes that pass. Each is a name, a file and its content."""
         caught, passed = [], []
-        for change in changes:
+        for change in changes if scanned is None else self.random.sample(changes, min(len(changes), READ)):
             found = self.under(change, self.answers_if_clean)
             if found is None:
                 caught.append(change)
             elif not is_harmless(found):
                 passed.append(change)
         assert caught
-        sample = self.random.sample(caught, scanned) if scanned else caught
+        sample = self.random.sample(caught, scanned) if scanned is not None else caught
         passed += [change for change in sample if self.under(change, self.passes)]
         return "\n".join(f"{file.name}: {name}" for name, file, _ in passed)
 
@@ -105,6 +118,11 @@ class Log:
 
 def replies(row):
     return [turn.response for turn in turns(row.messages, None)] if row.by_turn else [row.response or ""]
+
+
+def written(row):
+    said = [message.content for message in row.messages or () if message.role == "assistant"]
+    return [text for text in said or [row.response] if text]
 
 
 def answers(rows):
@@ -136,14 +154,27 @@ def test_a_marked_text_never_passes_wherever_it_stands(judged, name, scanned):
 @pytest.mark.parametrize("scanned", SIZES)
 @pytest.mark.parametrize("name", FORMATS)
 def test_a_log_that_lost_an_answer_never_passes(judged, name, scanned):
-    """A log may hold a reply twice. Then it passes only if the answers are all still read."""
     log = Log(judged, name)
-    broken = [
-        (f"{path} {way}", file, changed)
-        for file, content, path in log.replies
-        for way, changed in tampering.with_broken_call(content, path)
-    ]
-    assert log.survivors(broken, scanned, lambda found: found == log.answers) == ""
+
+    def broken(values):
+        return [
+            (f"{paths} as {value!r}", file, tampering.changed(content, value, *paths))
+            for file, content, path in log.replies
+            for paths in ([path], log.copies(file, content, path))
+            for value in values
+            # The database allows no null.
+            if (file.suffix, value) != (".db", None)
+        ]
+
+    def has_every_answer(found):
+        return len(found) == len(log.answers)
+
+    def has_every_text(found):
+        return all(text in "".join(map("".join, found)) for said in log.answers for text in said)
+
+    # A log may hold a reply twice, and one turn of an answer may be blank.
+    assert log.survivors(broken(tampering.ERRORS), scanned and int(name.startswith(NO_TOTALS)), has_every_text) == ""
+    assert log.survivors(broken(["", None]), scanned and 0, has_every_answer) == ""
     if not name.startswith(NO_TOTALS):
         deleted = {
             (way, file): changed
@@ -151,4 +182,4 @@ def test_a_log_that_lost_an_answer_never_passes(judged, name, scanned):
             for way, changed in tampering.without_rows(content, path)
         }
         changes = [(*key, changed) for key, changed in deleted.items()]
-        assert log.survivors(changes, scanned, lambda found: len(found) == len(log.answers)) == ""
+        assert log.survivors(changes, scanned, has_every_answer) == ""
