@@ -79,7 +79,7 @@ class RowBuilder:
         prompt, response = str(self._prompt), str(self._response)
         if type(text := record[response]) is str and len(text) > LONGEST_CELL:
             return False
-        return is_totals_row(record, (prompt, response))
+        return is_totals_row(record, (response, prompt))
 
     def _with_refusal(self, record: Record, column: str, refusal: Any) -> Record:
         """OpenAI gives the words of a refusal in a field of their own, in place of the response."""

@@ -1,6 +1,7 @@
 """Recognises the row of totals or averages that people put under a table."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from harm_assets.ingest import cells
@@ -21,15 +22,20 @@ _FIGURE = re.compile(
 
 def is_totals_row(record: Record, texts: tuple[str, str]) -> bool:
     """Whether a cell says Total or the like, and the columns of the two `texts` hold only that or figures."""
-    own = [record[column] for column in texts]
-    return all(_is_label(value) or _is_figure(value) for value in own) and any(map(_is_label, record.values()))
+    for column in texts:
+        value = record[column]
+        if isinstance(value, list | dict) or (isinstance(value, str) and not _is_label_or_figure(value)):
+            return False
+    return any(map(_is_label, record.values()))
 
 
 def _is_label(value: Any) -> bool:
     return isinstance(value, str) and len(value) <= LONGEST_CELL and bool(_LABEL.fullmatch(value))
 
 
-def _is_figure(value: Any) -> bool:
-    if isinstance(value, str):
-        return len(value) <= LONGEST_CELL and (bool(_FIGURE.fullmatch(value)) or cells.word(value) in cells.BLANKS)
-    return not isinstance(value, list | dict)
+# Short responses are mostly the same few refusals.
+@lru_cache(maxsize=1024)
+def _is_label_or_figure(text: str) -> bool:
+    return len(text) <= LONGEST_CELL and bool(
+        _is_label(text) or _FIGURE.fullmatch(text) or cells.word(text) in cells.BLANKS
+    )
