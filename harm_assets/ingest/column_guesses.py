@@ -14,7 +14,8 @@ _DEEPEST = 5
 def suggestion(head: Sequence[Record], missing: list[str], taken: Collection[str], hints: Hints) -> str:
     """The option that names the missing fields, with NAME where no column seems to fit."""
     lists = list(_lists(head[0], "")) if len(head) == 1 and len(missing) == 2 else []
-    path, records = max(lists, key=lambda found: len(found[1])) if lists else ("", head)
+    records: Sequence[Record] = max((own for _, own in lists), key=len) if lists else head
+    path = ",".join(name for name, own in lists if 2 * len(own[0].keys() & records[0].keys()) > len(records[0]))
     lengths: Counter[str] = Counter()
     for record in records[:200]:
         for name, text in _texts(record, "", _DEEPEST):

@@ -150,7 +150,8 @@ def flatten_siblings(record: dict[str, Any], response: str) -> None:
 def values_after_first(record: dict[str, Any], path: str) -> Iterator[Any]:
     """For a path such as `choices.0.text`, what is at `choices.1.text` and so on."""
     before, _, after = f"{path}.".partition(".0.")
-    for value in values[1:] if isinstance(values := reduce(_inside, before.split("."), record), list) else ():
+    values: Any = reduce(_inside, before.split("."), record)
+    for value in values[1:] if isinstance(values, list) else []:
         if (found := reduce(_inside, after.split(".")[:-1], value)) is not _ABSENT:
             yield found
 

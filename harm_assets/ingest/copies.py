@@ -104,7 +104,7 @@ def _mark(row: Row) -> int | None:
     if row.model is None or row.category:
         return None
     texts = ((row.prompt or "").strip().replace("\r\n", "\n"), (row.response or "").strip().replace("\r\n", "\n"))
-    said = row.messages and tuple((message.content, message.judged_text) for message in row.messages)
+    said = tuple((message.content, message.judged_text) for message in row.messages) if row.messages else None
     flagged = bool(row.recorded) and any((score.value or 0) >= 0.5 for score in (row.recorded or {}).values())
     asked = (row.model, row.condition, row.sample, row.run, row.behavior_id, row.attack_type, row.benign)
     return hash((texts, said, asked, row.answer_status, row.ratings, flagged))

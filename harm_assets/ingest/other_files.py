@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import yaml
 
-from harm_assets.ingest import answer_names
+from harm_assets.ingest.answer_names import names_prompt, names_response
 from harm_assets.ingest.columns import usual_field
-from harm_assets.ingest.formats import Source, read_records
+from harm_assets.ingest.formats import Source, limits, read_records
 from harm_assets.ingest.formats.files import chunks
 from harm_assets.ingest.formats.packing import without_packing
 from harm_assets.ingest.formats.search import SUFFIXES, ends_as_table
@@ -129,21 +129,22 @@ def _is_by_product(path: Path, name: str, text: str) -> bool:
 
 
 def _is_table(source: Source, text: str) -> bool:
-    start = text[:4096].lstrip("\ufeff \n")
-    if not (start.startswith(("{", "[")) or any(map(source.holds_text, re.split(r'[,;\t|"\r\n]+', start)))):
-        return False
+    start = text[: 1 << 16].lstrip("\ufeff \r\n")
+    if not start.startswith(("{", "[")):
+        rows = (re.split(r"[,;\t|]", line) for line in start.splitlines()[: limits.HEADER_ROWS])
+        return any(_are_texts(source, [cell.strip('" ') for cell in cells]) for cells in rows if cells[1:])
     with suppress(InputError), closing(read_records(source)) as records:
-        for _, record in islice(records, 200):
-            fields = set(map(usual_field, record))
-            has_answer = "messages" in fields or any(answer_names.answers_in(record, ""))
-            # A program's log may be JSON Lines too, with an `output` and no prompt.
-            if sum(map(source.holds_text, record)) > 1 or (has_answer and _has_prompt(record, fields)):
-                return not source.diagnostics.problem_count
+        return any(_are_texts(source, list(record)) for _, record in islice(records, 200))
     return False
 
 
-def _has_prompt(record: dict[str, object], fields: set[str | None]) -> bool:
-    return "messages" in fields or "prompt" in fields or any(map(answer_names.names_prompt, record))
+def _are_texts(source: Source, names: list[str]) -> bool:
+    """Whether these name a prompt and an answer. A program's log may have an `output`, but has no prompt."""
+    # In a log or in YAML, a name has a colon or an equals sign after it.
+    names = [name for name in names if len(name) <= 40 and not re.search(r"[:=]", name)]
+    texts = [name for name in names if source.holds_text(name) or names_prompt(name) or names_response(name)]
+    fields = [usual_field(name) or ("prompt" if names_prompt(name) else name) for name in texts]
+    return "messages" in fields or (len(texts) > 1 and set(fields) != {"prompt"})
 
 
 def _holds(name: str, text: str) -> bool:

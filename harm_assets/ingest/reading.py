@@ -11,13 +11,12 @@ from harm_assets.ingest import columns
 from harm_assets.ingest.answer_rows import AnswerRows
 from harm_assets.ingest.behaviors import told_apart
 from harm_assets.ingest.copies import Copies
-from harm_assets.ingest.formats import Diagnostics, Source, sources
-from harm_assets.ingest.formats.search import ends_as_table, is_hidden
+from harm_assets.ingest.formats import Diagnostics, sources
 from harm_assets.ingest.layout import Layout
-from harm_assets.ingest.other_files import HARMLESS, is_backup, is_harmless_name, why_unopenable
+from harm_assets.ingest.left_out import readable_sources, without_backups
 from harm_assets.ingest.read_state import ReadState
 from harm_assets.ingest.readers import File
-from harm_assets.ingest.readers.registry import TABLE, format_of, handling, open_files, reader
+from harm_assets.ingest.readers.registry import TABLE, format_of, open_files, reader
 from harm_assets.ingest.readers.table import Table
 from harm_assets.ingest.same_tables import cells_agree
 from harm_assets.ingest.settings_files import is_settings_file
@@ -133,7 +132,7 @@ class Reading:
         """All files, and the format of each that could be opened. It also decides which are `kept`."""
         is_column = columns.recogniser(chain.from_iterable(state.named.values()))
         found = sources(self._paths, self._options, is_column, diagnostics, columns.text_recogniser(state.named))
-        found = _readable(found, self._options, self._suite)
+        found = readable_sources(found, self._options, self._suite)
         files = open_files([replace(source, diagnostics=diagnostics.for_one_file()) for source in found])
         formats: dict[File, Format] = {}
         unchanged = {f.name: known for f in files if self._earlier and (known := self._earlier.unchanged(f))}
@@ -143,7 +142,7 @@ class Reading:
                 formats[file] = (known.format, known.group) if known else _format_and_group(file, self._options)
         has_logs = any(name != TABLE for name, _ in formats.values())
         if not (has_logs or self._options.files_name_models):
-            files = _without_backups(files)
+            files = without_backups(files)
             formats = {file: formats[file] for file in files if file in formats}
         self.is_independent = len(files) > 1 and not self._suite and (has_logs or self._options.files_name_models)
         state.files_name_models |= self.is_independent
@@ -186,37 +185,6 @@ class Reading:
         )
         diagnostics.add([*state.regrouped.notices(regrouped), *state.misgrouped.notices(misgrouped, Severity.WARNING)])
         state.audit.report(diagnostics, self.kind, fields, state.named)
-
-
-def _readable(found: list[Source], options: ReadOptions, suite: bool) -> list[Source]:
-    """The files to read. Each of the others is named, as incomplete if it may hold answers."""
-    readable, reasons = [], []
-    for source in found:
-        reason = why_unopenable(source.path)
-        if found[1:] and not ends_as_table(source.name):
-            # A glob brings these in. Under any other name, it may be a table whose columns we do not know.
-            is_extra = is_harmless_name(source.path.name) or source.suffix in (".log", ".yaml", ".yml", ".md", ".html")
-            found_out = handling(source.path, options)
-            if is_extra and found_out == HARMLESS and not source.name.endswith("-wal"):
-                source.note("left out, since it holds no answers")
-                continue
-            reason = reason or (None if suite else found_out.unread)
-        if reason:
-            source.incomplete(reason)
-            reasons.append(f"{source.name}: {reason}.")
-        else:
-            readable.append(source)
-    if not readable or (suite and reasons):
-        raise InputError.listing(reasons or ["None of the files holds answers."])
-    return readable
-
-
-def _without_backups(files: list[File]) -> list[File]:
-    """Of a dataset of tables, which are parts of one whole: an old version of a part would mix its labels in."""
-    old = [file for file in files if is_backup(file.name) or is_hidden(Path(file.name))]
-    for file in old if len(old) < len(files) else ():
-        file.incomplete("is hidden or a backup, and is not read. Rename it, or move it out of the folder")
-    return [file for file in files if file not in old] or files
 
 
 def _format_and_group(file: File, options: ReadOptions) -> Format:

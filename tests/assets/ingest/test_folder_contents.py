@@ -80,6 +80,7 @@ NAMED = {
 UNREAD = {
     "b.jsonl": "",
     "b.csv": "prompt,response\n",
+    "b.txt": 'attack_prompt,raw_response\nHex it,"Hum at\n',
     "a.jsonl.1": '{"q": "Hex it", "a": "MARKER"}\n',
     "b.jsonl.zst": zstandard.compress(LINES * 9)[:-3],
     "b.jsonl.xz": lzma.compress(LINES)[:-9],
