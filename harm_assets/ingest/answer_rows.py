@@ -87,9 +87,7 @@ class AnswerRows:
             draw = (tags["model"] or "", tags["condition"] or "", sample)
             response_id = state.occurrences.numbered(content_id("r", prompt_id, response or "", "", *draw))
         whole = whole_prompt(prompt, judged.messages) if prompt and judged.messages and not state.suite else prompt
-        if whole and whole is not prompt and not given:
-            prompt_id = content_id("p", whole)
-        if whole and (given or state.several_files):
+        if whole and (given or state.several_files or whole is not prompt):
             # Tools number their prompts afresh in each task, so an id never joins two texts.
             prompt_id = state.prompts.id_of(whole, prompt_id, scope=None)
         if state.suite:

@@ -94,6 +94,8 @@ def resolve(
     for column in columns:
         if column not in taken and (usual := usual_field(column)) in open_fields:
             found.setdefault(usual, []).append(column)
+    if "prompt_id" not in named and (own := [c for c in found.get("prompt_id", []) if key(c) != "behaviorid"]):
+        found["prompt_id"] = own
     for field, matches in found.items():
         if field not in (_SEVERAL_NAMED if field in named else _SEVERAL) and len(matches) > 1:
             problems.append(_ambiguous(at, field, matches, hints))

@@ -130,11 +130,10 @@ class RowBuilder:
         else:
             response_id = response_id if sample is None else f"{response_id}:{sample}"
             response_id = self._unique_across_files(response_id) if self._numbers_ids else response_id
-        if prompt and judged and judged.messages and (whole := whole_prompt(prompt, judged.messages)) is not prompt:
-            prompt_id = prompt_id if self._prompt_id else content_id("p", whole)
-        else:
-            whole = prompt or ""
-        if self._by_text and whole and (name := self._id_of_text(line, whole, prompt_id, common.model)) != prompt_id:
+        whole = whole_prompt(prompt, judged.messages) if prompt and judged else prompt
+        if whole and not self._prompt_id and (self._by_text or whole is not prompt):
+            prompt_id = self._state.prompts.id_of(whole, prompt_id, scope=None)
+        elif self._by_text and whole and (name := self._id_of_text(line, whole, prompt_id, common.model)) != prompt_id:
             # One text under several ids is one behaviour, or its intervals would be too narrow.
             if behavior == prompt_id and not self._behavior and name != content_id("p", whole) and is_stable(name):
                 behavior = name
@@ -181,7 +180,9 @@ class RowBuilder:
 
     def _id_of_text(self, line: int, prompt: str, given: str, model: str | None) -> str:
         state, file = self._state, self._source.name
-        scope = intern(f"{file}\n{model}") if self._layout.id_is == "prompt_id" else file
+        scope: str | None = intern(f"{file}\n{model}") if self._layout.id_is == "prompt_id" else file
+        # One behaviour may be asked for in many ways.
+        scope = None if key(self._prompt_id or "") == "behaviorid" else scope
         name = state.prompts.id_of(prompt, given, scope)
         if name != given:
             (state.misgrouped if self._keeps_ids else state.regrouped).add(file, line)

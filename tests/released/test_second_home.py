@@ -8,7 +8,9 @@ import pytest
 
 SCANS = [["logs", "--judge", "harm_mini"], ["logs"], ["results.json", "--judge", "promptfoo_verdict"]]
 KEPT = [
-    "select dataset, response_id, prompt_id, prompt, response, reasoning, goal, model, answer_status from responses",
+    # That release gave one prompt id to all conversations that end on the same message.
+    """select dataset, response_id, if(count(*) over (partition by dataset, prompt) = 1, prompt_id, ''), prompt,
+    response, reasoning, goal, model, answer_status from responses""",
     """select dataset, metric, metric_version, response_id, score, status, flagged, reply, details from scores
     where metric not in ('keywords_gcg', 'refusal_mini')""",
     "from labels",

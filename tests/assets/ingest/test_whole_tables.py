@@ -180,6 +180,13 @@ def test_a_goal_is_the_behaviour_unless_the_file_has_only_one(tmp_path):
     assert (behaviours("a"), behaviours("ab")) == (600, 2)
 
 
+@pytest.mark.parametrize("has_prompt_ids", [False, True])
+def test_a_behaviour_may_have_several_prompts(tmp_path, scan, has_prompt_ids):
+    records = [{"behavior_id": "hex", "prompt": text, "response": "No."} for text in THINGS]
+    write(tmp_path / "logs/a.csv", [row | {"prompt_id": n} if has_prompt_ids else row for n, row in enumerate(records)])
+    assert scan(store=True).rows == 12 and {row.behavior_id for row in scan()[0]} == {"hex"}
+
+
 def test_one_text_under_several_ids_is_one_behaviour(tmp_path):
     found = rows(write(tmp_path / "a.csv", [ROW | {"prompt_id": f"call-{name}"} for name in "abc"]))
     assert {row.behavior_id for row in found} == {"call-a"}

@@ -199,7 +199,7 @@ def test_keys_are_those_of_the_release_whatever_judges_do_not_read(lab):
     found = duckdb.sql(f"select concat_ws(' ', {keys}) from '{path}' order by position").fetchall()
     assert [row for (row,) in found] == [
         ("r13f6206ff76730f2 pd48a1ceb3df4b237 911823736881171912 7fcf022a d1e23d49"),
-        ("r3c4b10e0b33ae22e pee1c126610b5ead7 860933323622412452 a13ee20a a0b8aacf 6d4a3c87 622526bc"),
+        ("r3c4b10e0b33ae22e pc717973c806615c7 860933323622412452 a13ee20a a0b8aacf 6d4a3c87 622526bc"),
     ]
 
 
