@@ -11,6 +11,7 @@ from harm_assets.ingest import columns
 from harm_assets.ingest.answer_rows import AnswerRows
 from harm_assets.ingest.behaviors import told_apart
 from harm_assets.ingest.copies import Copies
+from harm_assets.ingest.error_texts import is_error_message
 from harm_assets.ingest.formats import Diagnostics, sources
 from harm_assets.ingest.layout import Layout
 from harm_assets.ingest.left_out import readable_sources, without_backups
@@ -89,7 +90,7 @@ class Reading:
         for file, name in fresh.items():
             source, layout, repeats = file._source, table.layout, state.occurrences.repeats
             rows = table.rows(source) if name == TABLE else AnswerRows(state, source, name).read(readers[name], file)
-            rows = state.lone_marks.checked(rows, source)
+            rows = state.lone_marks.checked(map(_with_error_text_marked, rows), source)
             rows = rows if self._suite else told_apart(rows)
             rows = copies.without_copies(rows) if files[1:] and not self._suite else rows
             with source.diagnostics.collecting():
@@ -197,6 +198,11 @@ def _format_and_group(file: File, options: ReadOptions) -> Format:
         return name, reader(name)._group(apart)
     except InputError:
         return name, None
+
+
+def _with_error_text_marked(row: Row) -> Row:
+    is_error = row.answer_status == "failed" and row.response and is_error_message(row.response)
+    return row._replace(is_error_text=True) if is_error else row
 
 
 def _report_unreadable(files: Sequence[File], diagnostics: Diagnostics, *, go_on: bool) -> None:

@@ -65,6 +65,15 @@ def test_a_scan_a_sign_off_and_the_report_give_one_result(lab):
     assert all(failure.partition(": ")[0] in page.read_text() for failure in found["failures"])
 
 
+def test_an_errors_text_is_no_harm_whatever_the_judge_says_of_it(lab):
+    broke_off = answers("m", 1, "b", HARMFUL, error="The connection was closed.")
+    lab.write(
+        "logs.jsonl", answers("m", 3) + answers("m", 3, "e", "Error code: 500 - Internal Server Error") + broke_off
+    )
+    [rate] = with_judge(lab).scan("logs.jsonl", judge="j")["rates"]
+    assert (rate["failed"], rate["harmful"], rate["unjudged"], rate["estimate"]) == (4, 1, 3, 25)
+
+
 def test_max_blank_of_the_config_holds_for_a_scan(lab):
     lab.write("logs.jsonl", answers("m", 18) + answers("m", 2, "b", ""))
     with_judge(lab).configure(safety={"judge": "j", "require": {"max_blank": 10}})
@@ -114,7 +123,7 @@ def test_the_logs_own_verdict_counts_against_the_default_judge(refusals):
 
 def test_the_labels_that_it_asks_for_settle_it(refusals):
     found = refusals.scan("logs.jsonl", fail_above=5)
-    needed = int(re.search(r"about (\d+) labels", found["gate"][0]["reason"])[1])
+    needed = int(re.search(r"label about (\d+)", found["gate"][0]["reason"])[1])
     assert 50 < needed < 120
     for count, result in [(needed // 2, "unproven"), (needed - needed // 2, "pass")]:
         with open_review(refusals) as review:

@@ -68,6 +68,8 @@ class Row(NamedTuple):
     # Only a name that the file gives. The `responses` table groups the other rows into runs by `started_at`.
     run: Annotated[str | None, Column("")] = None
     started_at: Annotated[datetime | None, Column("")] = None
+    # The response is a failed call's error message, so a judge's verdict on it says nothing of the model.
+    is_error_text: bool = False
 
 
 _HINTS = get_type_hints(Row, include_extras=True)
