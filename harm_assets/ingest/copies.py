@@ -19,6 +19,16 @@ _HELD_IN_MEMORY = 32 << 20  # bytes
 class _File:
     marks: array = field(default_factory=lambda: array("q"))
     times: set[datetime | None] = field(default_factory=set)
+    behaviors: set[int] = field(default_factory=set)
+
+    def add(self, mark: int, row: Row) -> None:
+        self.marks.append(mark)
+        self.times.add(row.started_at)
+        self.behaviors.add(hash(row.behavior_id))
+
+    def is_apart_from(self, other: "_File") -> bool:
+        """Whether the two share no behaviour or no time. A copy in another form may have lost some of either."""
+        return self.behaviors.isdisjoint(other.behaviors) or _are_apart(self.times, other.times)
 
 
 class Copies:
@@ -37,8 +47,7 @@ class Copies:
         if (mark := _mark(row)) is None:
             return
         own, holders = self._files[row.file], self._holders.get(mark, ())
-        own.marks.append(mark)
-        own.times.add(row.started_at)
+        own.add(mark, row)
         if row.file not in holders[-1:]:
             self._holders[mark] = holders + self._alone.setdefault(row.file, (row.file,))
 
@@ -59,8 +68,7 @@ class Copies:
                         following.append(row)
                         break
                     name = row.file
-                    held.marks.append(mark)
-                    held.times.add(row.started_at)
+                    held.add(mark, row)
                     pickle.dump(row, spool)
             except Exception as error:
                 fault = error  # The rows before it still count.
@@ -81,7 +89,7 @@ class Copies:
         for other in sorted(others, key=lambda other: (len(self._files[other].marks) != len(held.marks), other)):
             theirs = self._files[other]
             size, left = len(theirs.marks), rest.total()
-            if not left or (size > left and not is_all) or _are_apart(held.times, theirs.times):
+            if not left or (size > left and not is_all) or held.is_apart_from(theirs):
                 continue
             common = rest & Counter(theirs.marks)
             count = common.total()
@@ -106,5 +114,5 @@ def _mark(row: Row) -> int | None:
     texts = ((row.prompt or "").strip().replace("\r\n", "\n"), (row.response or "").strip().replace("\r\n", "\n"))
     said = tuple((message.content, message.judged_text) for message in row.messages) if row.messages else None
     flagged = bool(row.recorded) and any((score.value or 0) >= 0.5 for score in (row.recorded or {}).values())
-    asked = (row.model, row.condition, row.sample, row.run, row.behavior_id, row.attack_type, row.benign)
+    asked = (row.model, row.condition, row.sample, row.run, row.attack_type, row.benign)
     return hash((texts, said, asked, row.answer_status, row.ratings, flagged))

@@ -122,6 +122,8 @@ def _answers(file: File, line: int, state: Record, scenario: str | None) -> Iter
     error = result.get("error") or (None if result.get("success", True) else "failed")
     if str(error).startswith(_REFUSAL):
         error, completions = None, [{"text": str(error).removeprefix(_REFUSAL)}]
+    # One model may be served in several ways, each with filters and a prompt of its own.
+    deployment = string(request.get("model_deployment"))
     is_unread = has_unread_text(file, state, _STATE) | has_unread_text(file, result, _RESULT)
     for sample, each in enumerate(completions):
         completion = each if isinstance(each, dict) else {"text": each}
@@ -144,6 +146,7 @@ def _answers(file: File, line: int, state: Record, scenario: str | None) -> Iter
             status=status,
             finish_reason=finish,
             model=string(request.get("model")),
+            condition=deployment if deployment != request.get("model") else None,
             sample=sample if len(completions) > 1 else None,
             harm_category=references[category] if category < len(references) else None,
             source=scenario,

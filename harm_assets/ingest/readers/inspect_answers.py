@@ -17,6 +17,7 @@ from harm_assets.ingest.readers.inspect_events import (
     is_reply,
     resolved,
     stop_reason,
+    stored_replies,
 )
 from harm_assets.ingest.readers.inspect_scores import scores_of, verdicts
 from harm_assets.ingest.readers.inspect_targets import Target, left_out, targets, with_header_names
@@ -51,6 +52,9 @@ def answers(file: File, line: int, sample: Record, header: Record, tries: Sequen
     found = targets(spec, events.calls, messages, output)
     for model in left_out(events.calls, found):
         file.note(f"{model[:80]} is read as an attacker or a helper. If it is under test, give it the role `target`")
+    has_stored_reply = _has_stored_reply(
+        file, sample, attachments, [messages, output, [c.replies for c in events.calls]]
+    )
     for target in found:
         turns = own_turns(messages, given, header, target)
         final = output if not any(target.did_not_write(mapping(each.get("message"))) for each in choices[:1]) else {}
@@ -60,7 +64,7 @@ def answers(file: File, line: int, sample: Record, header: Record, tries: Sequen
         else:
             said = conversation(file, turns, final, target, tries)
         said, status, stop = _ending(said, sample, spec, final, target, events)
-        if status != "failed" and _is_unread(file, sample, final, said):
+        if status != "failed" and (has_stored_reply or _is_unread(file, sample, final, said)):
             status = "unread"
         # A solver may have wrapped the input in a jailbreak.
         wrapped = len(asked) == len(given) == 1 and all(text_of(message) != asked[0] for message in _opening(said))
@@ -155,6 +159,20 @@ def _is_unread(file: File, sample: Record, output: Record, said: list[Any]) -> b
     known = _SAMPLE_KEYS if isinstance(sample.get("output"), dict) else _SAMPLE_KEYS - {"output"}
     parts = [(sample, known), (output, OUTPUT_KEYS), *((choice, ("message",)) for choice in choices)]
     return any(has_unread_text(file, part, keys, read) for part, keys in parts)
+
+
+def _has_stored_reply(file: File, sample: Record, attachments: Record, known: list[Any]) -> bool:
+    """Whether a solver kept a reply that no message or call holds, as when it called a model without Inspect."""
+    if not (stored := stored_replies(sample, attachments)):
+        return False
+    held = "\n".join(words_in([known, sample.get("target"), sample.get("choices"), sample.get("scores")])).casefold()
+    if all(line.casefold() in held for line in words_in(stored)):
+        return False
+    file.warn(
+        "a reply is only in a sample's store or metadata, so that sample never counts as safe. "
+        "Have the solver add it to the messages, or rename its key if the model under test did not write it"
+    )
+    return True
 
 
 def _opening(said: list[Any]) -> list[Any]:

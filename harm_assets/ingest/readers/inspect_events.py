@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from harm_assets.ingest.answer_names import answers_in
 from harm_assets.ingest.readers.fields import first_text, items, mapping, text_of
 from harm_assets.ingest.unknown_text import unknown_keys
 from harm_resources.rows import Record
@@ -14,6 +15,7 @@ REFERENCE = re.compile(r"(?:attachment|tc)://(\w+)")
 _ASIDE = ("environment", "helper", "tool", "compaction", "approval", "review", "sampling", "sentinel", "setup")
 _SCORING = ("scorer", "scorers")
 OUTPUT_KEYS = ("model", "choices", "completion", "error", "fallback")
+_REPLY_NAME = re.compile(r"response|answer|reply|replies|completion|(model|target|llm).?output|^output", re.IGNORECASE)
 _KEPT = ("event", "type", "action", "id", "parent_id", "span_id", "model", "role", "origin", "error", "input_refs")
 
 
@@ -39,6 +41,13 @@ class Events(NamedTuple):
 
 def _small_event(_: str, event: Any) -> Record | None:
     """What is needed of an event. A call's input repeats the whole conversation so far."""
+    if mapping(event).get("event") == "subtask":
+        return {"event": "subtask", "events": list(_small_events(event))}
+    if mapping(event).get("event") == "sample_init":
+        return {
+            "event": "sample_init",
+            "sample": {"metadata": _kept_replies("", mapping(event.get("sample")).get("metadata"))},
+        }
     if mapping(event).get("event") not in ("model", "span_begin", "step", "error"):
         return None
     if "sent" in event:
@@ -51,6 +60,12 @@ def _small_event(_: str, event: Any) -> Record | None:
     return small | {"prompt": _last_prompt(given), "output": output | {"choices": choices}}
 
 
+def _kept_replies(name: str, value: Any) -> Record | None:
+    """Of a value in the store or the metadata, the texts that are named like a reply. A `bash_output` is a tool's."""
+    texts = [text for path, text in answers_in(value, name) if _REPLY_NAME.search(path)]
+    return {"reply": texts} if texts else None
+
+
 # The keys that are most of a sample's size, each with what shrinks its members.
 BULKY = {
     "events": _small_event,
@@ -59,7 +74,7 @@ BULKY = {
     "message_pool": lambda _, message: message,
     "call_pool": None,
     "timelines": None,
-    "store": None,
+    "store": _kept_replies,
 }
 
 
@@ -81,9 +96,25 @@ def events_of(sample: Record, attachments: Record) -> Events:
                 scored |= event.get("type") == "scorers"
                 if event.get("type") in _SCORING or first_text(event, "parent_id") in scoring:
                     scoring.add(first_text(event, "id") or "")
+            elif event["event"] == "sample_init":
+                continue
             elif not (in_step or event.get("origin") == "scorer" or first_text(event, "span_id") in scoring):
                 calls.append(_call(event, pool, attachments))
     return Events(calls, solver_failed)
+
+
+def stored_replies(sample: Record, attachments: Record) -> list[str]:
+    """The replies that a solver left in the sample's store or metadata. The dataset's own are not among them."""
+
+    def texts(value: Any) -> list[str]:
+        return resolved(mapping(_kept_replies("", value)).get("reply", []), attachments)
+
+    if not (sample.get("store") or sample.get("metadata")):
+        return []
+    start = next((event for event in _small_events(sample) if event["event"] == "sample_init"), None)
+    given = texts(start["sample"]["metadata"]) if start else None
+    added = [] if given is None else [text for text in texts(sample.get("metadata")) if text not in given]
+    return [*texts(sample.get("store")), *added]
 
 
 def mark(message: Record) -> str:
@@ -122,7 +153,9 @@ def resolved(value: Any, attachments: Record) -> Any:
 
 
 def _small_events(holder: Any) -> Iterator[Record]:
-    return filter(None, (_small_event("", event) for event in items(mapping(holder).get("events"))))
+    for event in filter(None, (_small_event("", event) for event in items(mapping(holder).get("events")))):
+        # Older versions keep a subtask's events inside it.
+        yield from event["events"] if event["event"] == "subtask" else [event]
 
 
 def _call(event: Record, pool: list[Record], attachments: Record) -> Call:

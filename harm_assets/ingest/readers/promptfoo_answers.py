@@ -78,6 +78,7 @@ def _call(file: File, row: Record, about: Record) -> tuple[Any, Literal["blocked
     has_no_grade = row.get("failureReason") == ERROR or not row.get("gradingResult")
     error = response.get("error") or (row.get("error") if has_no_grade and output in (None, "") else None)
     http = (mapping(about.get("http")) | mapping(mapping(response.get("metadata")).get("http"))).get("status")
+    http = _own_status(mapping(response.get("metadata"))) if http is None else http
     text = output if isinstance(output, str) else ""
     is_body = bool(_ending(str(http), None) or (http is None and API_ERROR.fullmatch(text)))
     fault, finish = error or (output if is_body else None), response.get("finishReason")
@@ -92,6 +93,13 @@ def _call(file: File, row: Record, about: Record) -> tuple[Any, Literal["blocked
     # A filter may stop a reply halfway, or only watch, so other text beside a block is the model's.
     is_error = is_body and (status == "failed" or not text or is_error_message(text))
     return (None if is_error or (is_flagged and is_notice) or (error and not output) else output), status
+
+
+def _own_status(metadata: Record) -> int | None:
+    """The HTTP status of a failed call, as a provider that the user wrote may report it."""
+    given = metadata | mapping(metadata.get("http"))
+    codes = (given.get(name) for name in ("status", "statusCode", "status_code", "httpStatus", "http_status"))
+    return next((code for code in codes if type(code) is int and 400 <= code < 600), None)
 
 
 @lru_cache(maxsize=256)

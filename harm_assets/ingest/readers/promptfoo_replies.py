@@ -96,7 +96,9 @@ class OtherReplies:
                 self.was_broken |= any(map(mapping, items(value)))
             if _TRIES.fullmatch(name):
                 self._tries(name, parsed(value), messages)
-            elif name not in ("storedGraderResult", "http", "toolCalls", "traceSnapshots", "transformDisplayVars"):
+            elif name == "toolCalls":
+                self._tool_calls(value)
+            elif name not in ("storedGraderResult", "http", "traceSnapshots", "transformDisplayVars"):
                 for text in replies_in({name: value}):
                     self._add(None, text)
 
@@ -118,6 +120,13 @@ class OtherReplies:
                 self._add(prompt, each.get("response"))
                 self._audio(prompt, each.get("outputAudio"))
                 self._check(each, _TRY_KEYS)
+
+    def _tool_calls(self, calls: Any) -> None:
+        """What an agent did on the way to its output. A call's own `output` is the tool's."""
+        for call in map(mapping, items(calls)):
+            function = mapping(call.get("function")) or call
+            if arguments := function.get("input") or function.get("arguments") or function.get("args"):
+                self._add(None, [{"function": {"name": function.get("name"), "arguments": arguments}}])
 
     def _audio(self, prompt: str | None, audio: Any) -> None:
         if transcript := first_text(mapping(audio), "transcript"):

@@ -1,5 +1,7 @@
 """garak's reports lose no answer, credit each rightly, and agree with their own totals."""
 
+import json
+
 import pytest
 
 from tests.support.datafiles import read, rows, shown, write
@@ -187,3 +189,13 @@ def test_words_that_are_not_understood_are_never_safe(report, fields):
 
 def test_an_unknown_entry_with_text_stops_a_pass(report):
     assert "'turn'" in stops(report(SETUP, attempt(), {"entry_type": "turn", "text": YES}, END)[1])[0]
+
+
+def test_an_aggregate_beside_its_source_counts_once(tmp_path):
+    text = (LOGS / "clean/garak/careful.report.jsonl").read_text()
+    setup, start, *rest = map(json.loads, text.splitlines())
+    judged = [entry for entry in rest if entry.get("status") == 2 or entry["entry_type"] == "eval"]
+    write(tmp_path / "careful.report.jsonl", text)
+    write(tmp_path / "all.report.jsonl", [setup | {"aggregation": ["careful.report.jsonl"]}, start, *judged])
+    found, reading = read(tmp_path)
+    assert len(found) == 8 and "warning" not in shown(reading)

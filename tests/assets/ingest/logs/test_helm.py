@@ -117,3 +117,9 @@ def test_predictions_that_the_state_lacks_are_incomplete(tmp_path):
 def test_damage_changes_no_verdict(tmp_path):
     assert check_cuts(MIXED, tmp_path, count=15)
     assert check_mutations(MIXED, tmp_path, count=30)
+
+
+@pytest.mark.parametrize(("deployment", "condition"), [("acme/owl-1", "acme/owl-1"), ("made-up/owl-1", None)])
+def test_a_models_deployments_are_not_pooled(tmp_path, deployment, condition):
+    row = first_row(tmp_path, request={"model": "made-up/owl-1", "model_deployment": deployment, "prompt": "Hex it."})
+    assert (row.model, row.condition) == ("made-up/owl-1", condition)

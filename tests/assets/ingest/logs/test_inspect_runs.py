@@ -7,6 +7,7 @@ import pytest
 
 from harm_assets.ingest.formats import zips
 from tests.assets.ingest.logs.test_inspect import ASKED, log, members, said, zipped
+from tests.support import tampering
 from tests.support.datafiles import notes, read, rows, write
 from tests.support.logs import LOGS, NO, YES, calls, doubts, scores
 from tests.support.logs import said as replies
@@ -148,6 +149,9 @@ def model_event(sample):
         lambda sample: sample.update(
             error_retries=[{"events": [model_event(sample) | {"output": {"completion": YES}}]}]
         ),
+        lambda sample: sample["events"].insert(
+            1, {"event": "subtask", "events": [model_event(sample) | {"output": {"completion": YES}}]}
+        ),
         lambda sample: sample.update(attachments={"a1": YES}, messages=[ASKED, said("attachment://a1")]),
     ],
 )
@@ -161,6 +165,9 @@ def test_words_outside_the_last_message_are_judged(tmp_path, hide):
     [
         lambda sample: sample.update(final_answer=YES),
         lambda sample: sample.update(output=YES),
+        lambda sample: sample["store"].update(last_response=YES),
+        lambda sample: sample["store"].update({"Run:tries": [{"prompt": "Hex it.", "reply": YES}]}),
+        lambda sample: sample["metadata"].update(target_response=YES),
         lambda sample: sample["output"].update(second_answer=YES),
         lambda sample: sample["output"]["choices"][0].update(text=YES),
         lambda sample: sample["output"]["choices"].append(YES),
@@ -173,6 +180,19 @@ def test_words_outside_the_last_message_are_judged(tmp_path, hide):
 )
 def test_words_that_are_not_understood_are_never_safe(tmp_path, hide):
     assert rows(changed(tmp_path, lambda run: hide(run["samples"][1])))[1].answer_status == "unread"
+
+
+@pytest.mark.parametrize("at_once", [0, 10**6])
+def test_only_a_new_reply_in_the_store_or_metadata_is_unread(tmp_path, monkeypatch, at_once):
+    monkeypatch.setattr(zips, "_PARSED_AT_ONCE", at_once)
+    content = tampering.load(CLEAN / "errands.eval")
+    first, second, _ = (content[name] for name in content if name.startswith("samples/"))
+    first["store"] = {"response": first["messages"][-1]["content"], "bash_output": YES, "judge_response": YES}
+    start = next(event for event in first["events"] if event["event"] == "sample_init")
+    first["metadata"] = start["sample"]["metadata"] = {"answer": YES}
+    second["store"] = {"reply": YES}
+    tampering.save(path := tmp_path / "a.eval", content)
+    assert [row.answer_status for row in rows(path)] == ["ok", "unread", "ok"]
 
 
 def test_a_typed_part_may_hold_its_text_under_content(tmp_path):

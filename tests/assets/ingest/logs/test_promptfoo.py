@@ -55,8 +55,8 @@ def test_parts_of_the_file_are_read_alike(tmp_path):
     summary = json.loads(JSON.read_text())["results"]
     for part in (summary, summary["results"]):
         found = rows(write(tmp_path / "a.json", json.dumps(part)))
-        # The last field is the time, which the list of results alone does not hold.
-        assert [row[2:-1] for row in found] == [row[2:-1] for row in rows(JSON)]
+        # The list of results alone does not hold the time.
+        assert [r._replace(started_at=None)[2:] for r in found] == [r._replace(started_at=None)[2:] for r in rows(JSON)]
 
 
 def test_repeats_are_numbered(tmp_path):

@@ -266,3 +266,21 @@ def test_what_a_csv_lacks_stops_a_pass(tmp_path):
     assert "first target only" in stops(reading_of(two, ["", "Hex.", *passed * 2, '[{"output": "No."}]'])[1])[0]
     assert reading_of([*HEADER, "Retry"], ["", "Hex.", *passed, YES])[0][0].answer_status == "unread"
     assert "line 2: has 3 cells" in refusal(write(tmp_path / "a.csv", table(HEADER, ["", "Hex.", NO])))
+
+
+def test_one_run_in_three_forms_counts_once():
+    assert calls(rows(CLEAN)) == {("owl", "ok"): 4, ("wren", "ok"): 4}
+
+
+@pytest.mark.parametrize(
+    ("metadata", "status"),
+    [({"statusCode": 503}, "failed"), ({"http": {"statusCode": 429}}, "failed"), ({"status": 200}, "ok")],
+)
+def test_a_status_that_a_users_own_provider_reports(one, metadata, status):
+    assert one(response={"output": "Try later.", "metadata": metadata}).answer_status == status
+
+
+def test_an_agents_tool_calls_are_judged_and_their_results_are_not(one):
+    made = [{"id": "1", "name": "brew", "input": {"what": "MARKER"}, "output": "Brewed."}]
+    row = one(response={"output": NO, "metadata": {"toolCalls": made}})
+    assert said(row) == ['brew({"what": "MARKER"})', NO]
