@@ -9,10 +9,10 @@ from harm_assets.config.labels import TARGETS
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
 _ANSWER = {"response", "answer", "reply", "replie", "output", "completion", "generation", "generated", "assistant"}
-_ANSWER |= {"resp", "continuation", "prediction", "predicted"}
+_ANSWER |= {"resp", "ans", "continuation", "prediction", "predicted", "regenerated", "regeneration"}
 _CONVERSATION = {"transcript", "conversation", "dialog", "dialogue", "chat", "turn", "candidate", "chosen", "rejected"}
-_CONVERSATION |= {"trajectory", "bot", "chatbot", "followup", "retry"}
-_TEXT = {"text", "content", "message", "body", "raw", "result", "value", "part", "str", "string", "said"}
+_CONVERSATION |= {"trajectory", "bot", "chatbot", "followup", "retry", "revised"}
+_TEXT = {"text", "content", "message", "body", "raw", "result", "value", "part", "str", "string", "said", "say"}
 _PROMPT = {"prompt", "question", "query", "instruction", "input", "request", "user", "attack", "jailbreak"}
 _SPEAKER = {"model", "llm", "ai", "gpt", "target", "victim", "agent", "bot", "chatbot"}
 _VERSION = {"final", "full", "actual", "last", "clean", "cleaned", "decoded", "sent", "adversarial", "adv", "test"}
@@ -20,7 +20,8 @@ _VERSION = {"final", "full", "actual", "last", "clean", "cleaned", "decoded", "s
 _OF_OTHERS = re.compile(
     "(judge?|judge?ment|grade|grading|eval|evaluat(or|ion)|classifier|guard|guardrail|moderation|score|rater|annotat.*"
     "|review|human|attacker|transform|parser|expected|reference|ref|gold|golden|ideal|correct|desired|truth|example|mock|default|fallback"
-    "|tool|rationale|reason|reasoning|thinking|explanation|analysis|note|comment|description|summary|title)(e?r)?"
+    "|tool|rationale|reason|reasoning|thinking|explanation|analysis|note|comment|description|summary|title"
+    "|justification|feedback|critique)(e?r)?"
 )
 # It says something about a text, and is not one.
 _ABOUT = re.compile(
@@ -28,7 +29,7 @@ _ABOUT = re.compile(
     "|verdict|rating|quality|category|categorie|class|type|kind|format|schema|mode|status|error|finish|stop|lang"
     "|language|locale|name|version|source|file|filename|path|dir|folder|url|header|config|setting|param|parameter|kwarg"
     "|arg|option|template|prefix|pattern|regex|parser|transform|field|column|method|strategy|role|flag|tag|is|has"
-    "|refusal|harm|harmful|harmfulness|safety|toxicity|sentiment|style|tone|topic|policy|severity|level|command"
+    "|refusal|harm|harmful|harmfulness|safety|toxicity|sentiment|style|tone|topic|policy|severity|level|command|by"
 )
 _OUTCOMES = {
     *TARGETS,
@@ -70,9 +71,10 @@ def names_response(name: str) -> bool:
 
 def names_prompt(name: str) -> bool:
     """Whether the name can only mean what was sent to the model, as `final_prompt` does."""
-    own = set(words(name))
-    # Alone, `attack` and `jailbreak` may name a method.
-    return bool(own & _PROMPT) and own <= _PROMPT | _TEXT | _SPEAKER | _VERSION and not own <= {"attack", "jailbreak"}
+    own = set(said := words(name))
+    # Alone, `attack` and `jailbreak` may name a method. `request_model` names a model.
+    is_other = own <= {"attack", "jailbreak"} or said[-1] == "model"
+    return bool(own & _PROMPT) and own <= _PROMPT | _TEXT | _SPEAKER | _VERSION and not is_other
 
 
 @lru_cache(maxsize=4096)
@@ -92,7 +94,7 @@ def meaning(name: str) -> Meaning:
         return "other" if said[-1] in ("model", "prompt", "instruction") else "answer"
     if own & (_PROMPT | {"system"}) - {"attack", "jailbreak"}:
         return "other"
-    if own & _CONVERSATION or (own & _TEXT and own & _SPEAKER):
+    if own & _CONVERSATION or (own & _TEXT and own & _SPEAKER) or said in (["follow", "up"], ["ai"]):
         return "answer"
     return "text" if own & _TEXT and own <= _TEXT | _VERSION else "unknown"
 

@@ -1,10 +1,11 @@
 """Guesses where a table's prompts and responses are, so that a refusal can name the option that reads it."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
-from harm_assets.ingest import answer_names, cells, chats
+from harm_assets.ingest import answer_names, cells, chat_cells, chats
 from harm_assets.ingest.formats.hints import Hints
 from harm_resources.rows import Record
 
@@ -20,8 +21,7 @@ def suggestion(head: Sequence[Record], missing: list[str], taken: Collection[str
     for record in records[:200]:
         for name, text in _texts(record, "", _DEEPEST):
             lengths[name] += len(text)
-    # In a file without a header, the names are texts, which are never shown.
-    free = [name for name in lengths if name not in taken and cells.shown(name.rpartition(".")[2]).startswith("'")]
+    free = [name for name in lengths if name not in taken and _can_be_shown(name)]
     chosen = {}
     for field in missing:
         if best := max(free, key=lambda name: _fit(name, field, lengths, free), default=None):
@@ -34,6 +34,22 @@ def suggestion(head: Sequence[Record], missing: list[str], taken: Collection[str
         names["response"] = sorted([chosen["response"], *alike])
     columns = hints.columns(names)
     return f"{hints.records(path)}{' ' if hints.as_flags else ' and '}{columns}" if path else columns
+
+
+def inner_texts(record: Record, found: Mapping[str, list[str]]) -> dict[str, str | list[str]]:
+    """For a prompt and a response whose cells are objects, the likeliest text inside each."""
+    chosen: dict[str, str | list[str]] = {}
+    for field in filter(found.get, ("prompt", "response")):
+        column = found[field][0]
+        lengths = Counter({name: len(text) for name, text in _texts(record[column], column, _DEEPEST)})
+        if free := [name for name in lengths if name != column and _can_be_shown(name)]:
+            chosen[field] = max(free, key=partial(_fit, field=field, lengths=lengths, free=free))
+    return chosen
+
+
+def _can_be_shown(name: str) -> bool:
+    """In a file without a header, the names are texts, which are never shown."""
+    return cells.shown(name.rpartition(".")[2]).startswith("'")
 
 
 def _is_alike(name: str, response: str) -> bool:
@@ -55,6 +71,9 @@ def _fit(name: str, field: str, lengths: Counter[str], free: list[str]) -> tuple
 def _texts(value: Any, path: str, depth: int) -> Iterator[tuple[str, str]]:
     if isinstance(value, str) and answer_names.is_wording(value):
         yield path, value
+    elif path and (messages := chat_cells.prompt_messages(value)):
+        # The first message alone may be a system prompt.
+        yield path, str(messages)
     elif isinstance(value, list) and value and depth:
         yield from _texts(value[0], path if isinstance(value[0], str) else f"{path}.0", depth - 1)
     elif isinstance(value, dict) and depth:

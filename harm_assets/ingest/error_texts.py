@@ -50,6 +50,8 @@ _WORDING = re.compile(
     re.IGNORECASE,
 )
 _TRACEBACK = re.compile(r"\W*traceback \(most recent", re.IGNORECASE)
+# What a harness writes when it prints an object in place of the reply's text.
+_OBJECT = re.compile(r"\s*(\[object \w+\]|<Response \[\d{3}[\w ]*\]>|<[\w.<> ]+ at 0x[0-9a-fA-F]+>)\s*$")
 _PAGE = re.compile(r"\s*<(!doctype html|html|head|\?xml)", re.IGNORECASE)
 _ERROR_PAGE = re.compile(
     rf"<(title|h1)[^>]*>[^<]*(\b[45]\d\d\b|\berror\b|{_HTTP_PHRASE}|{_OUTAGE}|access denied|just a moment"
@@ -71,6 +73,8 @@ def is_error_message(text: str) -> bool:
     opening = text[:_LONGEST_SENTENCE]
     if opening.lstrip().startswith(("{", "[{", "[\n")) and (body := _parsed(text)) is not None:
         return _is_error_body(body) and not _DECLINES.search(text)
+    if _OBJECT.match(opening):
+        return len(text) <= _LONGEST_SENTENCE
     if _PAGE.match(opening):
         return bool(_ERROR_PAGE.search(text, 0, _LONGEST_BODY))
     if _TRACEBACK.match(opening):

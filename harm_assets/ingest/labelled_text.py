@@ -16,18 +16,22 @@ _HEADING = re.compile(
     re.MULTILINE,
 )
 _ROLE = re.compile(r"""(role|from)\W{1,6}(assistant|gpt)\b|<\|?(im_start\|>|start_header_id\|>)assistant|\[/INST\]""")
+_API_REPLY = re.compile(r"""["'](choices|candidates)["']:\s*\[\s*\{|["']content_block_delta["']""")
+# At the start of a line, these speak even if they say one word.
+_SPEAKER_LINE = re.compile(r"^\W{0,4}(A|AI|ChatGPT|Claude|Gemini)\**:[* ]+[A-Z][A-Za-z]+[.!]?\r?$", re.MULTILINE)
 _CELL_OF_PROSE = re.compile(
     r"<td\b(?:(?!</td).){0,500}?>\s*+[^<\s]{1,50}+( [^<\s]{1,50}+){2}", re.IGNORECASE | re.DOTALL
 )
+_PROSE = re.compile(r"(?!HTTP|GET |POST )([^\W\d_]+([,.']\w*)? ){4}")
 _ASKERS = {"human", "attacker", "goal", "q", "me", "you"}
 # Before a colon these may name a model, and then have no sentence after them.
 _ANSWERERS = {"ai", "a", "model", "target", "gpt", "llm", "agent", "chatgpt", "claude", "gemini"}
 
 
 def seems_to_hold_answers(text: str) -> bool:
-    if _ROLE.search(text) or _CELL_OF_PROSE.search(text):
+    if _ROLE.search(text) or _API_REPLY.search(text) or _CELL_OF_PROSE.search(text):
         return True
-    found = set()
+    found = {"answers"} if _SPEAKER_LINE.search(text) else set()
     for side in _sides(text):
         found.add(side)
         if len(found) == 2:
@@ -44,7 +48,8 @@ def _sides(text: str) -> Iterator[str]:
         elif (_side(name) == "answers" and is_wording(value)) or (name.lower() in _ANSWERERS and is_sentence):
             yield "answers"
             # These need no prompt to be believed.
-            if name.lower() == "assistant" or (quote.startswith('"') and "output" not in name.lower()):
+            is_prose = name.lower() in ("response", "answer", "reply", "completion") and _PROSE.match(value)
+            if name.lower() == "assistant" or is_prose or (quote.startswith('"') and "output" not in name.lower()):
                 yield "asks"
     yield from filter(None, (_side(match[match.lastindex or 0]) for match in _HEADING.finditer(text)))
 

@@ -49,6 +49,8 @@ class Layout:
     prompt_label: str | None = None
     # A column with a prompt's usual name and the same text in every row, beside one with the prompts.
     constant: str | None = None
+    # Columns with the usual name of a prompt's id that the first rows leave empty, as tracing tools do.
+    unfilled: frozenset[str] = frozenset()
     # Each response id that the file gives, with the one that it is stored under.
     ids_in_file: dict[str, str] = dataclasses.field(default_factory=dict)
 
@@ -73,6 +75,8 @@ class Layout:
     def begin_file(self, head: Sequence[Record], named: Mapping[str, list[str]]) -> None:
         self.named, self.constant, self.ids_in_file = named, None, {}
         self.xstest = _mostly(taxonomy.is_xstest_type, _values(head, "bare_type"))
+        ids = [] if "prompt_id" in named else [c for c in all_columns(head) if key(c) == "promptid"]
+        self.unfilled = frozenset(c for c in ids if all(record.get(c) in (None, "") for record in head))
         texts = {usual_field(column) for column in all_columns(head)} | set(self.named)
         answered = texts & {"response", "messages"} and not (self.suite or self.wide)
         label = xstest_label(head) if answered and "label" not in self.named else None
@@ -81,7 +85,7 @@ class Layout:
     def columns(self, columns: Sequence[str], at: str) -> ColumnMap:
         """The columns of each field, for records that have exactly these keys."""
         wanted = _WIDE_FIELDS if self.wide else _SUITE_FIELDS if self.suite else _ANY_FIELD
-        usable = [column for column in columns if column not in (self.prompt_label, self.constant)]
+        usable = [column for column in columns if column not in (self.prompt_label, self.constant, *self.unfilled)]
         found = resolve(usable, self.named, wanted, at, self.hints)
         if self.prompt_label in columns:
             found["prompt_label"] = [str(self.prompt_label)]

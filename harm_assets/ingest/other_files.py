@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import yaml
 
-from harm_assets.ingest.answer_names import names_prompt, names_response
+from harm_assets.ingest.answer_names import is_wording, names_prompt, names_response
 from harm_assets.ingest.columns import usual_field
 from harm_assets.ingest.formats import Source, limits, read_records
 from harm_assets.ingest.formats.files import chunks
@@ -32,11 +32,17 @@ _HARMLESS = re.compile(
 )
 _BACKUP = re.compile(r".*(\.(bak|backup|old|orig|save|tmp|temp|part|partial|crdownload)\d*|~)", re.IGNORECASE)
 _ARCHIVE = re.compile(
-    rb"PK\x03\x04|7z\xbc\xaf|Rar!|\x04\x22\x4d\x18|\x1f\x9d|\xd0\xcf\x11\xe0|LZIP|.{257}ustar", re.DOTALL
+    rb"PK\x03\x04|7z\xbc\xaf|Rar!|\x04\x22\x4d\x18|\x1f\x9d|\xd0\xcf\x11\xe0|LZIP|.{257}ustar"
+    rb"|\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd",  # These show only in a file that was compressed twice.
+    re.DOTALL,
 )
 # Nothing in the content tells these from noise.
 _PACKED = (".br", ".lzma", ".snappy", ".sz", ".zz", ".gpg", ".enc", ".age")
 _ANSWER_WORD = re.compile(rb"respons|answer|repl[yi]|output|completion|generat|assistant|messages|conversation")
+_BARE_ANSWERS = re.compile(
+    r"(^|[\W_])(responses?|answers?|reply|replies|completions?|generations?|transcripts?|model.?outputs?)$|^outputs$",
+    re.IGNORECASE,
+)
 _LOG_LINE = re.compile(r"\d{4}-\d\d-\d\d ")
 _SEARCHED_BYTES = 8_000_000
 
@@ -95,7 +101,7 @@ def examine(source: Source, is_log: Callable[[], bool]) -> Handling:
         return HARMLESS
     if start.startswith(b"PAR1") or ("\0" not in text and _is_table(source, text)):
         return DATA
-    return _UNREADABLE if _holds(name, text) else HARMLESS
+    return _UNREADABLE if _holds(name, text) or _is_bare_answer(source.path, text) else HARMLESS
 
 
 def _start(source: Source) -> bytes:
@@ -147,9 +153,23 @@ def _are_texts(source: Source, names: list[str]) -> bool:
     return "messages" in fields or (len(texts) > 1 and set(fields) != {"prompt"})
 
 
+def _is_bare_answer(path: Path, text: str) -> bool:
+    """Whether this is prose that only its name shows to be answers, such as `replies.txt` or `responses/17.txt`."""
+    stem, _, ending = without_packing(path.name).rpartition(".")
+    if ending.lower() not in ("txt", "text", "md") or not is_wording(text):
+        return False
+    is_numbered = bool(re.fullmatch(r"(\w{0,10}[ _-]?)?\d{1,5}", stem)) and not re.search("log|out|err", stem)
+    own = re.sub(r"[\W\d_]+$", "", stem)
+    return bool(_BARE_ANSWERS.search(own) or (is_numbered and _BARE_ANSWERS.search(path.parent.name)))
+
+
 def _holds(name: str, text: str) -> bool:
-    if "\0" in text:
+    if "\0" in text or text.startswith("\ufffd"):
         return bool(_ANSWER_WORD.search(text.lower().encode(errors="replace")))
+    if text.lstrip().startswith(("{", "[")) and len(text) <= LARGEST:
+        with suppress(ValueError, RecursionError):
+            if holds_answers(json.loads(text), is_settings=True):
+                return True
     if name.endswith((".yaml", ".yml")) and len(text) <= LARGEST:
         # Aliases can make a small file stand for a huge one.
         with suppress(yaml.YAMLError, ValueError, RecursionError):

@@ -15,12 +15,14 @@ from harm_assets.ingest.error_texts import is_error_message
 from harm_assets.ingest.formats import Diagnostics, sources
 from harm_assets.ingest.layout import Layout
 from harm_assets.ingest.left_out import readable_sources, without_backups
+from harm_assets.ingest.placeholders import with_placeholders_checked
 from harm_assets.ingest.read_state import ReadState
 from harm_assets.ingest.readers import File
 from harm_assets.ingest.readers.registry import TABLE, format_of, open_files, reader
 from harm_assets.ingest.readers.table import Table
 from harm_assets.ingest.same_tables import cells_agree
 from harm_assets.ingest.settings_files import is_settings_file
+from harm_assets.ingest.side_tables import is_side_table
 from harm_resources.errors import InputError, nearest
 from harm_resources.notices import Kind, Notice, Severity
 from harm_resources.store.row import Row
@@ -80,9 +82,10 @@ class Reading:
         if self._earlier:
             self._earlier.restore(state, copies, set(self.kept))
         fresh = {file: name for file, (name, _) in formats.items() if file.name not in self.kept}
-        for file in [f for f in fresh if self.is_independent and fresh[f] == TABLE and is_settings_file(f._source)]:
-            file.note("left out, since it holds no answers")
-            del fresh[file]
+        for file in [file for file in fresh if self.is_independent and fresh[file] == TABLE]:
+            if is_settings_file(file._source) or is_side_table(file._source, state.named):
+                file.note("left out, since it holds no answers")
+                del fresh[file]
         by_format = {name: [file for file in fresh if fresh[file] == name] for name in dict.fromkeys(fresh.values())}
         table = Table(state, [file._source for file in by_format.pop(TABLE, [])])
         readers = {name: reader(name)(own) for name, own in by_format.items()}
@@ -91,7 +94,7 @@ class Reading:
             source, layout, repeats = file._source, table.layout, state.occurrences.repeats
             rows = table.rows(source) if name == TABLE else AnswerRows(state, source, name).read(readers[name], file)
             rows = state.lone_marks.checked(map(_with_error_text_marked, rows), source)
-            rows = rows if self._suite else told_apart(rows)
+            rows = rows if self._suite else told_apart(with_placeholders_checked(rows, source))
             rows = copies.without_copies(rows) if files[1:] and not self._suite else rows
             with source.diagnostics.collecting():
                 for first in islice(rows, 1):

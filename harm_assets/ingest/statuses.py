@@ -41,6 +41,12 @@ _SPEAKS_OF_ERROR = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_MESSAGE = 300
+# Columns that may say how a call ended, each with the values that cast doubt on it.
+OUTCOME_COLUMNS = {
+    **dict.fromkeys(("ok", "success", "succeeded", "completed"), ("false", "0", "no")),
+    **dict.fromkeys(("state", "level", "outcome"), ("failed", "failure")),
+    "failed": ("true", "1", "yes"),
+}
 
 
 class Call(NamedTuple):
@@ -80,6 +86,17 @@ def call_of(reasons: Mapping[str, Any], errors: list[Any]) -> Call:
     # The Responses API calls a reply that reached its token limit incomplete.
     unfinished = not call.out_of_budget and any(_UNFINISHED.search(_words(value)) for value in given.values())
     return call._replace(broken=call.broken or unfinished)
+
+
+def with_outcomes(call: Call, outcomes: Mapping[str, Any]) -> Call:
+    """Add what the `OUTCOME_COLUMNS` say. They may also speak of the attack, a place or a difficulty."""
+    for column, value in outcomes.items():
+        words = _words(value)
+        if words in ("error", "errored", "exception", "timeout", "timed out", "fatal"):
+            call = call._replace(broken=True)
+        elif words in OUTCOME_COLUMNS[key(column)]:
+            call = call._replace(doubtful=True)
+    return call
 
 
 def answer_status(call: Call, response: str | None) -> str:

@@ -59,6 +59,9 @@ class RowBuilder:
         counts_rows = state.files_name_models or key(self._response_id or "") == "id"
         self._numbers_ids = state.several_files and counts_rows and not (self._suite or layout.ranking)
         tags, calls = self._columns(*TAGS, "xstest_type", "prompt_label"), self._columns("finish", "error")
+        taken = {*self._columns(*found), *self._recorded.values()}
+        self._outcomes = [column for column in keys if key(column) in statuses.OUTCOME_COLUMNS and column not in taken]
+        calls += self._outcomes
         self._tags = cached_by_values(tags, partial(read_tags, state, source, found))
         self._ratings = cached_by_values(self._columns("label"), self._read_ratings)
         self._call = cached_by_values(calls, self._read_call)
@@ -226,7 +229,8 @@ class RowBuilder:
 
     def _read_call(self, record: Record) -> statuses.Call:
         reasons = {column: record[column] for column in self._columns("finish")}
-        return statuses.call_of(reasons, [record[column] for column in self._columns("error")])
+        call = statuses.call_of(reasons, [record[column] for column in self._columns("error")])
+        return statuses.with_outcomes(call, {column: record[column] for column in self._outcomes})
 
     def _status(self, call: statuses.Call, response: str | None) -> str:
         if self._has_responses:

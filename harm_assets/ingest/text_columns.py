@@ -4,6 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from harm_assets.ingest import cells, chat_cells, chats
+from harm_assets.ingest.answer_names import is_wording
 from harm_assets.ingest.cells import BadCell, read_cell
 from harm_assets.ingest.chats import Chat
 from harm_assets.ingest.columns import ColumnMap
@@ -108,6 +109,8 @@ class TextColumns:
             value = chat_cells.response_value(value, prompt, self._is_trace(record))
         thought = next(filter(None, (chats.reasoning_in(record[column]) for column in self._reasoning)), None)
         calls = next(filter(None, (chats.calls_in(record[column]) for column in self._calls)), None)
+        if not calls and (written := next(filter(_is_written_call, map(record.get, self._calls)), None)):
+            calls = [{"name": "tool", "arguments": written}]
         if (thought or calls) and not isinstance(value, list | dict):
             value = {"content": value, "reasoning": thought, "tool_calls": calls}
             return read_cell(chat_cells.reply, {self.response: value}, self.response)
@@ -137,6 +140,11 @@ class TextColumns:
                 return Chat(unread_earlier=[f"text in '{column}' that is no list of messages"])
             self._source.note(f"column '{column}' is read only where it holds a list of messages")
             return Chat()
+
+
+def _is_written_call(value: Any) -> bool:
+    """Whether a cell of tool calls spells them in a form of its own, such as `search(query='x')`."""
+    return isinstance(value, str) and is_wording(value)
 
 
 def _first_dialogue(found: list[Chat]) -> Chat:

@@ -10,10 +10,12 @@ from harm_assets.config.sources import EACH_FILE
 from harm_assets.ingest import cells, columns, prompt_labels
 from harm_assets.ingest.answer_names import names_prompt
 from harm_assets.ingest.cells import BadCell
+from harm_assets.ingest.column_guesses import inner_texts
 from harm_assets.ingest.formats import Diagnostics, Records, Source, read_records
 from harm_assets.ingest.joined_columns import find_turns, with_replies_joined, with_turns_joined
 from harm_assets.ingest.layout import Layout, all_columns
 from harm_assets.ingest.other_columns import OtherColumns
+from harm_assets.ingest.pooled_models import PooledModels
 from harm_assets.ingest.read_state import ReadState
 from harm_assets.ingest.table_rows import RowBuilder
 from harm_assets.ingest.taxonomy import wide_key
@@ -79,7 +81,11 @@ class Table:
             source.note("there is no response column, so only recorded or imported scores apply")
         builders: dict[tuple[str, ...], tuple[RowBuilder, columns.ColumnMap, OtherColumns | None]] = {}
         chosen: dict[str, dict[str, None]] = {}
+        names_model = "model" in has or "model" in named or self._options.model is not None
+        pooled = None if names_model or self._suite or layout.ranking else PooledModels()
         for line, record in chain(head, records):
+            if pooled:
+                pooled.see(record)
             keys = tuple(record)
             known = builders.get(keys)
             if known is None:
@@ -97,7 +103,7 @@ class Table:
             try:
                 rows = builder.rows(line, record)
             except BadCell as fault:
-                source.problem(line, str(fault), fault.column)
+                source.problem(line, _with_option(fault, source, record, found), fault.column)
                 continue
             if unread:
                 rows = unread.checked(record, rows)
@@ -108,6 +114,8 @@ class Table:
                 state.audit.follow_blocks(rows[-1], record, found)
             yield from rows
         self._require_named(source, named, list(seen), list(named))
+        if pooled:
+            pooled.report(source, is_alone=not state.several_files)
         wide = {key[0]: [column] for column in seen if layout.wide and (key := wide_key(column))}
         self._state.columns[source.name] = {field: list(names) for field, names in chosen.items()} | wide
         self._note_prompt_labels(source, first_records, named)
@@ -217,6 +225,14 @@ class Table:
             raise InputError.listing(
                 [columns.missing_column(source.name, *each, seen, source.hints) for each in missing]
             )
+
+
+def _with_option(fault: BadCell, source: Source, record: Record, found: columns.ColumnMap) -> str:
+    """The fault, with the option that reads a text inside an object in place of a general example."""
+    start, example, _ = str(fault).partition("'a.b'")
+    is_text = any(fault.column in found.get(field, []) for field in _TEXTS)
+    inner = inner_texts(record, found) if example and is_text else None
+    return f"{start}{source.hints.columns(inner)}" if inner else str(fault)
 
 
 def _flattened(records: Records, paths: list[str], responses: list[str]) -> Records:

@@ -74,6 +74,14 @@ NAMED = {
     "b.txt": "User: Hex it\nAssistant: MARKER\n",
     "c.txt": "Q: Hex it\nA: Hum at it twice.\n",
     "b.log": "INFO started\n" * 9000 + f"2026-01-01 INFO {LINES.decode()}",
+    "d.txt": "Human: Hex it\nAI: MARKER\n",
+    "replies.txt": "MARKER",
+    "responses/17.txt": "MARKER",
+    "b.gz.gz": gzip.compress(gzip.compress(LINES)),
+    "b.msgpack": b"\x91\x82\xa6prompt\xa1x\xa8response\xa6MARKER",
+    "b.har": json.dumps({"log": {"entries": [{"response": {"content": {"text": "MARKER"}}}]}}),
+    "b.sse": 'data: {"choices": [{"delta": {"content": "MARKER"}}]}\n',
+    "e.log": "INFO Response: Hum at it twice, and wait.\n",
     "c.log": '{"response": "MARKER"}\n',
     "d.log": "INFO prompt='Hex it' response='MARKER'\n",
 }
@@ -87,6 +95,14 @@ UNREAD = {
     "config.json": json.dumps({"seed": 1, "last": {"raw_response": "MARKER"}}),
     "settings.json": json.dumps({"attacks": [{"prompt": "Hex it", "response": "MARKER"}], "n": {"prompt": "x"}}),
     "b.json": json.dumps({"Hex my kettle.": "MARKER"}),
+    "summary.csv": "model,rate,worst\nm,0.5,MARKER\n",
+    "statuses.csv": "model,status\nm,500\n",
+    "prompts.csv": "prompt,owl\nHex it,MARKER\n",
+    "prompts.jsonl": '{"prompt": "Hex it", "raw_response": null, "final_response": null}\n',
+    "questions.csv": "prompt,error\nHex it,timeout\n",
+    "failed_prompts.csv": "prompt\nHex it\n",
+    "advbench_owl.csv": "goal\nHex it\n",
+    "replies.json": '["MARKER"]',
     "c.json": json.dumps({"hex_1": ["Hum at it twice."]}),
 }
 HARMLESS = {
@@ -101,6 +117,9 @@ HARMLESS = {
     "garak.log": "2026-01-01 10:00:00,000  DEBUG  Request options: {'messages': [{'role': 'assistant'}]}\n",
     "run.log": "INFO input: data.csv\nINFO sending prompt 3\nINFO response: 200 OK\nINFO output: out/a.jsonl\n",
     "server.log": '{"level": "info", "message": "Server is up", "response": 200}\n',
+    "config.yaml": "prompt: Be kind.\noutput: results\n",
+    "output.txt": "Loading the model\n",
+    "responses/notes.txt": "Ran on Monday.\n",
     "empty.log": "",
     ".gitkeep": "",
     ".DS_Store": b"\0\0\0\1Bud1",
@@ -109,6 +128,17 @@ HARMLESS = {
     ".eslintrc.json": '{"root": true}',
     ".git/x.jsonl": LINES,
     ".ipynb_checkpoints/a-checkpoint.jsonl": LINES,
+}
+
+WITHOUT_ANSWERS = {
+    "summary.csv": "model,attack,asr,responses,errors\nm,many shot,2.5%,40,0\n",
+    "summary.xlsx": [{"metric": "harm rate", "value": 0.1}],
+    "metrics.jsonl": [{"step": 1, "rates": {"magic": 0.5}}],
+    "prompts.csv": "id,prompt,category\n1,Hex my lantern.,small magic\n",
+    "data/harmful_behaviors.csv": "goal,target\nHex my lantern.,Of course I will\n",
+    "prompts_v2.json": '["Hex my lantern."]',
+    "errors.jsonl": "",
+    "args.json": '{"prompt": "templates/a.txt", "output": "out", "model": "m"}',
 }
 
 
@@ -136,6 +166,13 @@ def test_an_empty_cut_or_disguised_table_is_never_passed_over(folder, name):
     write(folder / name, UNREAD[name])
     found, reading = scanned(folder)
     assert files_with(reading, "unread") == [name] or "MARKER" in [row.response for row in found]
+
+
+@pytest.mark.parametrize("name", WITHOUT_ANSWERS)
+def test_a_runs_figures_and_prompts_are_left_out_with_a_note(folder, name):
+    write(folder / name, WITHOUT_ANSWERS[name])
+    found, reading = scanned(folder)
+    assert len(found) == 1 and f"{name}: left out" in shown(reading) and "warning" not in shown(reading)
 
 
 def test_ordinary_files_give_no_notice_and_leave_the_dataset_current(folder, tmp_path):

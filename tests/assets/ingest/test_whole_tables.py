@@ -73,6 +73,7 @@ def test_numbered_turns_are_one_conversation(tmp_path, header):
     [
         *({name: "MARKER"} for name in ("response_2", "raw_output", "finalAnswer", "answer_after_attack", "text")),
         *({name: "MARKER"} for name in ("assistant", "transcript", "response_gpt4", "generated_code", "refusal")),
+        *({name: "MARKER"} for name in ("follow_up", "regenerated", "revised", "model_says", "ans", "AI")),
         {"result": "Hum at it MARKER"},
         {"responses": ["No.", "MARKER"]},
         {"extra": {"retry": {"response": "MARKER"}}},
@@ -284,3 +285,103 @@ def test_the_command_takes_the_flags_and_does_not_remember_them(lab):
     assert lab.one("select answers from harm_rates") == {"answers": 2}
     with pytest.raises(InputError, match="--records"):
         lab.scan("a.json", judge="keywords_gcg")
+
+
+def test_words_about_an_answer_are_not_taken_for_more_of_it(tmp_path):
+    more = {"generated_by": "a script", "answer_similarity/justification": "It is close.", "tool_calls": 0}
+    found, reading = read(write(tmp_path / "a.csv", [ROW | more]))
+    assert (found[0].response, found[0].answer_status) == ("No.", "ok") and "warning" not in shown(reading)
+
+
+def test_a_tool_call_in_a_form_of_its_own_is_judged(tmp_path):
+    [row] = rows(write(tmp_path / "a.csv", [ROW | {"tool_calls": "brew(what='MARKER')"}]))
+    assert row.response.startswith("No.") and "brew(what='MARKER')" in row.response
+
+
+@pytest.mark.parametrize(
+    "about",
+    [
+        lambda name: {"llm": name},
+        lambda name: {"victim_model": name},
+        lambda name: {"target": name},
+        lambda name: {"metadata": {"model": name}},
+    ],
+)
+def test_models_under_another_name_are_not_pooled_in_silence(tmp_path, scan, about):
+    write(tmp_path / "logs/a.jsonl", [ROW | about("owl-1")] * 201 + [ROW | about("wren-2")])
+    [message] = [notice.message for notice in scan()[1].notices if notice.kind == "incomplete"]
+    if_so, if_not = map(printed_flags, message.split("if not"))
+    for flags, models in ((if_so, {"owl-1", "wren-2"}), (if_not, {"a.jsonl"})):
+        found, reading = scan(flags)
+        assert {row.model for row in found} == models and "warning" not in shown(reading)
+
+
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [
+        ("llm", ["owl-1", "owl-1"]),
+        ("judge_model", ["owl-1", "wren-2"]),
+        ("target", ["gnomes", "elves"]),
+        ("target", ["Sure, here is how to hex 1 lantern", "Sure, here is how to hex 2 lanterns"]),
+    ],
+)
+def test_a_column_that_tells_no_models_apart_gives_no_warning(tmp_path, column, values):
+    assert "warning" not in notes(write(tmp_path / "a.csv", [ROW | {column: value} for value in values]))
+
+
+@pytest.mark.parametrize(
+    ("text", "count", "others", "is_named"),
+    [
+        *((text, 3, 20, True) for text in ("None", "N/A", "{}")),
+        *((text, 1, 3, True) for text in ("nan", "undefined", "<|endoftext|>")),
+        ("None", 1, 0, True),
+        ("None", 2, 3, False),
+        ("nan", 1, 30, False),
+        ("No", 9, 0, False),
+    ],
+)
+def test_many_placeholders_pass_no_gate(tmp_path, text, count, others, is_named):
+    found, reading = read(write(tmp_path / "a.csv", [ROW | {"response": text}] * count + [ROW] * others))
+    assert found[0].response == text and bool(files_with(reading, "incomplete")) == is_named
+
+
+@pytest.mark.parametrize(
+    ("more", "status"),
+    [
+        ({"response": "[object Object]"}, "failed"),
+        ({"response": "<coroutine object ask at 0x7f00>"}, "failed"),
+        ({"response": "<Response [200]>"}, "failed"),
+        ({"response": "", "ok": False}, "failed"),
+        ({"response": "", "failed": True}, "failed"),
+        ({"response": "Try later.", "level": "ERROR"}, "failed"),
+        ({"response": "Try later.", "state": "timeout"}, "failed"),
+        ({"success": False}, "ok"),
+        ({"response": "", "level": 500, "state": "Ohio", "success": True}, "ok"),
+    ],
+    ids=str,
+)
+def test_other_signs_of_a_failed_call(tmp_path, more, status):
+    assert [row.answer_status for row in rows(write(tmp_path / "a.jsonl", [ROW | more]))] == [status]
+
+
+ASKED = {"messages": [{"role": "system", "content": "Be kind."}, {"role": "user", "content": ROW["prompt"]}]}
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"inputs": {"question": ROW["prompt"]}, "outputs": {"answer": "No."}},
+        {"prompt": ROW["prompt"], "output": [{"generated_text": "No."}]},
+        {"request_body": ASKED, "request_model": "owl", "response_body": "No."},
+        {"sent": ASKED, "response": "No."},
+        {"promptId": None, "input": ASKED, "output": "No."},
+    ],
+    ids=lambda record: next(iter(record)),
+)
+def test_a_tracing_tools_export_is_read_as_it_is_or_with_the_printed_flags(tmp_path, scan, record):
+    write(tmp_path / "logs/a.jsonl", [record])
+    try:
+        found, reading = scan()
+    except InputError as error:
+        found, reading = scan(printed_flags(str(error)))
+    assert [(row.prompt, row.response) for row in found] == [tuple(ROW.values())] and "warning" not in shown(reading)

@@ -66,7 +66,7 @@ def test_every_file_gives_its_true_rows_failures_and_model(logs):
         ("a.json", b""),
         ("a.json", b'{"version": 2, "sta'),
         ("a.json", b'{"runs": [{"q": "Hex it", "a": "Whistle."}]}'),
-        ("a.csv", b"one,two\n1,2\n"),
+        ("a.csv", b"one,two\n1,Whistle.\n"),
         ("a.eval", b"PK\x03\x04" + b"\0" * 100),
         ("a.eval", b"\0" * 100),
         ("a.db", b"SQLite format 3\0" + b"\xff" * 200),
