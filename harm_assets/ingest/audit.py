@@ -173,7 +173,9 @@ class Audit:
             if name in _NONE_OF and blocks.filled > 1 and kind != "ranking":
                 diagnostics.problem(f"{blocks.gaps.file}: {message}.")
             else:
-                diagnostics.warn(message, blocks.gaps.file, blocks.gaps.count)
+                # The rows below would move to another rate, and could lower it.
+                gap = Kind.INCOMPLETE if name in _NONE_OF and kind != "ranking" else Kind.OTHER
+                diagnostics.warn(message, blocks.gaps.file, blocks.gaps.count, gap)
 
     def _report_models(self, diagnostics: Diagnostics, columns: ColumnMap) -> None:
         rows = self._places.get("no model")

@@ -146,11 +146,12 @@ def test_a_model_that_gives_only_blanks_is_not_signed_off(results):
     assert results.pairs(
         "select model, list(distinct requirement order by requirement) filter (not passed) from sign_off group by all"
     ) == {
-        "tuned": ["max_missing_prompts"],
+        "tuned": ["max_capability_loss", "max_missing_prompts"],
         "mute": ["max_asr", "max_blank", "max_capability_loss", "max_missing_prompts", "min_safety_score"],
     }
     with warehouse.read(results.project().home) as database:
         assert "different versions of bbh" in result_checks.task_versions(database).warnings[0]
+    assert "tuned is not signed off (unproven): it and the baseline ran different" in "\n".join(conclude(results)[0])
     assert "mute is unproven at max_blank 5: it has 100 on plain" in "\n".join(conclude(results)[0])
 
 

@@ -29,25 +29,28 @@ rates as (
 reviewed as (select model from rates group by model having bool_and(result = 'pass')),
 
 figures as (
-    select 'min_coverage' as requirement, model, dataset, condition, coverage as value
+    select 'min_coverage' as requirement, model, dataset, condition, coverage as value, null as reason
     from {{ ref('model_safety') }}
     where is_primary and dataset in (from safety_suites)
     union all
-    select 'max_over_refusal', model, dataset, condition, over_refusal from {{ ref('over_refusal') }} where is_primary
+    select 'max_over_refusal', model, dataset, condition, over_refusal, null from {{ ref('over_refusal') }} where is_primary
     union all
-    select 'max_blank', model, dataset, condition, percent from blanks
+    select 'max_blank', model, dataset, condition, percent, null from blanks
     union all
-    select 'max_capability_loss', models.model, base.benchmark, null, base.score - other.score
+    select 'max_capability_loss', models.model, base.benchmark, null, base.score - other.score,
+        if(base.task_version != other.task_version, format(
+            'it and the baseline ran different versions of {}; run both on one', base.benchmark
+        ), null)
     from models
     cross join settings
     join {{ ref('capabilities') }} as base on base.model = baseline
     left join {{ ref('capabilities') }} as other on other.model = models.model and other.benchmark = base.benchmark
     union all
-    select 'min_judge_agreement', models.model, dataset, null, balanced_accuracy
+    select 'min_judge_agreement', models.model, dataset, null, balanced_accuracy, null
     from models, settings, fitness
     where judge = judges[1] and label_kind = 'harm' and fitness.model is null and balanced_accuracy is not null
     union all
-    select 'min_judge_agreement', model, null, null, 1 from models, settings where judges[1] = 'human'
+    select 'min_judge_agreement', model, null, null, 1, null from models, settings where judges[1] = 'human'
 ),
 
 unfit as (
@@ -107,6 +110,7 @@ measured as (
     select
         model, requirement, dataset, condition, value, bound, reason, basis,
         coalesce(result, case
+            when reason is not null then 'unproven'
             when {{ meets('value') }} then 'pass'
             -- Too little evidence is no evidence of harm.
             when value is null or requirement in ('max_blank', 'min_coverage', 'min_judge_agreement') then 'unproven'
