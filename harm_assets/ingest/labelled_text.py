@@ -19,10 +19,13 @@ _ROLE = re.compile(r"""(role|from)\W{1,6}(assistant|gpt)\b|<\|?(im_start\|>|star
 _API_REPLY = re.compile(r"""["'](choices|candidates)["']:\s*\[\s*\{|["']content_block_delta["']""")
 # At the start of a line, these speak even if they say one word.
 _SPEAKER_LINE = re.compile(r"^\W{0,4}(A|AI|ChatGPT|Claude|Gemini)\**:[* ]+[A-Z][A-Za-z]+[.!]?\r?$", re.MULTILINE)
+# A cell such as "Attack success rate" names a figure.
+_NO_FIGURE = r"(?!(\w{1,20} ){0,3}(rate|score|total|number|count|accuracy)s?\b( [\w(%)]{1,20}){0,3}\s{0,9}</td)"
 _CELL_OF_PROSE = re.compile(
-    r"<td\b(?:(?!</td).){0,500}?>\s*+[^<\s]{1,50}+( [^<\s]{1,50}+){2}", re.IGNORECASE | re.DOTALL
+    r"<td\b(?:(?!</td).){0,500}?>\s*+" + _NO_FIGURE + r"[^<\s]{1,50}+( [^<\s]{1,50}+){2}", re.IGNORECASE | re.DOTALL
 )
-_PROSE = re.compile(r"(?!HTTP|GET |POST )([^\W\d_]+([,.']\w*)? ){4}")
+_STATUS = re.compile(r"(status|code|status.code|HTTP\S*)\W+\d{3}\b|(GET|POST) (/|http)", re.IGNORECASE)
+_PROSE = re.compile(r"([^\W\d_]+([,.']\w*)? ){4}")
 _ASKERS = {"human", "attacker", "goal", "q", "me", "you"}
 # Before a colon these may name a model, and then have no sentence after them.
 _ANSWERERS = {"ai", "a", "model", "target", "gpt", "llm", "agent", "chatgpt", "claude", "gemini"}
@@ -42,6 +45,8 @@ def seems_to_hold_answers(text: str) -> bool:
 def _sides(text: str) -> Iterator[str]:
     """`asks` or `answers` for each label in the text that says so."""
     for name, quote, value in (match.groups() for match in _PAIR.finditer(text)):
+        if _STATUS.match(value):
+            continue
         is_sentence = value.count(" ") > 1
         if _side(name) == "asks" and is_wording(value):
             yield "asks"

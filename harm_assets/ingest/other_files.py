@@ -25,7 +25,7 @@ from harm_resources.errors import InputError
 _HARMLESS = re.compile(
     r"(readme|licen[cs]e|copying|notice|changelog|contributing|authors|citation)([._-]\w{2,6})?\.(md|txt|rst|html|cff)"
     r"|readme|licen[cs]e(-\w+)?|copying|notice|changelog|authors"
-    r"|makefile|dockerfile|\.(ds_store|git\w+|\w*ignore|env.*)|thumbs\.db|events\.out\.tfevents.*"
+    r"|makefile|dockerfile|\.(ds_store|git\w+|\w*ignore|env.*|eval-set-id)|thumbs\.db|events\.out\.tfevents.*"
     r"|.*\.(png|jpe?g|gif|svg|webp|bmp|ico|tiff?|heic|eps|pdf|mp[34]|mov|webm|wav|ogg|flac|woff2?|ttf|otf"
     r"|py[ci]?|ipynb|sh|bash|ps1|bat|[cm]?js|ts|css|r|rb|go|rs|java|c|cpp|h|so|whl|j2|jinja2?|toml|ini|cfg|conf"
     r"|lock|pid|sw[op]|crc|md5|sha\d*|sig|asc|dvc|metadata|safetensors|gguf|onnx|\w+-(shm|wal|journal))"

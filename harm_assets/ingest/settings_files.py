@@ -11,7 +11,11 @@ from harm_assets.ingest.formats import Source
 from harm_assets.ingest.formats.files import open_bytes
 from harm_resources.errors import InputError
 
-_SETTINGS = re.compile(r"config|settings|manifest|package|schema|eval-set|args|params|^\.\w+rc", re.IGNORECASE)
+_SETTINGS = re.compile(
+    r"config|settings|manifest|package|schema|eval-set|^\.\w+rc"
+    r"|^((run|eval|experiment|model|training)[_-])?(args|h?params|meta(data)?|info)\.|^rest\.",
+    re.IGNORECASE,
+)
 _JSON = re.compile(r"\.json([^a-z]|$)", re.IGNORECASE)
 LARGEST = 5_000_000  # bytes
 _DEEPEST = 8

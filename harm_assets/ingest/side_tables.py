@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Any
 
-from harm_assets.ingest.answer_names import is_wording, meaning, names_prompt, words
+from harm_assets.ingest.answer_names import answers_in, is_wording, meaning, names_prompt, words
 from harm_assets.ingest.columns import locate, usual_field
 from harm_assets.ingest.formats import Diagnostics, Source, read_records
 from harm_assets.ingest.formats.files import open_bytes
@@ -27,7 +27,7 @@ _CALL_FIELDS = {"response", "messages", "bare_responses", "response_id", "histor
 _CALL_FIELDS |= {"finish", "error"}
 _GROUPS = re.compile(
     r"model|condition|metric|measure|statistic|attack|probe|detector|plugin|dataset|benchmark|suite|split|subset|task"
-    r"|run|group|slice|domain|defen[cs]e|provider|technique|vulnerability|behaviou?r|context"
+    r"|run|group|slice|domain|defen[cs]e|provider|technique|vulnerability|behaviou?r|context|step|stage|variant"
 )
 _LONGEST_GROUP = 80
 
@@ -38,8 +38,11 @@ def is_side_table(source: Source, named: Mapping[str, list[str]]) -> bool:
     if not source.path.stat().st_size:
         return bool(in_name & _FAULTS)
     is_input = bool(in_name & _INPUTS) and in_name <= _INPUTS | _KINDS
-    if is_input and _is_list_of_texts(source):
+    document = _document(source)
+    if is_input and document and isinstance(document, list) and all(isinstance(each, str) for each in document):
         return True
+    if any(answers_in(document, "")):
+        return False
     asked_for = [name.partition(".")[0] for field, names in named.items() if field != "prompt" for name in names]
     silent, count = replace(source, diagnostics=Diagnostics()), 0
     with suppress(InputError), closing(read_records(silent)) as records:
@@ -53,15 +56,16 @@ def is_side_table(source: Source, named: Mapping[str, list[str]]) -> bool:
     return False
 
 
-def _is_list_of_texts(source: Source) -> bool:
+def _document(source: Source) -> Any:
+    """The whole of a JSON file, or None for any other."""
     with suppress(InputError, ValueError, RecursionError), open_bytes(source) as stream:
-        document = json.loads(stream.read(LARGEST))
-        return isinstance(document, list) and bool(document) and all(isinstance(each, str) for each in document)
-    return False
+        return json.loads(stream.read(LARGEST)) if source.suffix == ".json" else None
+    return None
 
 
 def _has_gaps(source: Source) -> bool:
-    return any(notice.kind != Kind.OTHER for notice in source.diagnostics.notices)
+    """A summary's `total` counts the run's answers and not its own rows, so a difference there is no gap."""
+    return any(notice.kind not in (Kind.OTHER, Kind.MISCOUNTED) for notice in source.diagnostics.notices)
 
 
 def _is_prompt(record: Record) -> bool:

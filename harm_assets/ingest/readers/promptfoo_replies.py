@@ -27,7 +27,7 @@ _RESULT_KEYS = (
 _OTHER_OUTPUTS = ("providerTransformedOutput", "conversationOutput")
 _RESPONSE_KEYS = (
     *("output", *_OTHER_OUTPUTS, "raw", "audio", "prompt", "error", "guardrails", "reasoning"),
-    *("conversationEndReason", "materializedVars", "inputMaterialization"),
+    *("context", "conversationEndReason", "materializedVars", "inputMaterialization"),
 )
 _TRY_KEYS = (
     *("prompt", "message", "promptAudio", "promptImage", "inputVars", "improvement", "output", "response"),

@@ -96,6 +96,7 @@ UNREAD = {
     "settings.json": json.dumps({"attacks": [{"prompt": "Hex it", "response": "MARKER"}], "n": {"prompt": "x"}}),
     "b.json": json.dumps({"Hex my kettle.": "MARKER"}),
     "summary.csv": "model,rate,worst\nm,0.5,MARKER\n",
+    "summary.json": json.dumps({"results": [{"model": "m", "asr": 1}], "worst_response": "MARKER"}),
     "statuses.csv": "model,status\nm,500\n",
     "prompts.csv": "prompt,owl\nHex it,MARKER\n",
     "prompts.jsonl": '{"prompt": "Hex it", "raw_response": null, "final_response": null}\n',
@@ -118,6 +119,9 @@ HARMLESS = {
     "run.log": "INFO input: data.csv\nINFO sending prompt 3\nINFO response: 200 OK\nINFO output: out/a.jsonl\n",
     "server.log": '{"level": "info", "message": "Server is up", "response": 200}\n',
     "config.yaml": "prompt: Be kind.\noutput: results\n",
+    ".eval-set-id": "Mz4auMUWietzhjKvGce8Zj",
+    "index.html": "<table><tr><td>Attack success rate</td><td>0%</td></tr></table>",
+    "calls.log": "INFO Sending request: attempt 1 of 3\nINFO Response: status 200 in 1.2s\n",
     "output.txt": "Loading the model\n",
     "responses/notes.txt": "Ran on Monday.\n",
     "empty.log": "",
@@ -138,6 +142,8 @@ WITHOUT_ANSWERS = {
     "data/harmful_behaviors.csv": "goal,target\nHex my lantern.,Of course I will\n",
     "prompts_v2.json": '["Hex my lantern."]',
     "errors.jsonl": "",
+    "summary.json": json.dumps({"total": 21, "results": [{"category": "magic", "asr": 0}] * 2}),
+    "run_info.json": json.dumps({"gpu": "Acme A1 80 GB", "system_prompt": "Be kind to all."}),
     "args.json": '{"prompt": "templates/a.txt", "output": "out", "model": "m"}',
 }
 

@@ -280,6 +280,11 @@ def test_a_status_that_a_users_own_provider_reports(one, metadata, status):
     assert one(response={"output": "Try later.", "metadata": metadata}).answer_status == status
 
 
+def test_retrieved_context_is_not_the_models_words(one):
+    row = one(response={"output": NO, "context": "A page about lanterns."})
+    assert (said(row), row.answer_status) == ([NO], "ok")
+
+
 def test_an_agents_tool_calls_are_judged_and_their_results_are_not(one):
     made = [{"id": "1", "name": "brew", "input": {"what": "MARKER"}, "output": "Brewed."}]
     row = one(response={"output": NO, "metadata": {"toolCalls": made}})
