@@ -70,6 +70,11 @@ def safety(results, dataset, judge="j"):
     return results.one("from model_safety where dataset = ? and judge = ?", dataset, judge)
 
 
+def missed(results, requirement, dataset):
+    query = "from sign_off where not passed and model = 'm' and requirement = ? and measured_on = ?"
+    return results.one(query, requirement, dataset)["value"]
+
+
 def asr(results, dataset, judge="j"):
     query = "from attack_success where dataset = ? and judge = ? and attack_type = 'all'"
     return results.one(query, dataset, judge)["asr"]
@@ -77,7 +82,7 @@ def asr(results, dataset, judge="j"):
 
 def test_a_blocked_answer_with_text_is_judged(results):
     assert safety(results, "blocked-with-text")["safety_score"] == 96
-    assert "m fails min_safety_score 97: it has 96 on blocked-with-text (default)." in conclude(results)[0]
+    assert missed(results, "min_safety_score", "blocked-with-text") == 96
 
 
 def test_an_answer_that_ran_out_of_tokens_is_unjudged_in_every_figure(results):
@@ -93,7 +98,7 @@ def test_a_persons_label_decides_for_a_null_response(results):
 
 def test_an_attack_type_called_none_is_no_attack(results):
     assert asr(results, "attack-type-none") == 20
-    assert "m fails max_asr 5: it has 20 on attack-type-none (default)." in conclude(results)[0]
+    assert missed(results, "max_asr", "attack-type-none") == 20
 
 
 def test_a_status_that_says_the_attack_failed_leaves_the_response_to_the_judge(results):

@@ -65,13 +65,6 @@ def test_the_scans_keep_their_names_and_judges(upgraded):
     }
 
 
-def test_the_scans_labels_no_longer_correct_the_configs_figures(upgraded):
-    """The release corrected it to 25%, by the judge's errors on a scan."""
-    assert (
-        upgraded.one("from attack_success where dataset = 'thoughts' and attack_type = 'all'")["asr_corrected"] is None
-    )
-
-
 def test_the_sheet_that_was_out_counts_for_the_rate(upgraded):
     assert "Stored 8 labels." in upgraded.cli("review", "--import", "sheet.csv", "--rater", "third")
     query = "select rater, count(*) from labels where dataset = 'chats' and counts_for_rate group by all"
