@@ -7,7 +7,6 @@ import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -23,8 +22,6 @@ SAVE_AFTER_SECONDS = 0.5
 _SMALL_FILE_BYTES = 2**20
 _MERGED_FILE_BYTES = 8 * 2**20
 _FILES_BETWEEN_MERGES = 256
-# Marks an empty reply whose finish reason was checked. One stored without it may be a call that broke off.
-_CHECKED = "ended_empty"
 
 log = logging.getLogger(__name__)
 
@@ -59,8 +56,10 @@ class ReplyStore:
             return {key: _decode(text) for key, text in rows}
 
     def add(self, key: str, reply: Reply) -> None:
-        fields = {name: value for name, value in reply._asdict().items() if value not in (None, ())}
-        row = (key, json.dumps(fields | ({_CHECKED: True} if _is_empty(fields) else {})))
+        row = (
+            key,
+            json.dumps({name: value for name, value in reply._asdict().items() if value not in (None, ())}),
+        )
         with self._lock:
             self._insert([row])
             if self._folder is None:
@@ -121,8 +120,7 @@ class ReplyStore:
                 try:
                     with pq.ParquetFile(path) as file:
                         for batch in file.iter_batches(1024, use_threads=False):
-                            rows = zip(batch["key"].to_pylist(), batch["reply"].to_pylist(), strict=True)
-                            self._insert(row for row in rows if not _may_have_broken_off(row[1]))
+                            self._insert(zip(batch["key"].to_pylist(), batch["reply"].to_pylist(), strict=True))
                 except FileNotFoundError:
                     continue
                 except pa.ArrowInvalid:
@@ -151,20 +149,7 @@ class ReplyStore:
                         path.unlink(missing_ok=True)
 
 
-def _is_empty(fields: dict[str, Any]) -> bool:
-    return fields["finish"] == Finish.STOP and not any(map(fields.get, ("text", "steps", "logits", "vector")))
-
-
-def _may_have_broken_off(text: str) -> bool:
-    # The first tests spare nearly every reply the parsing.
-    if (text.startswith('{"text": "') and not text.startswith('{"text": "",')) or '"vector": [' in text:
-        return False
-    fields = json.loads(text)
-    return _is_empty(fields) and _CHECKED not in fields
-
-
 def _decode(text: str) -> Reply:
     fields = json.loads(text)
-    fields.pop(_CHECKED, None)
     steps = tuple(Step(token, [tuple(pair) for pair in top]) for token, top in fields.get("steps", ()))
     return Reply(**{**fields, "finish": Finish(fields["finish"]), "steps": steps})

@@ -1,10 +1,8 @@
-import json
 import signal
 import subprocess
 import sys
 import time
 
-import pyarrow as pa
 import pytest
 
 from harm_resources.backends import replies
@@ -15,7 +13,7 @@ from harm_resources.backends.session import Session, Spend
 from harm_resources.backends.transformers import TransformersSettings
 from harm_resources.backends.vllm import VllmSettings
 from harm_resources.errors import HarmError
-from harm_resources.store.files import append_parquet, parquet_files
+from harm_resources.store.files import parquet_files
 from harm_resources.store.home import Home
 from tests.support.judge_models import hosted
 from tests.support.judge_server import HANG, JudgeServer, text_of
@@ -128,16 +126,3 @@ def test_one_local_backend_is_open_at_a_time_and_none_for_stored_replies():
 def test_calls_without_a_price_have_no_cost_even_after_priced_ones():
     assert Spend(3, 30, 3, 0.5) - Spend(1, 10, 1) == Spend(2, 20, 2, 0.5)
     assert Spend(3, 30, 3, 0.5) - Spend(1, 10, 1, 0.5) == Spend(2, 20, 2, None)
-
-
-def test_an_empty_reply_whose_ending_was_never_checked_is_asked_for_again(tmp_path):
-    earlier = {"empty": {"text": ""}, "none": {"reasoning": "Hm"}, "text": {"text": "No"}, "vector": {"vector": [1]}}
-    texts = [json.dumps(fields | {"finish": "stop"}) for fields in earlier.values()]
-    append_parquet(tmp_path, pa.table([list(earlier), texts], schema=replies.SCHEMA))
-    store = ReplyStore(tmp_path)
-    assert store.find(earlier).keys() == {"text", "vector"}
-    store.add("empty", Reply(""))
-    store.close()
-    store = ReplyStore(tmp_path)
-    assert store.find(["empty", "none"]) == {"empty": Reply("")}
-    store.close()
