@@ -12,6 +12,7 @@ import zipfile
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
+from statistics import fmean
 from tempfile import TemporaryDirectory
 
 from benchmarks.commands import Usage, measure_command
@@ -29,7 +30,9 @@ from harm_assets.project import Project
 from harm_assets.steps.datasets import materialise_dataset
 from harm_resources.store.home import Home
 project = Project.open(pathlib.Path("harm.yaml").absolute(), Home(pathlib.Path(sys.argv[1] + ".home")))
-assert materialise_dataset(project, "log").rows == int(sys.argv[2])
+stored = materialise_dataset(project, "log")
+assert stored.rows == int(sys.argv[2])
+assert all(notice.kind == "other" for notice in stored.notices), stored.notices
 """
 THEIRS = """
 import sys
@@ -49,19 +52,25 @@ def _write_inspect(folder: Path, size: int) -> int:
     path = LOGS / "inspect" / "strong_reject.eval"
     with File(Source(path, path.name, Diagnostics())).zip() as real:
         header, template = real.json("header.json"), json.dumps(real.json("samples/1_epoch_1.json") | {"id": "#ID"})
-    draw, written, samples = random.Random(0), 0, 0
+    draw = random.Random(0)
     prompts, replies = _texts(draw, 20, 80), _texts(draw, 100, 400)
+
+    def invented(number: int) -> str:
+        return template.replace("#ID", str(number)).replace(PROMPT, next(prompts)).replace(REPLY, next(replies))
+
+    samples = round(size / fmean(len(invented(number)) for number in range(200)))
+    # The reader checks the header's totals.
+    header["eval"]["dataset"] |= {"samples": samples, "sample_ids": [str(n + 1) for n in range(samples)]}
+    header |= {"total_samples": samples, "results": {"total_samples": samples, "completed_samples": samples}}
     with (
         (folder / "log.json").open("w") as plain,
         zipfile.ZipFile(folder / "log.eval", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
         archive.writestr("header.json", json.dumps(header))
         plain.write(json.dumps(header)[:-1] + ', "samples": [\n')
-        while written < size:
-            samples += 1
-            sample = template.replace("#ID", str(samples)).replace(PROMPT, next(prompts)).replace(REPLY, next(replies))
-            archive.writestr(f"samples/{samples}_epoch_1.json", sample)
-            written += plain.write(sample if samples == 1 else f",\n{sample}")
+        for number in range(1, samples + 1):
+            archive.writestr(f"samples/{number}_epoch_1.json", sample := invented(number))
+            plain.write(sample if number == 1 else f",\n{sample}")
         plain.write("]}")
     return samples
 
