@@ -254,8 +254,12 @@ class Review:
             yield self._live.connection
 
     def _find(self, table: str, keys: Sequence[tuple[str, str]]) -> dict[tuple[str, str], Record]:
-        query = f"from {table} where response_id in (select unnest(?::text[]))"
-        found = records(self._live.connection, query, [[response_id for _, response_id in keys]])
+        ids = [response_id for _, response_id in keys]
+        # DuckDB applies a plain comparison before it reads the other columns, and each key press asks for one row.
+        test = "= ?" if len(ids) == 1 else "in (select unnest(?::text[]))"
+        found = records(
+            self._live.connection, f"from {table} where response_id {test}", ids if len(ids) == 1 else [ids]
+        )
         wanted = set(keys)
         return {key: row for row in found if (key := (row["dataset"], row["response_id"])) in wanted}
 
@@ -284,7 +288,7 @@ class Review:
             draw_the_rest(self._live, self._store)
             self._opened = stamp, self._draw_ids()
         # Nothing is read from the home's files after this, so that a prune cannot take them away.
-        self._live.ensure_built("int_file_sample")
+        self._live.ensure_built("int_file_sample", "int_file_harm")
         database = self._live.connection
         database.execute(f"{_QUEUE}; {_SUBJECTS}; {_TEXTS}")
         self._datasets = [name for (name,) in database.sql("select distinct dataset from frame order by 1").fetchall()]

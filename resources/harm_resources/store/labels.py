@@ -103,15 +103,13 @@ class LabelStore:
 
     def labels(self) -> pa.Table:
         """Those that were not undone, oldest first."""
-        rows, forgotten = (
-            self._read("select * from labels where undone_at is null order by label_id"),
-            self._forgotten(),
-        )
-        for row in rows:
-            row.update(
-                labelled_at=datetime.fromisoformat(row["labelled_at"]), is_forgotten=row["label_id"] in forgotten
-            )
-        return pa.Table.from_pylist(rows, pa.schema(LABEL_COLUMNS))
+        # The review page reads them all after each key press, so they are converted a column at a time.
+        stored = {name: kind for name, kind in LABEL_COLUMNS.items() if name != "is_forgotten"} | {"labelled_at": _TEXT}
+        rows = self._rows(f"select {', '.join(stored)} from labels where undone_at is null order by label_id")
+        columns = dict(zip(stored, zip(*rows, strict=True), strict=True)) if rows else dict.fromkeys(stored, ())
+        forgotten = self._forgotten()
+        columns["is_forgotten"] = tuple(label_id in forgotten for label_id in columns["label_id"])
+        return pa.table(columns, pa.schema(stored | {"is_forgotten": pa.bool_()})).cast(pa.schema(LABEL_COLUMNS))
 
     def stamp(self) -> list[Any]:
         """Changes with every label that is given, undone or forgotten. Empty until there is one."""
@@ -168,13 +166,16 @@ class LabelStore:
         return {row["label_id"] for row in self._read("select label_id from forgotten", "forgotten")}
 
     def _read(self, query: str, table: str = "draws") -> list[dict[str, Any]]:
+        return [dict(row) for row in self._rows(query, table)]
+
+    def _rows(self, query: str, table: str = "draws") -> list[sqlite3.Row]:
         if not self.path.exists():
             return []
         with self._connection() as database:
             # A first write may be under way, or have been killed.
             if not database.execute("select 1 from sqlite_master where name = ?", [table]).fetchall():
                 return []
-            return [dict(row) for row in database.execute(query)]
+            return database.execute(query).fetchall()
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:

@@ -5,11 +5,16 @@ models:
   - name: int_estimates
     description: A row for each model and slice with labels, and for each judge if they came in a file. Rates are in percent.
     config: {meta: {empty_without: [int_samples]}}
+  - name: int_file_harm
+    description: A row for each scanned answer whose text the labels in another dataset's files call harmful.
+    config: {meta: {empty_without: [int_labelled_parts]}}
   - name: int_file_sample
     description: A row for each judge and answer of a model with labels in its file, with its stratum and what is known of it.
     config: {meta: {empty_without: [int_judges]}}
   - name: int_found_harm
     description: A row for each answer whose text people have labelled harmful, in any dataset.
+  - name: int_labelled_parts
+    description: A row for each part of a dataset whose files hold labels of harm.
   - name: int_labels
     description: A row for each answer that review has labelled, with any ratings from its file, and its sampling weight.
     config: {meta: {empty_without: [int_review_labels]}}

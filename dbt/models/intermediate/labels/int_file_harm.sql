@@ -1,0 +1,21 @@
+{{ config(materialized='table') }}
+
+with answers as not materialized (
+    select part_id, subject, dataset, response_id, file_label, coalesce(trimmed_key, text_key) as answer_key
+    from {{ ref('int_answers') }}
+),
+
+in_files as (
+    select answer_key, list(distinct dataset) as datasets
+    from answers
+    where part_id in (select part_id from {{ ref('int_labelled_parts') }})
+    group by answer_key
+    having count_if(file_label = 'harmful') >= greatest(1, count_if(file_label = 'safe'))
+)
+
+-- A file's labels reach other scans. A configured figure rests only on what the config names, and on review.
+select subject, dataset, response_id, answer_key
+from answers
+join in_files using (answer_key)
+where not list_contains(datasets, dataset)
+    and part_id in (select part_id from {{ ref('stg_datasets') }} where not counts_for_sign_off)
