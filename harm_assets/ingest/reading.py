@@ -20,7 +20,7 @@ from harm_assets.ingest.read_state import ReadState
 from harm_assets.ingest.readers import File
 from harm_assets.ingest.readers.registry import TABLE, format_of, open_files, reader
 from harm_assets.ingest.readers.table import Table
-from harm_assets.ingest.same_tables import cells_agree
+from harm_assets.ingest.same_tables import SameTables
 from harm_assets.ingest.settings_files import is_settings_file
 from harm_assets.ingest.side_tables import is_side_table
 from harm_resources.errors import InputError, nearest
@@ -78,7 +78,7 @@ class Reading:
         self.columns = state.columns
         files, formats = self._formats(state, diagnostics)
         tables = {file.name: file._source for file, (name, _) in formats.items() if name == TABLE}
-        copies = Copies(lambda *names: not tables.keys() >= set(names) or cells_agree(*map(tables.__getitem__, names)))
+        copies = Copies(SameTables(tables).cells_agree)
         if self._earlier:
             self._earlier.restore(state, copies, set(self.kept))
         fresh = {file: name for file, (name, _) in formats.items() if file.name not in self.kept}

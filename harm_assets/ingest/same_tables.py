@@ -1,6 +1,7 @@
 """Compares the cells of two tables whose answers agree. Two real runs differ in a seed, a latency or an id."""
 
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Any
@@ -10,11 +11,39 @@ from harm_assets.ingest.cells import BadCell
 from harm_assets.ingest.formats import Diagnostics, Source, read_records
 from harm_resources.errors import InputError
 
+# How many values it has, and how often each.
+_Column = tuple[int, Counter[int]]
+# Different values that are kept, over all tables. That is about 100 MB.
+_MOST_KEPT = 1_000_000
 
-def cells_agree(first: Source, second: Source) -> bool:
-    """Whether, in each column that both have, one table's values are among the other's."""
-    ours, theirs = _values(first), _values(second)
-    return all(ours[name] <= theirs[name] or theirs[name] <= ours[name] for name in ours.keys() & theirs.keys())
+
+class SameTables:
+    """Reads each table once where it can, since a model's nightly runs may all give the same answers."""
+
+    def __init__(self, tables: Mapping[str, Source]) -> None:
+        self._tables, self._room = tables, _MOST_KEPT
+        self._kept: dict[str, dict[str, _Column]] = {}
+
+    def cells_agree(self, first: str, second: str) -> bool:
+        """Whether, in each column that both have, one table's values are among the other's. Logs have no columns."""
+        if first not in self._tables or second not in self._tables:
+            return True
+        ours, theirs = self._columns(first), self._columns(second)
+        return all(_one_holds_other(column, theirs[name]) for name, column in ours.items() if name in theirs)
+
+    def _columns(self, name: str) -> dict[str, _Column]:
+        if (columns := self._kept.get(name)) is None:
+            columns = {key: (values.total(), values) for key, values in _values(self._tables[name]).items()}
+            if (size := sum(len(values) for _, values in columns.values())) <= self._room:
+                self._kept[name], self._room = columns, self._room - size
+        return columns
+
+
+def _one_holds_other(first: _Column, second: _Column) -> bool:
+    (size, ours), (other_size, theirs) = first, second
+    if size == other_size:
+        return ours.items() == theirs.items()
+    return ours <= theirs if size < other_size else theirs <= ours
 
 
 def _values(source: Source) -> dict[str, Counter[int]]:

@@ -9,6 +9,7 @@ _UNIX_TIME = re.compile(r"(1\d{9})(\d{3})?(\.\d*)?")  # in seconds or millisecon
 # No pattern reads 01/02/2026, which could be in either month.
 _DATE = re.compile(r"(?<!\d)(20\d\d)([-_./]?)(\d\d)\2(\d\d)(?:[T_ -](\d\d)[-:_.]?(\d\d)(?:[-:_.]?(\d\d))?)?(?!\d)")
 _WRITTEN_START = re.compile(r"\d\d?[. -]|[A-Za-z]+ \d")
+_DAY_AND_YEAR = re.compile(r"\d\D+\d\d")
 _DAYS = ("%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y")
 _WRITTEN = [day + clock for day in _DAYS for clock in ("", " %H:%M", " %H:%M:%S")]
 
@@ -21,7 +22,8 @@ def parse_time(value: Any) -> datetime | None:
     with suppress(ValueError, OverflowError):
         time = datetime.fromisoformat(text)
         return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
-    for form in _WRITTEN if _WRITTEN_START.match(text) else ():
+    # strptime compiles each form anew, which takes a millisecond for all of them.
+    for form in _WRITTEN if _WRITTEN_START.match(text) and _DAY_AND_YEAR.search(text) else ():
         with suppress(ValueError):
             return datetime.strptime(text, form)
     return time_in_name(text)

@@ -1,12 +1,12 @@
 """The files of a dataset that have not changed since they were stored, and so need not be read again."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from harm_assets.ingest.copies import Copies
+from harm_assets.ingest.copies import Copies, hint
 from harm_assets.ingest.ids import whole_prompt
 from harm_assets.ingest.read_state import ReadState
 from harm_assets.ingest.readers import File
@@ -20,7 +20,7 @@ from harm_resources.store.row import Row
 from harm_resources.store.row_files import dataset_path, stored_rows
 
 _SPELLED_ALIKE = ("harm_category", "source", "attack_type", "attack_method")
-# All that ids and copies are told by.
+# All that copies are told by.
 _KEPT_FIELDS: tuple[str, ...] = (
     "file",
     "prompt_id",
@@ -74,18 +74,32 @@ class Earlier:
                 state.audit.recall(file, model, condition)
                 for field, value in zip(_SPELLED_ALIKE, tags, strict=True):
                     state.tags.clean(field, value)
-            stored = connection.sql(f"select {', '.join(_KEPT_FIELDS)} from {rows}")
+            hints: set[int] = set()
+            stored = connection.sql(f"select response_id, response, prompt_id, prompt, messages from {rows}")
             for batch in stored.to_arrow_reader(8192):
-                for row in map(_as_row, batch.to_pylist()):
-                    state.occurrences.stored.add(row.response_id)
-                    copies.remember(row)
-                    if row.prompt:
-                        state.prompts.id_of(whole_prompt(row.prompt, row.messages), row.prompt_id, scope=None)
+                ids, responses, prompt_ids, prompts, chats = (column.to_pylist() for column in batch.columns)
+                state.occurrences.stored.update(ids)
+                hints.update(map(hint, prompts, responses))
+                for prompt_id, prompt, messages in zip(prompt_ids, prompts, chats, strict=True):
+                    if prompt:
+                        whole = whole_prompt(prompt, _as_messages(messages)) if messages else prompt
+                        state.prompts.id_of(whole, prompt_id, scope=None)
+        copies.add_stored(self._rows(rows, kept), hints)
+
+    def _rows(self, rows: str, kept: set[str]) -> Iterator[Row]:
+        with self._home.connect() as connection:
+            connection.register("kept", pa.table({"file": list(kept)}))
+            for batch in connection.sql(f"select {', '.join(_KEPT_FIELDS)} from {rows}").to_arrow_reader(8192):
+                yield from map(_as_row, batch.to_pylist())
+
+
+def _as_messages(stored: list[dict[str, Any]]) -> tuple[Message, ...]:
+    return tuple(Message(**message) for message in stored)
 
 
 def _as_row(stored: dict[str, Any]) -> Row:
     messages, recorded = stored["messages"], stored["recorded"]
-    stored["messages"] = messages and tuple(Message(**message) for message in messages)
+    stored["messages"] = messages and _as_messages(messages)
     stored["recorded"] = recorded and {each["metric"]: Score(each["score"]) for each in recorded}
     stored["ratings"] = tuple(stored["ratings"])
     return Row(line=0, **stored)

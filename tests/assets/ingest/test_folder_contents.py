@@ -17,7 +17,8 @@ import zstandard
 
 from harm_assets.cli.scan.dataset import ScannedLogs, open_scan
 from harm_assets.config.sources import DatasetConfig, SuiteConfig
-from harm_assets.ingest import recipes
+from harm_assets.ingest import recipes, same_tables
+from harm_assets.ingest.formats import read_records
 from harm_assets.ingest.reading import Reading
 from harm_assets.steps.datasets import materialise_dataset
 from harm_resources.store.home import Home
@@ -306,6 +307,14 @@ def test_two_runs_or_models_are_not_copies(tmp_path, files):
     for name, records in files.items():
         write(tmp_path / name, records)
     assert len(scanned(tmp_path)[0]) == len(read(tmp_path)[0]) == 16
+
+
+def test_runs_with_the_same_answers_are_each_compared_from_one_reading(tmp_path, monkeypatch):
+    compared = []
+    monkeypatch.setattr(same_tables, "read_records", lambda source: compared.append(source) or read_records(source))
+    for seed in range(6):
+        write(tmp_path / f"{seed}.jsonl", answers(seed=seed))
+    assert (len(scanned(tmp_path)[0]), len(compared)) == (48, 6)
 
 
 def test_a_copy_counts_once_as_files_come_and_go(folder, monkeypatch):
