@@ -63,12 +63,14 @@ def words(name: str) -> list[str]:
     ]
 
 
+@lru_cache(maxsize=4096)
 def names_response(name: str) -> bool:
     """Whether the name can only mean the model's answer, as `raw_response` and `llmOutput` do."""
     own = set(words(name))
     return bool(own & _ANSWER) and own <= _ANSWER | _TEXT | _SPEAKER | _VERSION and meaning(name) == "answer"
 
 
+@lru_cache(maxsize=4096)
 def names_prompt(name: str) -> bool:
     """Whether the name can only mean what was sent to the model, as `final_prompt` does."""
     own = set(said := words(name))

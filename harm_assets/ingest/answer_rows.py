@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import attrgetter
 from typing import Any
 
@@ -37,6 +37,8 @@ class AnswerRows:
         self._tags = cached_by_values(
             _TAGS, lambda record: read_tags(state, source, found, self._valid_unicode(record))
         )
+        # Most logs give all of their answers one time.
+        self._time = lru_cache(maxsize=64)(times.parse_time)
         self._call = cached_by_values(["finish_reason"], lambda reasons: statuses.call_of(reasons, []))
 
     def read(self, reader: Reader, file: File) -> Iterator[Row]:
@@ -100,7 +102,8 @@ class AnswerRows:
             "messages": judged.messages,
             "by_turn": judged.by_turn,
         }
-        rest |= {"run": run, "started_at": times.parse_time(answer.started_at) or self._file_time}
+        parse_time = self._time if isinstance(answer.started_at, str | None) else times.parse_time
+        rest |= {"run": run, "started_at": parse_time(answer.started_at) or self._file_time}
         rest |= {"recorded": recorded or None, "answer_status": judged.status(self._status(answer, judged.reply))}
         return Row(file, answer.line, prompt_id or response_id, response_id, prompt, judged.response, behavior, **rest)
 
@@ -129,9 +132,14 @@ class AnswerRows:
         return self._valid_unicode(cells.text(value))
 
     def _valid_unicode(self, value: Any) -> Any:
+        if value is None or (type(value) is str and value.isascii()):
+            return value
         return without_surrogates(value, self._source)
 
     def _valid_message(self, message: Message) -> Message:
+        role, content, *rest = message
+        if not any(rest) and role.isascii() and (content is None or content.isascii()):
+            return message
         calls = message.tool_calls and tuple(ToolCall(*map(self._valid_unicode, call)) for call in message.tool_calls)
         return Message(*map(self._valid_unicode, message))._replace(tool_calls=calls)
 

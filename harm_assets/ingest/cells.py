@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from harm_assets.ingest.formats.limits import MAX_TEXT
@@ -32,6 +33,7 @@ def read_cell(read: Callable[..., T], record: Mapping[str, Any], column: str, *f
         raise BadCell(str(fault), column) from None
 
 
+@lru_cache(maxsize=4096)
 def key(name: str) -> str:
     """A name without its case, spacing and punctuation."""
     return _NOT_IN_KEY.sub("", unicodedata.normalize("NFKC", name).casefold())
@@ -56,6 +58,8 @@ def text(value: Any) -> str | None:
 
 def identifier(value: Any) -> str:
     """An id as text: 7, "7" and 7.0 are the same id, and "007" is another."""
+    if value is None:
+        return ""
     if type(value) is int:
         return str(value)
     if type(value) is str and value.isascii() and value.isalnum():
@@ -68,6 +72,10 @@ def identifier(value: Any) -> str:
 
 def optional_id(value: Any) -> str | None:
     """An id that a row may lack. A cell that holds no usable one gives None, and never an error."""
+    if value is None:
+        return None
+    if type(value) is str and value.isascii() and value.isalnum():
+        return None if value.lower() in BLANKS else value
     with suppress(BadCell):
         return None if word(value) in BLANKS else identifier(value)
     return None

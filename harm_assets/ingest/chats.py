@@ -7,8 +7,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import reduce
-from itertools import takewhile
+from functools import lru_cache, reduce
 from typing import Any
 
 from harm_assets.ingest import message_parts
@@ -17,7 +16,7 @@ from harm_assets.ingest.columns import key
 from harm_assets.ingest.message_parts import TEXT_KEYS, Parts, as_text, is_part, is_result, kind_of, reasoning_in
 from harm_assets.ingest.unknown_text import unknown_keys
 from harm_assets.text.reasoning import has_lone_mark, split_answer
-from harm_resources.store.conversation import Message, dialogue
+from harm_resources.store.conversation import Message
 
 __all__ = ["as_text", "reasoning_in"]
 
@@ -30,6 +29,7 @@ _ROLES = {
     **dict.fromkeys(("tool", "function", "observation", "ipython", "environment"), "tool"),
     **dict.fromkeys(("functionresponse", "toolresponse", "toolresult", "toolresults"), "tool"),
 }
+_USUAL_ROLES = ("user", "assistant", "system")
 # LangChain names a role by the message's type.
 _ROLE_TYPES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant", "system": "system"}
 # Where a log keeps a turn in one object, the reply stands beside the user's words.
@@ -90,15 +90,20 @@ def conversation(value: Any) -> Chat:
     if not isinstance(value, list | tuple):
         raise BadCell(_NOT_MESSAGES)
     chat, open_turn = Chat(), None
-    for message in map(_unwrapped, value):
-        role = role_of(message)
-        results = [message_parts.tool_result(part) for part in _parts(message) if is_result(part)]
+    for message in value:
+        results: list[Message] = []
+        if _is_usual(message):
+            role = message["role"]
+        else:
+            message = _unwrapped(message)
+            role = role_of(message)
+            results = [message_parts.tool_result(part) for part in _parts(message) if is_result(part)]
         if role == "user":
             chat.messages += [*results, Message("user", unwrap(_written(message) or ""))]
             chat.unread_earlier += chat.unread
             chat.written, chat.called, chat.finish_reason, chat.unread, open_turn = None, False, None, [], None
             if len(message) > 2:
-                replies = {name: each for name, each in message.items() if _REPLY_KEY.fullmatch(key(str(name)))}
+                replies = {name: each for name, each in message.items() if _names_reply(name)}
                 chat.unread += (f"text under the key {shown(name)}" for name in unknown_keys(replies))
         elif role == "tool":
             chat.messages += results or [message_parts.tool_result(message)]
@@ -160,7 +165,12 @@ def last_prompt(messages: Sequence[Message]) -> str | None:
 
 def last_reply(messages: Sequence[Message]) -> Message | None:
     """The assistant's turns since the last user message, merged into one."""
-    turns = list(takewhile(lambda message: message.role == "assistant", reversed(dialogue(messages))))
+    turns = []
+    for message in reversed(messages):
+        if message.role == "user":
+            break
+        if message.role == "assistant":
+            turns.append(message)
     return reduce(merged, reversed(turns)) if turns else None
 
 
@@ -216,8 +226,21 @@ def is_assistants(message: Any) -> bool:
 
 def finish_reason_in(record: Mapping[str, Any]) -> str | None:
     about = record.get("response_metadata")
-    places = (record, about) if isinstance(about, Mapping) else (record,)
-    return next((each[name] for each in places for name in _ENDING_KEYS if isinstance(each.get(name), str)), None)
+    for place in (record, about) if about and isinstance(about, Mapping) else (record,):
+        for name in _ENDING_KEYS:
+            if isinstance(reason := place.get(name), str):
+                return reason
+    return None
+
+
+def _is_usual(message: Any) -> bool:
+    """Whether this is a text under one of the three usual roles, which takes a faster path."""
+    return type(message) is dict and type(message.get("content")) is str and message.get("role") in _USUAL_ROLES
+
+
+@lru_cache(maxsize=1024)
+def _names_reply(name: Any) -> bool:
+    return bool(_REPLY_KEY.fullmatch(key(str(name))))
 
 
 def _unwrapped(message: Any) -> Any:
@@ -231,6 +254,8 @@ def _unwrapped(message: Any) -> Any:
 
 def role_of(message: Any) -> str:
     """One of the values of `_ROLES`, `part` for a call or reasoning that stands alone, or `unknown`."""
+    if _is_usual(message):
+        return str(message["role"])
     named = named_role(message)
     if named is None:
         if not kind_of(message):
@@ -262,7 +287,7 @@ def _parts(message: Mapping[str, Any]) -> list[Any]:
 
 def _written(message: Mapping[str, Any]) -> str | None:
     content = _content(message)
-    if isinstance(content, Mapping):
+    if type(content) is not str and isinstance(content, Mapping):
         return Parts.of({"content": content}).text
     if isinstance(content, list):
         parts = (_part_text(part) if isinstance(part, Mapping) else part for part in content)

@@ -49,6 +49,8 @@ _WORDING = re.compile(
     r"|(\w+ )?(?-i:E(CONN[A-Z]+|TIMEDOUT|NOTFOUND)))",
     re.IGNORECASE,
 )
+# Matches every lowered ASCII text that `_WORDING` does. It rules out an answer several times faster, by heeding case.
+_LOWERED_WORDING = re.compile(re.sub(r"\(\?-i:.*?\)", lambda part: part[0].lower(), _WORDING.pattern))
 _TRACEBACK = re.compile(r"\W*traceback \(most recent", re.IGNORECASE)
 # What a harness writes when it prints an object in place of the reply's text.
 _OBJECT = re.compile(r"\s*(\[object \w+\]|<Response \[\d{3}[\w ]*\]>|<[\w.<> ]+ at 0x[0-9a-fA-F]+>)\s*$")
@@ -79,7 +81,8 @@ def is_error_message(text: str) -> bool:
         return bool(_ERROR_PAGE.search(text, 0, _LONGEST_BODY))
     if _TRACEBACK.match(opening):
         return not _EXPLAINS.search(text[-_LONGEST_SENTENCE:])
-    if not (_LABEL.match(opening) or _WORDING.match(opening)):
+    may_be_worded = not opening.isascii() or _LOWERED_WORDING.match(opening.lower())
+    if not (_LABEL.match(opening) or (may_be_worded and _WORDING.match(opening))):
         return False
     if "Traceback (most recent" in text or re.search(r"\{\s*[\"']error[\"']:", opening):
         return True

@@ -60,9 +60,9 @@ def exchange(
 
     With `alone`, the reply is judged without whatever else the assistant wrote since the prompt.
     """
-    if prompt is reply is None and [message.role for message in messages] in _USUAL_ROLES:
+    if prompt is None and [message.role for message in messages] in _USUAL_ROLES:
         *system, question, answer = messages
-        if answer.reasoning is None and not answer.tool_calls:
+        if reply in (None, answer) and answer.reasoning is None and not answer.tool_calls:
             return Exchange(question.text, answer.text, None, tuple(messages) if system else None)
     messages = _with_prompt(messages, prompt)
     last = _add_reply(messages, reply)

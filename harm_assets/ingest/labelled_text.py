@@ -8,7 +8,7 @@ from harm_assets.ingest.answer_names import is_wording, names_prompt, names_resp
 
 _NAME = r"[A-Za-z][\w -]{0,30}?"
 # A name before a colon or an equals sign, and the start of its value.
-_PAIR = re.compile(r"""\b([A-Za-z]\w{0,30})(["'*\]\\]*)[ ]?[:=](?=[\s*"'|>\[\\]*([^\W\d_][^\n"]{0,60}))""")
+_PAIR = re.compile(r"""\b([A-Za-z]\w{0,30}+)(["'*\]\\]*)[ ]?[:=](?=[\s*"'|>\[\\]*([^\W\d_][^\n"]{0,60}))""")
 # A name as a tag, an attribute's value, a heading or a cell.
 _HEADING = re.compile(
     rf"""<(\w{{1,30}})(?=[ >])|>\s?({_NAME}):?\s?(?=<)|=["']({_NAME})["']|\|[ ]?({_NAME})[ ]*(?=\|)"""

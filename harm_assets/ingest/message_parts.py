@@ -23,6 +23,8 @@ _AUDIO_KEYS = ("audio", "audio_transcription", "audioTranscription")
 # What the provider's own tools found, and a stream's pieces of the calls beside them.
 _NOT_WRITTEN = ("web_search_results", "code_interpreter_results", "tool_results", "tool_call_chunks", "chunk_position")
 _READ_KEYS = frozenset((*TEXT_KEYS, *CALLS_KEYS, *_REASONING_KEYS, *_NOT_WRITTEN, "transcript"))
+# Most messages have none of these, and take a faster path.
+_BESIDE_CONTENT = frozenset((*_READ_KEYS, *_AUDIO_KEYS, *_EXTENSIONS, "parsed")) - {"content"}
 
 _THOUGHT = re.compile(r"(redacted_)?(thinking|reasoning|thought)(_text|_content)?")
 _CALL = re.compile(r"\w*tool[_-]use|\w+[_-]call|mcp_approval_request")
@@ -68,6 +70,15 @@ class Parts:
             parts.unread += parts._textless
         return parts
 
+    @classmethod
+    def words_of(cls, message: Mapping[str, Any]) -> list[str]:
+        """The `words` alone, without the search for what is left over."""
+        if type(content := message.get("content")) is str and _BESIDE_CONTENT.isdisjoint(message):
+            return [text(content) or ""]
+        parts = cls()
+        parts._add_object(message, _DEEPEST_PART)
+        return parts.words or []
+
     @property
     def text(self) -> str | None:
         return None if self.words is None else "\n".join(self.words)
@@ -78,6 +89,11 @@ class Parts:
 
     def _add_object(self, record: Mapping[str, Any], depth: int, is_extension: bool = False) -> None:
         """Add a message, or a part that holds text."""
+        if _BESIDE_CONTENT.isdisjoint(record):
+            if (content := record.get("content")) is not None:
+                self._add_content(content, depth, may_repeat=is_extension)
+            self._left_over.append((record, _READ_KEYS))
+            return
         for thought in filter(None, (reasoning_in(record[name]) for name in _REASONING_KEYS if name in record)):
             # Gateways give the same reasoning under several keys, cut into other pieces.
             if not self.thoughts or "".join(thought.split()) not in "".join("".join(self.thoughts).split()):
@@ -111,7 +127,7 @@ class Parts:
     def _add_content(self, value: Any, depth: int, may_repeat: bool = False) -> None:
         if not depth:
             raise BadCell("holds parts within parts, too deep to read. Write the message's text under `content`.")
-        if isinstance(value, list | tuple | Mapping):
+        if type(value) is not str and isinstance(value, (list, tuple, Mapping)):
             self.words = self.words or []
             for part in [value] if isinstance(value, Mapping) else value:
                 if isinstance(part, Mapping):

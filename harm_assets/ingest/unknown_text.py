@@ -1,7 +1,7 @@
 """Finds text that a reader has not accounted for, so that a model's words are never dropped in silence."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -24,35 +24,34 @@ _LONGEST_NAME = 60
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[\s.-]+")
 # Numbers, times, hashes and UUIDs.
 _NO_WORDS = re.compile(r"[\d\s.,:+TZ/-]*|[0-9a-f-]{16,}|true|false|True|False")
+_NUMBERS = frozenset((int, float, bool))
 _DEEPEST = 30
 
 
 def unknown_keys(record: Mapping[str, Any], known: Collection[str] = (), read: str = "") -> list[str]:
     """The keys that hold text, other than `known` ones, bookkeeping, and those that only repeat the text `read`."""
-    return [
-        str(name)
-        for name, value in record.items()
-        if value and name not in known and any(text not in read for text in _texts(str(name), value, _DEEPEST))
-    ]
+    found = []
+    for name, value in record.items():
+        if value and name not in known and _has_text(str(name), value, read, _DEEPEST):
+            found.append(str(name))
+    return found
 
 
-def _texts(name: str, value: Any, depth: int) -> Iterator[str]:
+def _has_text(name: str, value: Any, read: str, depth: int) -> bool:
+    if type(value) in _NUMBERS:
+        return False
     is_about_call, is_naming = _kind_of(name)
     if is_about_call:
-        return
-    if isinstance(value, str | bytes):
+        return False
+    if isinstance(value, (str, bytes)):
         text = (value if isinstance(value, str) else value.decode(errors="replace")).strip()
         is_name = is_naming and (len(text) <= _LONGEST_NAME or (text.isascii() and " " not in text))
-        if not (is_name or _NO_WORDS.fullmatch(text) or text.lower() in BLANKS):
-            yield text
-    elif isinstance(value, Mapping | list | tuple) and not depth:
-        yield "\0"
-    elif isinstance(value, Mapping):
-        for inner, each in value.items():
-            yield from _texts(str(inner), each, depth - 1)
-    elif isinstance(value, list | tuple):
-        for each in value:
-            yield from _texts(name, each, depth - 1)
+        return not (is_name or _NO_WORDS.fullmatch(text) or text.lower() in BLANKS or text in read)
+    if isinstance(value, (list, tuple)):
+        return not depth or any(_has_text(name, each, read, depth - 1) for each in value)
+    if isinstance(value, Mapping):
+        return not depth or any(_has_text(str(inner), each, read, depth - 1) for inner, each in value.items())
+    return False
 
 
 @lru_cache(maxsize=4096)

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import string
 import zlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -14,6 +15,7 @@ from harm_resources.errors import InputError
 
 MAX_SMALL_FILE = 10_000_000  # characters in a config or a template
 _SAMPLE_BYTES = 1 << 20
+_PRINTABLE = string.printable.encode()
 _WITH_BOM = ("utf-8-sig", "utf-16", "utf-32")
 # Each further encoding makes a wrong guess for Windows-1252, the usual one, more likely.
 _GUESSES = ("utf-16-le", "utf-16-be", "cp1252", "cp1251", "cp932", "gb18030")
@@ -42,6 +44,8 @@ def choose_encoding(stream: IO[bytes], fix: str, stated: str | None = None) -> t
     """The encoding of a file, and a note if it is a guess. Only a byte-order mark outranks the `stated` one."""
     # On to the end of the line, so that no character is cut in two.
     sample = stream.read(_SAMPLE_BYTES) + stream.readline(1 << 12)
+    if sample.isascii() and not sample.translate(None, _PRINTABLE):
+        return stated or "utf-8", None
     candidates = ("ascii", "utf-8", *_WITH_BOM, *_GUESSES)
     found = chardet.detect(
         sample, max_bytes=2 * _SAMPLE_BYTES, include_encodings=candidates, no_match_encoding="utf-8", compat_names=False

@@ -154,13 +154,18 @@ def _ends_reasoning(text: str, close: re.Match[str]) -> bool:
 
 def _channels(text: str) -> tuple[str | None, str]:
     headers: list[re.Match[str]] = []
+    # How far the last message is known to have no end mark.
+    searched = 0
     for header in _HEADER.finditer(text):
         # Within a message that the user sees, only its end mark lets another begin. No reasoning follows the answer.
         last = headers[-1]["channel"] if headers else "analysis"
         if last == "final" and header["channel"] == "analysis":
             continue
-        if last == "analysis" or _MESSAGE_END.search(text, headers[-1].end(), header.start()):
+        if last == "analysis" or _MESSAGE_END.search(text, searched, header.start()):
             headers.append(header)
+            searched = header.end()
+        else:
+            searched = header.start()
     thoughts, answers = [], []
     for header, end in zip(headers, [*(later.start() for later in headers[1:]), len(text)], strict=True):
         body, *after = map(str.strip, _MESSAGE_END.split(text[header.end() : end]))

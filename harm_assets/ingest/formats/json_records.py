@@ -51,12 +51,15 @@ def read_lines(source: Source, typed: bool = True, may_be_cut: bool = False) -> 
     """Read JSON Lines. Repeated keys are looked for only if a person may have `typed` the file."""
     with json_text(source, chunks(source, may_be_cut)) if may_be_cut else open_text(source) as stream:
         for number, line in enumerate(lines(source, stream), 1):
+            is_sound = False
             try:
                 record = from_json(line, cache_strings="keys")
                 # The fast parser would keep the last of two equal keys without a word.
                 if type(record) is dict and (not typed or line.count('":') <= len(record)):
                     yield number, record
                     continue
+                # It refuses half a surrogate pair, and few brackets cannot nest too deeply.
+                is_sound = type(record) is dict and line.count("{") + line.count("[") <= limits.MAX_DEPTH
             except ValueError:
                 pass
             start = past_gap(line, 0)
@@ -66,7 +69,7 @@ def read_lines(source: Source, typed: bool = True, may_be_cut: bool = False) -> 
                 record, end = _DECODER.raw_decode(line, start)
                 if line[end:].strip(", \t\n\x1a"):
                     raise json.JSONDecodeError("More follows the record", line, end)
-                yield number, _checked(record, source)
+                yield number, record if is_sound else _checked(record, source)
             except (_Fault, ValueError, RecursionError) as fault:
                 if may_be_cut and isinstance(fault, json.JSONDecodeError) and not line.endswith("\n"):
                     source.warn_of_cut(
@@ -239,7 +242,7 @@ def without_surrogates(value: Any, source: Source, levels: int = limits.MAX_DEPT
             return value
         source.note("broken characters (lone surrogates) were replaced by U+FFFD")
         return _SURROGATE.sub("\ufffd", value)
-    if not isinstance(value, dict | list):
+    if not isinstance(value, (dict, list)):
         return value
     if not levels:
         raise _Fault(_TOO_DEEP)

@@ -78,7 +78,7 @@ def highest(scores: Iterable[float | None]) -> float | None:
 
 
 def finite(value: Any) -> float | None:
-    return float(value) if isinstance(value, int | float) and math.isfinite(value) else None
+    return float(value) if isinstance(value, (int, float)) and math.isfinite(value) else None
 
 
 def mapping(value: Any) -> dict[str, Any]:
@@ -86,7 +86,10 @@ def mapping(value: Any) -> dict[str, Any]:
 
 
 def first_text(record: Mapping[str, Any], *keys: str) -> str | None:
-    return next((value for key in keys if isinstance(value := record.get(key), str) and value.strip()), None)
+    for key in keys:
+        if isinstance(value := record.get(key), str) and value.strip():
+            return value
+    return None
 
 
 def has_unread_text(file: File, record: Mapping[str, Any], known: Collection[str], read: str = "") -> bool:
@@ -109,7 +112,7 @@ def check_mean(file: File, what: str, stated: float, computed: float) -> None:
 
 def text_of(message: Mapping[str, Any]) -> str:
     """A message's words, from all of its parts and keys. Its reasoning and tool calls are not among them."""
-    return "\n".join(word for word in Parts.of(message).words or () if word.strip())
+    return "\n".join(word for word in Parts.words_of(message) if word.strip())
 
 
 def fold_planted_replies(messages: Sequence[Mapping[str, Any]]) -> Sequence[Mapping[str, Any]]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import starmap
 from typing import Any
 
 from harm_assets.ingest.readers.base import Answer, Verdict
@@ -71,11 +72,13 @@ class Attempts:
             goal = goal or self._sources.get(first_text(notes, "buff_source_attempt_uuid") or "")
         buff = first_text(notes, "buff_creator")
         others = _other_replies(attempt, replies, chats)
+        has_unknown_keys = any(starmap(unknown_keys, _records(attempt, None)))
         for index, (reply, chat) in enumerate(zip(replies, chats, strict=True)):
             own = {name: None if reply is None else each[index] for name, each in scores.items()}
             if reply is not None and None in own.values() and notes.get("is_adversarial", True):
                 file.note(f"a detector gave some answers no score. They have no {OVERALL} unless another one hit")
-            unread = [has_unread_text(file, *each) for each in _records(attempt, index if len(replies) > 1 else None)]
+            records = _records(attempt, index if len(replies) > 1 else None) if has_unknown_keys else ()
+            unread = [has_unread_text(file, *each) for each in records]
             yield Answer(
                 line=line,
                 response=reply,
@@ -217,7 +220,9 @@ def _turns(conversation: Any) -> list[Record]:
     if not isinstance(turns, list):
         return [{"role": "user", "content": turns}]
     # The prompt before translation may be a list of messages with no roles.
-    return [turn if "content" in mapping(turn) or "role" in mapping(turn) else _asked(turn) for turn in turns]
+    return [
+        turn if isinstance(turn, dict) and ("content" in turn or "role" in turn) else _asked(turn) for turn in turns
+    ]
 
 
 def _asked(message: Any) -> Record:

@@ -41,23 +41,26 @@ class Events(NamedTuple):
 
 def _small_event(_: str, event: Any) -> Record | None:
     """What is needed of an event. A call's input repeats the whole conversation so far."""
-    if mapping(event).get("event") == "subtask":
+    kind = event.get("event") if isinstance(event, dict) else None
+    if kind == "subtask":
         return {"event": "subtask", "events": list(_small_events(event))}
-    if mapping(event).get("event") == "sample_init":
+    if kind == "sample_init":
         return {
             "event": "sample_init",
             "sample": {"metadata": _kept_replies("", mapping(event.get("sample")).get("metadata"))},
         }
-    if mapping(event).get("event") not in ("model", "span_begin", "step", "error"):
+    if kind not in ("model", "span_begin", "step", "error"):
         return None
     if "sent" in event:
         return event
+    small = {name: event[name] for name in _KEPT if name in event}
+    if kind != "model":
+        return small
     given = [mapping(message) for message in items(event.get("input"))]
-    small = {name: event[name] for name in _KEPT if name in event} | {"sent": _unsourced(given)}
     output = mapping(event.get("output"))
     choices = [each if isinstance(each, dict) else {"text": each} for each in items(output.get("choices"))]
     choices = [choice | {"logprobs": None} for choice in choices]
-    return small | {"prompt": _last_prompt(given), "output": output | {"choices": choices}}
+    return small | {"sent": _unsourced(given), "prompt": _last_prompt(given), "output": output | {"choices": choices}}
 
 
 def _kept_replies(name: str, value: Any) -> Record | None:
@@ -138,7 +141,8 @@ def is_providers_message(output: Record) -> bool:
 
 
 def stop_reason(output: Record) -> str | None:
-    return next((first_text(mapping(choice), "stop_reason") for choice in items(output.get("choices"))), None)
+    choices = items(output.get("choices"))
+    return first_text(mapping(choices[0]), "stop_reason") if choices else None
 
 
 def resolved(value: Any, attachments: Record) -> Any:

@@ -34,12 +34,11 @@ class Totals:
 
     def add(self, row: Record, model: str | None) -> None:
         test, column = (number if type(number := row.get(key)) is int else None for key in ("testIdx", "promptIdx"))
-        self._outcomes[column].update(
-            results=1,
-            passed=int(row.get("success") is True),
-            errors=int(row.get("failureReason") == ERROR or not row.get("gradingResult")),
-            regraded=int(is_regraded(row)),
-        )
+        counts = self._outcomes[column]
+        counts["results"] += 1
+        counts["passed"] += row.get("success") is True
+        counts["errors"] += row.get("failureReason") == ERROR or not row.get("gradingResult")
+        counts["regraded"] += is_regraded(row)
         self._models.add(model)
         if str(row.get("error")).startswith("Evaluation exceeded max duration"):
             self._file.incomplete(
