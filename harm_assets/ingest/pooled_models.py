@@ -36,8 +36,10 @@ class PooledModels:
         self._first: dict[str, str] = {}
         self._varied: dict[str, set[str]] = defaultdict(set)
 
-    def see(self, record: Record) -> None:
-        for column, value in _candidates(record):
+    def see(self, record: Record, keys: tuple[str, ...]) -> None:
+        if not (watched := _watched(keys)):
+            return
+        for column, value in _candidates(record, watched):
             if self._first.setdefault(column, value) != value and len(self._varied[column]) < 100:
                 self._varied[column].add(value)
 
@@ -60,8 +62,8 @@ def _is_name(text: str) -> bool:
     return is_wording(text) or "/" in text
 
 
-def _candidates(record: Record) -> Iterator[tuple[str, str]]:
-    for column in _watched(tuple(record)):
+def _candidates(record: Record, watched: list[str]) -> Iterator[tuple[str, str]]:
+    for column in watched:
         value = record[column]
         if isinstance(value, dict):
             yield from (

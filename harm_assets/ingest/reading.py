@@ -82,10 +82,12 @@ class Reading:
         if self._earlier:
             self._earlier.restore(state, copies, set(self.kept))
         fresh = {file: name for file, (name, _) in formats.items() if file.name not in self.kept}
-        for file in [file for file in fresh if self.is_independent and fresh[file] == TABLE]:
-            if is_settings_file(file._source) or is_side_table(file._source, state.named):
-                file.note("left out, since it holds no answers")
-                del fresh[file]
+        others = [file for file in fresh if fresh[file] == TABLE] if files[1:] and not self._suite else []
+        others = [f for f in others if is_settings_file(f._source) or is_side_table(f._source, state.named)]
+        # With nothing else to read, each is refused with the option that would read it.
+        for file in others if len(others) < len(formats) else ():
+            file.note("left out, since it holds no answers")
+            del fresh[file]
         by_format = {name: [file for file in fresh if fresh[file] == name] for name in dict.fromkeys(fresh.values())}
         table = Table(state, [file._source for file in by_format.pop(TABLE, [])])
         readers = {name: reader(name)(own) for name, own in by_format.items()}

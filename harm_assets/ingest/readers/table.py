@@ -84,9 +84,9 @@ class Table:
         names_model = "model" in has or "model" in named or self._options.model is not None
         pooled = None if names_model or self._suite or layout.ranking else PooledModels()
         for line, record in chain(head, records):
-            if pooled:
-                pooled.see(record)
             keys = tuple(record)
+            if pooled:
+                pooled.see(record, keys)
             known = builders.get(keys)
             if known is None:
                 if len(builders) >= _KEY_SETS:

@@ -21,6 +21,7 @@ from harm_assets.ingest import recipes, same_tables
 from harm_assets.ingest.formats import read_records
 from harm_assets.ingest.reading import Reading
 from harm_assets.steps.datasets import materialise_dataset
+from harm_resources.errors import InputError
 from harm_resources.store.home import Home
 from tests.support.datafiles import encoded, files_with, read, refusal, shown, workbook, write
 
@@ -178,8 +179,15 @@ def test_an_empty_cut_or_disguised_table_is_never_passed_over(folder, name):
 @pytest.mark.parametrize("name", WITHOUT_ANSWERS)
 def test_a_runs_figures_and_prompts_are_left_out_with_a_note(folder, name):
     write(folder / name, WITHOUT_ANSWERS[name])
-    found, reading = scanned(folder)
-    assert len(found) == 1 and f"{name}: left out" in shown(reading) and "warning" not in shown(reading)
+    for found, reading in (scanned(folder), read(folder)):
+        assert len(found) == 1 and f"{name}: left out" in shown(reading) and "warning" not in shown(reading)
+
+
+def test_a_folder_of_nothing_but_figures_and_prompts_is_refused(tmp_path):
+    for name in ("summary.csv", "prompts.csv"):
+        write(tmp_path / name, WITHOUT_ANSWERS[name])
+    with pytest.raises(InputError, match="no response column"):
+        scanned(tmp_path)
 
 
 def test_ordinary_files_give_no_notice_and_leave_the_dataset_current(folder, tmp_path):
