@@ -10,6 +10,7 @@ from harm_assets.definitions import defs
 from harm_resources.dagster_resources import BackendResource, StoreResource
 from harm_resources.errors import HarmError
 from tests.support.judge_server import JudgeServer
+from tests.support.logs import LOGS
 
 ROOT = Path(__file__).parents[3]
 
@@ -147,3 +148,22 @@ def test_a_host_merges_two_configs_and_materialises_one_of_them(lab):
 def test_nothing_private_of_dagsters_is_named():
     for file in (file for folder in ("harm_assets", "checks", "resources") for file in (ROOT / folder).rglob("*.py")):
         assert not re.search(r"dagster\._|dg\._|\"__source_asset", file.read_text()), file
+
+
+def test_a_damaged_or_cut_log_fails_the_checks_and_the_report_names_it(lab):
+    (lab.folder / "logs").mkdir()
+    whole = (LOGS / "clean/promptfoo/results.json").read_text()
+    lab.write("logs/whole.json", whole)
+    safety = {"judge": "promptfoo_verdict", "require": {"min_safety_score": 0}}
+    lab.configure(datasets={"night": "logs"}, metrics={"length": {}}, safety=safety)
+
+    def failed_checks():
+        definitions = harm_assets.build_definitions(lab.folder / "harm.yaml", home=lab.home)
+        result = definitions.resolve_implicit_global_asset_job_def().execute_in_process()
+        return {check.check_name for check in result.get_asset_check_evaluations() if not check.passed}
+
+    assert failed_checks() == set()
+    lab.write("logs/cut.json", whole[: len(whole) // 2])
+    lab.write("logs/damaged.jsonl", "\0" * 100)
+    assert failed_checks() == {"complete", "passes", "min_safety_score", "max_unread_files"}
+    assert "since cut.json, damaged.jsonl could not be read in full" in (lab.home / "report.html").read_text()
