@@ -256,10 +256,8 @@ class Review:
     def _find(self, table: str, keys: Sequence[tuple[str, str]]) -> dict[tuple[str, str], Record]:
         ids = [response_id for _, response_id in keys]
         # DuckDB applies a plain comparison before it reads the other columns, and each key press asks for one row.
-        test = "= ?" if len(ids) == 1 else "in (select unnest(?::text[]))"
-        found = records(
-            self._live.connection, f"from {table} where response_id {test}", ids if len(ids) == 1 else [ids]
-        )
+        test, value = ("= ?", ids[0]) if len(ids) == 1 else ("in (select unnest(?::text[]))", ids)
+        found = records(self._live.connection, f"from {table} where response_id {test}", [value])
         wanted = set(keys)
         return {key: row for row in found if (key := (row["dataset"], row["response_id"])) in wanted}
 
