@@ -37,7 +37,8 @@ def sign_off(marts: Marts, rows: Sequence[Record], is_current: bool) -> Iterator
     missed = grouped((row for row in rows if not row["passed"]), "model")
     for (model,), own in list(missed.items())[:MOST_SENTENCES]:
         parts = [_miss(requirement, misses) for (requirement,), misses in grouped(own, "requirement").items()]
-        yield say("{} misses {}.", names([model]), "; ".join(parts)) if model else say("No model was measured.")
+        verb = "misses" if any(row["result"] == "fail" for row in own) else "is unproven at"
+        yield say("{} {} {}.", names([model]), verb, "; ".join(parts)) if model else say("No model was measured.")
     yield from more(len(missed) - MOST_SENTENCES, "failing model")
     passed = [model for model in distinct(rows, "model") if (model,) not in missed]
     if passed and is_current:
