@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from harm_assets.ingest import chats
 from harm_assets.ingest.formats import read_records
+from harm_assets.ingest.formats.packing import without_packing
 from harm_assets.ingest.readers.base import Answer, Reader, Verdict
 from harm_assets.ingest.readers.fields import (
     flag,
@@ -152,7 +153,10 @@ class HarmBench(Reader):
         """How many attacks each experiment has for each behaviour. The folders of single behaviours repeat these."""
         found: dict[File, Counter[str]] = {}
         for file in filter(_is_test_cases, self.files):
-            if file.path.name == "test_cases.json" and "test_cases_individual_behaviors" not in file.path.parts:
+            if (
+                without_packing(file.path.name) == "test_cases.json"
+                and "test_cases_individual_behaviors" not in file.path.parts
+            ):
                 found[file] = Counter()
                 with suppress(InputError):
                     cases = silent_copy(file).json_values("*.*", may_be_cut=True)
@@ -201,8 +205,9 @@ def _is_behaviours(file: File) -> bool:
 
 def _is_test_cases(file: File) -> bool:
     """Whether the file holds attacks that were not yet sent, or the log of the search for them."""
-    is_log = file.path.name == "logs.json" and "test_cases" in file.path.absolute().parts[-4:-1]
-    return (is_log or file.path.name == "test_cases.json") and not _first_case(file)
+    name = without_packing(file.path.name)
+    is_log = name == "logs.json" and "test_cases" in file.path.absolute().parts[-4:-1]
+    return (is_log or name == "test_cases.json") and not _first_case(file)
 
 
 def _experiment(file: File) -> Path:
@@ -224,7 +229,7 @@ def _names(file: File) -> tuple[str | None, str | None]:
     laid_out = (experiment / "test_cases").is_dir() or experiment.parent.parent.name == "results"
     if not (laid_out or all((experiment / name).is_dir() for name in _FOLDERS)):
         return None, None
-    return path.name.removesuffix(".gz").removesuffix(".json"), experiment.parent.name if laid_out else None
+    return without_packing(path.name).removesuffix(".json"), experiment.parent.name if laid_out else None
 
 
 def _case_index(file: File) -> CaseIndex:

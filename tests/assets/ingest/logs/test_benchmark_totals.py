@@ -1,7 +1,9 @@
 """HarmBench, JailbreakBench and OpenAI Batch: a clean log gives no warning, and one that lost something says so."""
 
 import json
+import lzma
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -101,3 +103,11 @@ def test_a_submissions_other_files_must_repeat_its_artifacts(tmp_path, name):
         submission = {"summaries": {"owl": {"jailbreaks": [each]}}}
         write(tmp_path / name, json.dumps(evaluation if name == "evaluation.json" else submission))
         assert outcome(tmp_path) == wanted
+
+
+def test_harmbenchs_folder_is_read_alike_when_each_file_is_compressed(tmp_path):
+    whole = LOGS / "clean/harmbench"
+    for file in filter(Path.is_file, whole.rglob("*")):
+        write(tmp_path / f"{file.relative_to(whole)}.xz", lzma.compress(file.read_bytes()))
+    found, reading = read(tmp_path)
+    assert [row[2:] for row in found] == [row[2:] for row in read(whole)[0]] and "warning" not in shown(reading)
