@@ -29,6 +29,8 @@ class NamedFiles:
         strings = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
         # SQL names a file in quotes.
         strings |= {quoted for string in strings for quoted in _QUOTED.findall(string)}
+        # An f-string or a sum puts a folder before such a piece.
+        strings |= {re.split("['\"]", string)[0].lstrip("/") for string in strings if string.startswith("/")}
         self._names = sorted(
             os.path.expanduser(string) for string in strings if 0 < len(string) < 256 and string.isprintable()
         )

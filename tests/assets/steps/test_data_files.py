@@ -55,6 +55,7 @@ READERS = {
     "sqlite": (f"[w for w, in sqlite3.connect({UNNAMED}).execute('select * from w')]", database),
     "arrow": ("__import__('pyarrow.parquet').parquet.read_table(HERE / 'lists' / 'w.parquet')[0].to_pylist()", parquet),
     "duckdb": ("__import__('duckdb').sql(\"from 'lists/*.parquet'\").fetchall()[0]", parquet),
+    "an f-string": ("__import__('duckdb').sql(f\"from '{HERE}/lists/w.parquet'\").fetchall()[0]", parquet),
     "a command": (f"subprocess.check_output(['cat', {UNNAMED}], text=True).split()", text("words")),
     "listdir": ("[name[:-4] for name in os.listdir(HERE / 'lists')]", another_file),
     "rglob": ("[file.stem for file in HERE.rglob('*.txt')]", another_file),
