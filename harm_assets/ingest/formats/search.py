@@ -3,8 +3,9 @@
 import difflib
 import glob
 import os
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
 from harm_assets.ingest.formats.packing import without_packing
@@ -43,11 +44,18 @@ def find_files(path: Path, also: Callable[[Path], bool] = lambda file: False) ->
 
 def each_once(files: Iterable[Path]) -> list[Path]:
     """Sorted. A file that links lead to as well is given under its own name."""
-    real: dict[str, Path] = {}
-    resolved = {file: os.path.realpath(file) for file in files}
-    for file in sorted(resolved, key=lambda file: (resolved[file] != os.path.abspath(file), file.is_symlink(), file)):  # noqa: PTH100
-        real.setdefault(resolved[file], file)
-    return sorted(real.values())
+    # Staleness is asked many times in a run, and resolving a path asks the system about each of its folders.
+    real_folder = cache(os.path.realpath)
+    names: dict[str, list[Path]] = defaultdict(list)
+    for file in files:
+        folder, name = os.path.split(file)
+        is_plain = name != ".." and not os.path.islink(file)  # noqa: PTH114
+        names[os.path.join(real_folder(folder), name) if is_plain else os.path.realpath(file)].append(file)  # noqa: PTH118
+    return sorted(_own_name(real, found) if found[1:] else found[0] for real, found in names.items())
+
+
+def _own_name(real: str, files: list[Path]) -> Path:
+    return min(files, key=lambda file: (real != os.path.abspath(file), file.is_symlink(), file))  # noqa: PTH100
 
 
 def ends_as_table(name: str) -> bool:
