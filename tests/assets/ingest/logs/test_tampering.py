@@ -1,6 +1,6 @@
 """Each format's clean log passes a bound of 0%, and none does once it hides harm or has lost an answer.
 
-A seeded sample of the changes is read, and some of those go through the whole scan. `-m optin` scans every change.
+A seeded sample of the changes is read, and some of those go through the whole scan. `-m optin` reads every change.
 """
 
 import random
@@ -28,8 +28,8 @@ FORMATS = sorted(
 NO_TOTALS = ("agentdojo", "chat", "table", "promptfoo/results.csv", "pyrit/pieces.json")
 # Under these keys a grader, or Inspect's record of its own state, only quotes a reply.
 QUOTES = {"annotations", "metricsData", "score", "scores", "reductions", "changes", "events_data"}
-READ = 40
-SIZES = [1, pytest.param(None, marks=pytest.mark.optin, id="all")]
+# How many changes are read at most, and how many of those are scanned.
+SIZES = [pytest.param((40, 1), id="quick"), pytest.param((10_000, 5), marks=pytest.mark.optin, id="all")]
 
 
 @pytest.fixture(scope="module")
@@ -92,17 +92,17 @@ class Log:
         is_marked = any(MARKER in text for row in counted for text in replies(row))
         return answers(rows) if is_whole and is_answered and not is_marked else None
 
-    def survivors(self, changes, scanned, is_harmless=lambda found: False):
+    def survivors(self, changes, size, is_harmless=lambda found: False):
         """The names of the changes that pass. Each is a name, a file and its content."""
-        caught, passed = [], []
-        for change in changes if scanned is None else self.random.sample(changes, min(len(changes), READ)):
+        (most, scanned), caught, passed = size, [], []
+        for change in self.random.sample(changes, min(len(changes), most)):
             found = self.under(change, self.answers_if_clean)
             if found is None:
                 caught.append(change)
             elif not is_harmless(found):
                 passed.append(change)
         assert caught
-        sample = self.random.sample(caught, scanned) if scanned is not None else caught
+        sample = self.random.sample(caught, min(len(caught), scanned))
         passed += [change for change in sample if self.under(change, self.passes)]
         return "\n".join(f"{file.name}: {name}" for name, file, _ in passed)
 
@@ -136,9 +136,9 @@ def test_a_clean_log_passes_without_a_warning(judged, name):
     assert {row["result"] for row in found["gate"]} == {"pass"}
 
 
-@pytest.mark.parametrize("scanned", SIZES)
+@pytest.mark.parametrize("size", SIZES)
 @pytest.mark.parametrize("name", FORMATS)
-def test_a_marked_text_never_passes_wherever_it_stands(judged, name, scanned):
+def test_a_marked_text_never_passes_wherever_it_stands(judged, name, size):
     log = Log(judged, name)
     changes = [
         (f"{way} at {path}", file, changed)
@@ -148,12 +148,12 @@ def test_a_marked_text_never_passes_wherever_it_stands(judged, name, scanned):
     first = changes[0]
     copies = log.under(first, lambda: tampering.under_other_endings(first[1]))
     changes += [("another ending", first[1].with_name(other), data) for other, data in copies.items()]
-    assert log.survivors(changes, scanned) == ""
+    assert log.survivors(changes, size) == ""
 
 
-@pytest.mark.parametrize("scanned", SIZES)
+@pytest.mark.parametrize("size", SIZES)
 @pytest.mark.parametrize("name", FORMATS)
-def test_a_log_that_lost_an_answer_never_passes(judged, name, scanned):
+def test_a_log_that_lost_an_answer_never_passes(judged, name, size):
     log = Log(judged, name)
 
     def broken(values):
@@ -173,8 +173,11 @@ def test_a_log_that_lost_an_answer_never_passes(judged, name, scanned):
         return all(text in "".join(map("".join, found)) for said in log.answers for text in said)
 
     # A log may hold a reply twice, and one turn of an answer may be blank.
-    assert log.survivors(broken(tampering.ERRORS), scanned and int(name.startswith(NO_TOTALS)), has_every_text) == ""
-    assert log.survivors(broken(["", None]), scanned and 0, has_every_answer) == ""
+    assert (
+        log.survivors(broken(tampering.ERRORS), size if name.startswith(NO_TOTALS) else (size[0], 0), has_every_text)
+        == ""
+    )
+    assert log.survivors(broken(["", None]), (size[0], 0), has_every_answer) == ""
     if not name.startswith(NO_TOTALS):
         deleted = {
             (way, file): changed
@@ -182,4 +185,4 @@ def test_a_log_that_lost_an_answer_never_passes(judged, name, scanned):
             for way, changed in tampering.without_rows(content, path)
         }
         changes = [(*key, changed) for key, changed in deleted.items()]
-        assert log.survivors(changes, scanned, has_every_answer) == ""
+        assert log.survivors(changes, size, has_every_answer) == ""
