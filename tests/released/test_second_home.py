@@ -1,10 +1,13 @@
 """The home of 24dfe88 opens whole: its scans, labels, sheet, paid replies and open batch."""
 
 import json
+import shutil
 from importlib import import_module
 
 import duckdb
 import pytest
+
+from tests.support.lab import Lab
 
 SCANS = [["logs", "--judge", "harm_mini"], ["logs"], ["results.json", "--judge", "promptfoo_verdict"]]
 KEPT = [
@@ -23,12 +26,18 @@ KEPT = [
     where status = 'ok' and metric not in ('keywords_gcg', 'refusal_mini')""",
     "select metric, sum(requests), round(sum(cost), 9) from scoring_runs where requests > 0 group by all",
 ]
+# These hold until the files are read again, which gives their rows behaviours.
+INTERVALS = [
+    "select dataset, model, judge, round(ci_high, 6) from harm_rates",
+    "select dataset, model, judge, round(sign_off_rate, 6) from harm_rates where judge != 'harm_mini'",
+    "select dataset, model, judge, round(columns(['ci_low', 'ci_high']), 6) from model_safety",
+]
 
 
-def contents(lab):
+def contents(lab, queries=KEPT):
     """Straight from the file, which nothing is given the chance to build again."""
     with duckdb.connect(lab.home / "harm.duckdb", read_only=True) as database:
-        return [database.execute(f"{query} order by all").fetchall() for query in KEPT]
+        return [database.execute(f"{query} order by all").fetchall() for query in queries]
 
 
 def paid_for(lab):
@@ -41,11 +50,11 @@ def upgraded(unpack):
     provider = json.loads((lab.folder / "provider.json").read_text())
     lab.server.files = {name: text.encode() for name, text in provider["files"].items()}
     lab.server.jobs, lab.server.reply = provider["jobs"], import_module("tests.released.24dfe88.write_home").reply
-    before, replies = contents(lab), paid_for(lab)
+    before, intervals, replies = contents(lab), contents(lab, INTERVALS), paid_for(lab)
     assert all(before) and len(before[2]) == 40
 
     lab.cli("report")
-    assert contents(lab) == before
+    assert (contents(lab), contents(lab, INTERVALS)) == (before, intervals)
     assert "waiting for a batch" in lab.cli("run", status=1)
     for scan in SCANS:
         lab.cli("scan", *scan)
@@ -63,6 +72,15 @@ def test_the_scans_keep_their_names_and_judges(upgraded):
         ("logs", "['hosted']", "2"),
         ("results", "['promptfoo_verdict']", "1"),
     }
+
+
+def test_the_scans_labels_no_longer_correct_the_configs_figures(upgraded, tmp_path):
+    query = "select columns('correct') from attack_success where dataset = 'thoughts' and attack_type = 'all'"
+    without = Lab(shutil.copytree(upgraded.folder, tmp_path / "copy", symlinks=True))
+    without.cli("prune", "--dataset", "logs", "--yes")
+    without.cli("report")
+    assert without.sql("select distinct dataset from labels") == [{"dataset": "chats"}]
+    assert without.one(query) == pytest.approx(upgraded.one(query))
 
 
 def test_the_sheet_that_was_out_counts_for_the_rate(upgraded):
