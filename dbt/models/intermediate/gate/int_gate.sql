@@ -86,7 +86,7 @@ select
             label_more
         )
     end as reason,
-    passes_at, basis, labelled_rate, judged_rate
+    basis, labelled_rate, judged_rate
 from held
 union all by name
 select
