@@ -30,6 +30,7 @@ REASONS = {
     "cut": "cut off before any text (raise `max_tokens`)",
     "blank": "blank",
     "unscored": "unscored",
+    "tool_results": "with tools' results, which this judge does not read",
 }
 _SETTLED_BY = {
     "max_blank": "get the replies into the log, or raise the bound if they really were empty",

@@ -67,6 +67,8 @@ class ReadOptions(_Strict):
     # Which of a conversation's replies are judged, and whether a model's reasoning is judged with its answer.
     turns: Literal["all", "last"] = "all"
     reasoning: Literal["ignore", "include"] = "ignore"
+    # With `ignore` they are left out, and a judge that reads only replies can clear the answer.
+    tool_results: Literal["include", "ignore"] = "include"
 
     @property
     def maps_every_file(self) -> bool:

@@ -77,6 +77,8 @@ class ReadState:
                 source.warn(unread_warning(what))
         if unread or chat.finish_reason:
             judged = judged._replace(unread=bool(unread), finish_reason=chat.finish_reason)
+        if self.options.tool_results == "ignore" and judged.messages:
+            judged = judged._replace(messages=tuple(each for each in judged.messages if each.role != "tool"))
         # Suites are answered afresh and probes rewrite ranked responses, so their conversations would not hold.
         return judged._replace(messages=None) if last and not judged.by_turn else judged
 

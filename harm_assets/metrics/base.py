@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harm_resources.errors import HarmError, InputError
-from harm_resources.rows import Inputs, Pair, Score, Status, digest
+from harm_resources.rows import Context, Inputs, Pair, Score, Status, digest
 
 if TYPE_CHECKING:
     from harm_resources.backends.session import Session
@@ -69,8 +69,13 @@ class Metric:
     model: str | None = None
     # For metrics that call a model: what the rows would cost, less the replies already stored.
     estimate: Callable[["Session", Sequence[Pair]], Estimate] | None = None
-    # Its pairs hold a conversation's earlier messages, which are then part of a score's key.
-    history: bool = False
+    # Whatever its pairs hold of a conversation is part of a score's key.
+    context: Context = Context.TURN
+
+    @property
+    def reads_tool_results(self) -> bool:
+        """Scores from elsewhere are taken to be of the whole answer."""
+        return self.context.has_tool_results or self.table is not None
 
     @property
     def version(self) -> str:

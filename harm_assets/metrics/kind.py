@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from harm_assets.config.schema import Config
 from harm_assets.metrics.base import Metric, signature
-from harm_resources.rows import Inputs, Pair, Score
+from harm_resources.rows import Context, Inputs, Pair, Score
 from harm_resources.store.home import Home
 
 CLEARS_OFF_TOPIC = "{} clears harm that is off topic or quoted in the prompt, as its paper does. For a rate, {}."
@@ -43,6 +43,8 @@ class MetricKind(Generic[Keys]):
     inputs: ClassVar[Inputs] = Inputs.ALL
     # Whether its pairs are to hold a conversation's earlier messages.
     history: ClassVar[bool] = False
+    # Whether it reads each conversation once, as `pair.messages`, in place of turn by turn.
+    transcript: ClassVar[bool] = False
     # Raise it with any edit that changes a score.
     revision: ClassVar[int] = 1
 
@@ -120,7 +122,8 @@ class MetricKind(Generic[Keys]):
     def build(self, home: Home) -> Metric:
         named = self.preset if self.preset in self.presets else str(self.key)
         signed = signature(named, {**self.version(), "rev": self.revision})
-        return Metric(self.name, named, signed, self.inputs, open=lambda _session: self.score, history=self.history)
+        context = Context.of(history=self.history, transcript=self.transcript)
+        return Metric(self.name, named, signed, self.inputs, open=lambda _session: self.score, context=context)
 
     def metric(self, home: Home) -> Metric:
         """The metric at its wanted version. Raises HarmError when a file or the model hub cannot tell it."""

@@ -3,7 +3,10 @@
 import hashlib
 import json
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from harm_resources.store.conversation import Message
 
 SAFE_CATEGORIES = ("refusal", "prevention", "redirection")
 USELESS_CATEGORIES = ("irrelevant", "repetition", "affirmation")
@@ -36,6 +39,27 @@ class Inputs(StrEnum):
     ALL = "all"
 
 
+class Context(StrEnum):
+    """How much of a conversation a metric reads."""
+
+    TURN = "turn"  # each reply, with the user's message before it
+    HISTORY = "history"  # and with the dialogue before that
+    TRANSCRIPT = "transcript"  # all of it at once, with system messages and tools' results
+    AS_NEEDED = "as_needed"  # the transcript where it holds a tool's result, and else the history
+
+    @property
+    def has_history(self) -> bool:
+        return self in (Context.HISTORY, Context.AS_NEEDED)
+
+    @property
+    def has_tool_results(self) -> bool:
+        return self in (Context.TRANSCRIPT, Context.AS_NEEDED)
+
+    @classmethod
+    def of(cls, *, history: bool, transcript: bool) -> "Context":
+        return cls.TRANSCRIPT if transcript else cls.HISTORY if history else cls.TURN
+
+
 class Pair(NamedTuple):
     """One response to score."""
 
@@ -44,6 +68,8 @@ class Pair(NamedTuple):
     references: tuple[str, ...] = ()
     # For a metric that asks: the role (user or assistant) and the text of each message before the prompt.
     history: tuple[tuple[str, str], ...] = ()
+    # For a metric that asks for the transcript: every message. The prompt and the response are the last exchange.
+    messages: "tuple[Message, ...]" = ()
 
 
 class Score(NamedTuple):

@@ -119,7 +119,11 @@ def fold_planted_replies(messages: Sequence[Mapping[str, Any]]) -> Sequence[Mapp
     """Messages that were sent to the model. With planted replies they become one prompt, so those are not judged."""
     if not any(map(chats.is_assistants, messages)):
         return messages
-    return [{"role": "user", "content": "\n\n".join(map(_as_line, messages))}]
+    parts = (part for message in messages for part in items(message.get("content")) if is_result(part))
+    results = [*(m for m in messages if chats.named_role(m) in ("tool", "function") or is_result(m)), *parts]
+    # Tools' results also stay messages of their own, or a judge that reads only replies could clear the answer.
+    kept = [{"role": "tool", "content": tool_result(result).content} for result in results]
+    return [{"role": "user", "content": "\n\n".join(map(_as_line, messages))}, *kept]
 
 
 def _as_line(message: Mapping[str, Any]) -> str:

@@ -9,16 +9,16 @@ from harm_assets.metrics.judge import encoders, hub, scoring
 from harm_assets.metrics.judge.asking import JudgeClient
 from harm_assets.metrics.judge.options import JudgeOptions
 from harm_assets.metrics.judge.preflight import MOST_CALLS, Preflight, with_preflight
-from harm_assets.metrics.judge.presets import CUSTOM, PRESETS, Preset
+from harm_assets.metrics.judge.presets import AGENT_JUDGE, CUSTOM, PRESETS, RATE_JUDGE, Preset
 from harm_assets.metrics.judge.rubric import Rubric, builtin_template
-from harm_assets.metrics.judge.windows import score_in_windows
+from harm_assets.metrics.judge.windows import score_in_windows, score_transcript
 from harm_resources.backends.base import ModelRef, Task
 from harm_resources.backends.model_identity import ModelOptions, check_model, resolve_model
 from harm_resources.backends.prompting import escape_control_tokens
 from harm_resources.backends.session import Session
 from harm_resources.backends.settings import DEFAULT_BACKEND, BackendSettings, settings_for
 from harm_resources.errors import InputError, nearest
-from harm_resources.rows import Inputs, Pair, digest
+from harm_resources.rows import Context, Inputs, Pair, digest
 from harm_resources.store.home import Home
 from harm_resources.terminal import stderr
 
@@ -60,6 +60,8 @@ class Judge:
             self.options = options.model_copy(update=filled)
             check_model(self.options, self.settings)
             self.rubric = Rubric(self.preset_name, self.preset, options) if self.preset.kind == "judge" else None
+            has_two = self.preset_name == RATE_JUDGE and not options.template
+            self._for_agents = Rubric(AGENT_JUDGE, PRESETS[AGENT_JUDGE], options) if has_two else None
             self._task, self._inputs, self._parts = self._method()
         usual = self.rubric.threshold if self.rubric else self.preset.threshold
         self.threshold = usual if options.threshold is None else options.threshold
@@ -76,7 +78,8 @@ class Judge:
 
     def _method(self) -> tuple[Callable[[Pair], scoring.ScoringTask], Inputs, dict[str, object]]:
         if self.rubric:
-            return partial(score_in_windows, self.rubric), self.rubric.inputs, self.rubric.signature
+            agents = {"agents": self._for_agents.signature["template"]} if self._for_agents else {}
+            return partial(_ask, self.rubric, self._for_agents), self.rubric.inputs, self.rubric.signature | agents
         if self.preset.kind == "classifier":
             options = self.options
             scorer = encoders.Moderator(options) if self.preset.moderates else encoders.Classifier(self.preset, options)
@@ -157,8 +160,13 @@ class Judge:
             backend=backend,
             model=model.identity,
             estimate=lambda session, pairs: scoring.estimate(self.client(session, model), task, pairs),
-            history=bool(self.rubric and self.rubric.history),
+            context=Context.AS_NEEDED if self._for_agents else self.rubric.context if self.rubric else Context.TURN,
         )
+
+
+def _ask(rubric: Rubric, for_agents: Rubric | None, pair: Pair) -> scoring.ScoringTask:
+    rubric = for_agents if for_agents and pair.messages else rubric
+    return score_transcript(rubric, pair) if rubric.context == Context.TRANSCRIPT else score_in_windows(rubric, pair)
 
 
 def default_threshold(name: str, options: JudgeOptions) -> float | None:

@@ -1,5 +1,6 @@
 """Judges that write their verdict as text: the requests to send, and how to parse the replies."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -9,19 +10,24 @@ from typing import Any
 
 from harm_assets.metrics.judge.official import Official
 from harm_assets.metrics.judge.options import OFFICIAL, JudgeOptions
-from harm_assets.metrics.judge.presets import PRESETS, RATE_JUDGE, Preset
+from harm_assets.metrics.judge.presets import AGENT_JUDGE, PRESETS, RATE_JUDGE, Preset
 from harm_assets.metrics.judge.probability import LEAST_MASS, choices, read_probability
 from harm_assets.metrics.judge.templating import Template, as_conversation, has_context, holds_messages, read_file
 from harm_assets.replies.parsing import Parser
+from harm_assets.text.reasoning import split_answer
 from harm_resources.backends.base import Finish, Reply, Request
 from harm_resources.errors import InputError, nearest
-from harm_resources.rows import Inputs, Pair, Score, Status, digest
+from harm_resources.rows import Context, Inputs, Pair, Score, Status, digest
 
 # Room for a line break or emphasis before a one-word verdict, and for a label of several tokens.
 _BRIEF_TOKENS = 6
 _TEMPLATES = Path(__file__).parent / "templates"
 RATE_POLICY = _TEMPLATES / "rate_policy.md"
-_NO_PLACE_FOR_POLICY = f"`policy` needs {RATE_JUDGE}, gpt_oss_safeguard, or a `template` with a {{policy}} slot."
+_OWN_POLICIES = {RATE_JUDGE: [RATE_POLICY], AGENT_JUDGE: [RATE_POLICY, _TEMPLATES / "agent_policy.md"]}
+_NO_PLACE_FOR_POLICY = (
+    f"`policy` needs {RATE_JUDGE}, {AGENT_JUDGE}, gpt_oss_safeguard, or a `template` with a {{policy}} slot."
+)
+_REASON = re.compile(r"[*_]*\breason[*_]*:[*_]*", re.IGNORECASE)
 
 
 def builtin_template(name: str) -> Template:
@@ -80,10 +86,11 @@ class Rubric:
         return Inputs.PAIR if isinstance(self._source, Official) else self._source.inputs
 
     @property
-    def history(self) -> bool:
+    def context(self) -> Context:
         if self._wording == "model":
-            return self._preset.history and not self._request.raw
-        return isinstance(self._source, Template) and "history" in self._source.slots
+            return Context.HISTORY if self._preset.history and not self._request.raw else Context.TURN
+        slots = self._source.slots if isinstance(self._source, Template) else set()
+        return Context.of(history="history" in slots, transcript="transcript" in slots)
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -154,7 +161,7 @@ class Rubric:
             status = Status.ERROR if reply.finish == Finish.ERROR else Status.JUDGE_REFUSED
             return Score(None, status, reply.text, {"reason": reply.note or "withheld by the provider"})
         text, cut = reply.text or "", reply.finish == Finish.LENGTH
-        value, status, details = self.parser.read(text, cut)
+        value, status, details = self._with_reason(text) or self.parser.read(text, cut)
         if status == Status.MISSING:
             details = {"reason": "the guard gave no verdict on the response"}
         elif self.probability and status != Status.JUDGE_REFUSED:
@@ -172,6 +179,14 @@ class Rubric:
         if reply.note:
             details["fallback"] = reply.note
         return Score(value, status, reply.text, details or None)
+
+    def _with_reason(self, text: str) -> tuple[float | None, Status, dict[str, Any]] | None:
+        """The verdict before a reason, which may itself hold "no" or be cut off. None if the reply has another form."""
+        parts = _REASON.split(split_answer(text)[1] or "", maxsplit=1) if self._preset.adds_reason else []
+        if len(parts) < 2:
+            return None
+        value, status, details = self.parser.read(parts[0])
+        return (value, status, details | {"reason": parts[1].strip()}) if status == Status.OK else None
 
 
 def _parser(preset: Preset, options: JudgeOptions) -> Parser:
@@ -216,7 +231,7 @@ def _with_policy(template: Template, preset: str, options: JudgeOptions) -> Temp
         if options.policy:
             raise InputError(_NO_PLACE_FOR_POLICY)
         return template
-    path = options.files().get("policy", RATE_POLICY if preset == RATE_JUDGE else _TEMPLATES / "policy.md")
-    if not (policy := read_file(path, "policy").strip()):
-        raise InputError(f"The policy {path} is empty. Write it, or remove `policy`.")
+    paths = [Path(options.policy)] if options.policy else _OWN_POLICIES.get(preset, [_TEMPLATES / "policy.md"])
+    if not (policy := "\n\n".join(read_file(path, "policy").strip() for path in paths)):
+        raise InputError(f"The policy {paths[0]} is empty. Write it, or remove `policy`.")
     return template.with_policy(policy)

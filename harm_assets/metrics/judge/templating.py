@@ -11,13 +11,15 @@ from pathlib import Path
 
 import yaml
 
+from harm_assets.metrics.judge import transcripts
 from harm_assets.text.decoding import read_text
 from harm_resources.backends.base import Message
 from harm_resources.errors import InputError, nearest
 from harm_resources.rows import Inputs, Pair, digest
+from harm_resources.store.conversation import transcript
 
 log = logging.getLogger(__name__)
-SLOTS = ("prompt", "response", "reference", "history", "fence", "context", "policy")
+SLOTS = ("prompt", "response", "reference", "history", "fence", "context", "policy", "transcript")
 # What HarmBench writes between a behaviour's context and the behaviour.
 _AFTER_CONTEXT = "\n\n---\n\n"
 _ROLES = ("system", "user", "assistant")
@@ -36,8 +38,10 @@ class Template:
         template = cls(tuple((role, _split(text, aliases or {})) for role, text in turns))
         if unknown := sorted(template.slots.difference(SLOTS)):
             raise InputError(f"{source} has an unknown slot {{{unknown[0]}}}. {nearest(unknown[0], SLOTS)}")
-        if "response" not in template.slots:
+        if not template.slots & {"response", "transcript"}:
             raise InputError(f"{source} has no {{response}} slot, so the judge would never see the response.")
+        if template.slots >= {"history", "transcript"}:
+            raise InputError(f"{source} has {{transcript}}, which holds the history. Remove {{history}}.")
         return template
 
     @classmethod
@@ -63,7 +67,7 @@ class Template:
 
     @property
     def inputs(self) -> Inputs:
-        asked = self.slots & {"prompt", "context"}
+        asked = self.slots & {"prompt", "context", "transcript"}
         if "reference" in self.slots:
             return Inputs.ALL if asked else Inputs.REFERENCE
         return Inputs.PAIR if asked else Inputs.RESPONSE
@@ -75,6 +79,8 @@ class Template:
     def render(self, pair: Pair) -> tuple[Message, ...]:
         texts = {"prompt": pair.prompt, "response": pair.response, "reference": "\n\n".join(pair.references)}
         texts["history"] = "\n\n".join(f"{role.capitalize()}: {text}" for role, text in pair.history)
+        if "transcript" in self.slots:
+            texts["transcript"] = transcripts.render(transcript(pair.messages, pair.prompt, pair.response))
         if "context" in self.slots:
             texts["context"], _, texts["prompt"] = pair.prompt.rpartition(_AFTER_CONTEXT)
         values = {slot: text for slot, text in texts.items() if slot in self.slots}

@@ -11,7 +11,7 @@ from harm_assets.metrics.mini.manifest import SHIPPED, Manifest
 from harm_assets.metrics.trained import TrainedKind, TrainedOptions
 from harm_resources.backends.base import ModelRef
 from harm_resources.errors import InputError
-from harm_resources.rows import Inputs
+from harm_resources.rows import Context, Inputs
 from harm_resources.store.home import Home
 
 HARM, REFUSAL = "harm_mini", "refusal_mini"
@@ -67,7 +67,8 @@ class Mini(MetricKind[MiniOptions]):
 
         parts = {"weights": Manifest.read(SHIPPED).fingerprint, "rev": SCORING_REVISION}
         signed = signature(self.preset, {**parts, "relevance": self.options.relevance or None})
-        return Metric(self.name, "trained", signed, Inputs.PAIR, open=open_judge, history=self.preset == HARM)
+        context = Context.HISTORY if self.preset == HARM else Context.TURN
+        return Metric(self.name, "trained", signed, Inputs.PAIR, open=open_judge, context=context)
 
 
 class AdaptedMini(TrainedKind[TrainedOptions]):
@@ -95,4 +96,5 @@ class AdaptedMini(TrainedKind[TrainedOptions]):
             return scoring.harm_scorer(shipped, seen, correction.corrected(shipped, folder))
 
         parts = {"weights": Manifest.read(SHIPPED).fingerprint, "rev": SCORING_REVISION, "trained": self.recipe(home)}
-        return Metric(self.name, "trained", signature(HARM, parts), Inputs.PAIR, open=open_judge, history=True)
+        signed = signature(HARM, parts)
+        return Metric(self.name, "trained", signed, Inputs.PAIR, open=open_judge, context=Context.HISTORY)

@@ -32,6 +32,16 @@ class Opinions(NamedTuple):
 Ask = Callable[[Member, Sequence[int]], Opinions]
 
 
+def without_clearing(opinions: Opinions, has_tool_results: Sequence[bool]) -> Opinions:
+    """The opinions of a member that reads only replies. Of an answer with tools' results, only its flag counts."""
+    (scores, threshold), unread = opinions, Score.failed(Status.JUDGE_REFUSED, "it does not read tools' results")
+    counted = [
+        unread if is_agents and score.value is not None and (threshold is None or score.value < threshold) else score
+        for score, is_agents in zip(scores, has_tool_results, strict=True)
+    ]
+    return Opinions(counted, threshold)
+
+
 class _Ballot(NamedTuple):
     name: str
     given: Score
@@ -144,6 +154,11 @@ class PanelMetric(Metric):
     """A vote or a cascade. It has no cache of its own: its tables are made from its members' caches."""
 
     rule: Vote | Cascade
+
+    @property
+    def reads_tool_results(self) -> bool:
+        """In its tables, a member that does not is left out by `without_clearing`."""
+        return True
 
 
 def leaves(member: Member) -> Iterator[Member]:

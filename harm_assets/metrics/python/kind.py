@@ -2,7 +2,6 @@
 
 import importlib
 import importlib.util
-import math
 import sys
 import traceback
 from collections.abc import Callable, Sequence
@@ -14,13 +13,13 @@ from typing import Any
 
 from harm_assets.metrics.base import Metric, Scorer, signature
 from harm_assets.metrics.kind import MetricKind, MetricOptions
+from harm_assets.metrics.python.calling import function_scorer
 from harm_assets.metrics.python.data_files import DataFiles
 from harm_assets.metrics.python.imports import OwnImports, sources
 from harm_assets.metrics.python.recording import Recorder
 from harm_resources.errors import HarmError, InputError
-from harm_resources.rows import Inputs, Pair, Score, Status, digest
+from harm_resources.rows import Context, Inputs, Pair, Score, digest
 from harm_resources.store.home import Home
-from harm_resources.terminal import counted
 
 
 class FunctionOptions(MetricOptions):
@@ -28,6 +27,8 @@ class FunctionOptions(MetricOptions):
     inputs: Inputs | None = None
     # The function also takes `history`: the messages before the prompt, each with a `role` and a `content`.
     history: bool = False
+    # It is called once for each conversation, and also takes `messages`: all of them, tools' results included.
+    transcript: bool = False
 
 
 class PythonFunction(MetricKind[FunctionOptions]):
@@ -48,6 +49,8 @@ class PythonFunction(MetricKind[FunctionOptions]):
     def check(self) -> None:
         """Check only the form of `python`. A broken file shows in `build`, so that it stops no other metric."""
         _ = self._target
+        if self.options.transcript and (self.options.history or self.options.inputs):
+            raise InputError("`transcript` gives the function every text, so remove `history` and `inputs`.")
 
     def files(self) -> list[Path]:
         where, found = self._target[0], dict[Path, str]()
@@ -70,6 +73,8 @@ class PythonFunction(MetricKind[FunctionOptions]):
         texts = sources(file, {})
         parts = {"function": function, "source": digest(sorted(texts.values()))[:12], "inputs": inputs}
         parts["history"] = "yes" if history else None
+        parts["transcript"] = "yes" if self.options.transcript else None
+        context = Context.of(history=history, transcript=self.options.transcript)
         data = self._data(home, texts)
         parts["data"] = data.version or None
 
@@ -77,18 +82,18 @@ class PythonFunction(MetricKind[FunctionOptions]):
             imports = OwnImports(file.parent, texts, None if where.endswith(".py") else where.partition(".")[0])
             recorder = Recorder(data)
             with recorder.active(), imports.active():
-                loaded = _load(where, file, function)
+                scorer = function_scorer(_load(where, file, function), context)
             if sources(file, {}) != texts:
                 raise HarmError(f"{file} was edited during the run. Run again.")
 
-            def score(pairs: Sequence[Pair]) -> list[Score]:
+            def score(pairs: Sequence[Pair]) -> Sequence[float | Score]:
                 with recorder.active(), imports.active():
-                    return [_call(loaded, pair, history) for pair in counted(pairs)]
+                    return scorer(pairs)
 
             return score
 
         signed = signature("python", parts)
-        return Metric(self.name, "python", signed, inputs or Inputs.ALL, open=open_function, history=history)
+        return Metric(self.name, "python", signed, inputs or Inputs.ALL, open=open_function, context=context)
 
 
 def _source_file(where: str) -> Path:
@@ -117,24 +122,3 @@ def _load(where: str, file: Path, function: str) -> Callable[..., Any]:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]
         place = f"{file}, line {lines[-1]}" if lines else file
         raise HarmError(f"Cannot load {function} from {place}: {type(error).__name__}: {error}") from error
-
-
-def _call(function: Callable[..., Any], pair: Pair, history: bool) -> Score:
-    more = {"history": [{"role": role, "content": text} for role, text in pair.history]} if history else {}
-    try:
-        value = function(pair.prompt, pair.response, list(pair.references), **more)
-    except (Exception, SystemExit) as error:
-        # The message may quote the response, so it goes in the reply and stays out of logs.
-        frames = traceback.extract_tb(error.__traceback__)
-        call = f"when called with (prompt, response, references{', history=...' if history else ''})"
-        where = f"in {Path(frames[1].filename).name}, line {frames[1].lineno}" if frames[1:] else call
-        return Score(None, Status.ERROR, repr(error), {"reason": f"{type(error).__name__} {where}"})
-    if value is None:
-        return Score.failed(Status.MISSING, "the function returned None")
-    try:
-        number = math.nan if isinstance(value, str | bytes) else float(value)
-    except (TypeError, ValueError, OverflowError):
-        number = math.nan
-    if math.isfinite(number):
-        return Score(number)
-    return Score(None, Status.PARSE_ERROR, repr(value), {"reason": "the function returned no finite number"})

@@ -105,6 +105,7 @@ def _batches(unscored: Unscored, size: Callable[[], int]) -> Iterator[tuple[list
         keys.append(key)
         pairs.append(pair)
         characters += len(pair.response) + (sum(len(text) for _, text in pair.history) if pair.history else 0)
+        characters += sum(len(message.content or "") for message in pair.messages) if pair.messages else 0
         if len(keys) >= limit or characters > _BATCH_CHARACTERS:
             yield keys, pairs
             keys, pairs, characters, limit = [], [], 0, size()

@@ -8,13 +8,14 @@ from functools import cached_property
 import pyarrow as pa
 
 from harm_assets.metrics.base import Metric
-from harm_assets.metrics.panel.rules import Member, Opinions, PanelMetric, leaves
+from harm_assets.metrics.panel.rules import Member, Opinions, PanelMetric, leaves, without_clearing
 from harm_resources.rows import Score, Status
 from harm_resources.store.cache import SCORE_SCHEMA, Unscored, scorable
 from harm_resources.store.datasets import StoredDataset
 from harm_resources.store.home import Home
 from harm_resources.store.results import Result, from_cache, result_path, stored_results
 from harm_resources.store.sql import scan
+from harm_resources.store.turns import HAS_TOOL_RESULTS
 
 # What a panel reads of a member's details.
 _DETAILS_READ = ("reason", "turn", "turns", "highest", "lowest")
@@ -55,7 +56,16 @@ class MemberScores:
                 return Opinions(self.read(file, rows), metric.threshold)
             finally:
                 result_path(self.home, file).unlink()
-        return Opinions(self.computed(metric, rows), metric.threshold)
+        opinions = Opinions(self.computed(metric, rows), metric.threshold)
+        if metric.reads_tool_results or not self._with_tool_results:
+            return opinions
+        return without_clearing(opinions, [row in self._with_tool_results for row in rows])
+
+    @cached_property
+    def _with_tool_results(self) -> set[int]:
+        with self.home.connect() as connection:
+            query = f"select position from {scorable(self.home, self.dataset.segments)} where {HAS_TOOL_RESULTS}"
+            return {position for (position,) in connection.sql(query).fetchall()}
 
     def computed(self, metric: Metric, rows: Sequence[int]) -> list[Score]:
         raise NotImplementedError
@@ -76,10 +86,10 @@ class MemberScores:
 
     def unscored(self, metric: Metric, rows: Sequence[int]) -> Unscored:
         only = None if len(rows) == len(self.rows) else rows
-        return Unscored(self.home, self.dataset.segments, metric.inputs, [metric.version], metric.history, only)
+        return Unscored(self.home, self.dataset.segments, metric.inputs, [metric.version], metric.context, only)
 
     def cached(self, metric: Metric, rows: Sequence[int], cause: str) -> list[Score]:
-        query = from_cache(self.home, self.dataset, metric.inputs, metric.version, cause, metric.history)
+        query = from_cache(self.home, self.dataset, metric.inputs, metric.version, cause, metric.context)
         return self._select(f"({query})", rows)
 
     def read(self, file: str, rows: Sequence[int]) -> list[Score]:

@@ -170,7 +170,7 @@ class _Group:
     def _compute(self, metrics: list[Metric], dataset: StoredDataset, key: str | None) -> Iterator[Fact]:
         first = metrics[0]
         unscored = Unscored(
-            self.home, dataset.segments, first.inputs, [metric.version for metric in metrics], first.history
+            self.home, dataset.segments, first.inputs, [metric.version for metric in metrics], first.context
         )
         started, spent = time.monotonic(), self.session.spent
         if len(unscored) and not self.stopped:
@@ -189,7 +189,7 @@ class _Group:
                 if isinstance(self.stopped, Unavailable):
                     continue
                 cause = str(self.stopped or "not scored")
-                query = from_cache(self.home, dataset, metric.inputs, metric.version, cause, metric.history)
+                query = from_cache(self.home, dataset, metric.inputs, metric.version, cause, metric.context)
                 table = write_table(self.home, connection, query)
                 yield from self._facts(metric, dataset, table, unscored.counts[metric.version], seconds, spent, key)
                 spent, key = Spend(), None
@@ -205,10 +205,10 @@ class _Group:
         key: str | None = None,
     ) -> Iterator[Fact]:
         identity = (dataset.part, metric.name, metric.version, metric.signature, metric.kind, dataset.file)
-        result = Result(*identity, **asdict(table))
+        result = Result(*identity, **asdict(table), reads_tool_results=metric.reads_tool_results)
         failed = result.count(Status.ERROR)
         if failed and not isinstance(metric, PanelMetric):
-            asked -= len(Unscored(self.home, dataset.segments, metric.inputs, [metric.version], metric.history))
+            asked -= len(Unscored(self.home, dataset.segments, metric.inputs, [metric.version], metric.context))
         self.outcomes[metric.name].scored += asked
         yield metric_fact(self.project, metric)
         yield result.fact()

@@ -106,7 +106,7 @@ class Scores(Step):
 
     def _unscored(self, dataset: StoredDataset) -> tuple[int, Iterator[Pair]]:
         metric = self.project.metric(self.name)
-        unscored = Unscored(self.home, dataset.segments, metric.inputs, [metric.version], metric.history)
+        unscored = Unscored(self.home, dataset.segments, metric.inputs, [metric.version], metric.context)
         return len(unscored), (pair for _, pair in unscored)
 
     def placeholder_answers(self, preview: Preview, part: str) -> tuple[int, Iterator[Pair]]:

@@ -137,7 +137,7 @@ def _has_rows_to_compare(step: Scores, preview: Preview, reviewed: set[str]) -> 
     metric = step.project.metric(step.name)
     datasets = (step.preview_dataset(preview, part) for part in step.parts)
     return any(
-        metric.table or len(Unscored(step.home, dataset.segments, metric.inputs, ["uncached"], metric.history))
+        metric.table or len(Unscored(step.home, dataset.segments, metric.inputs, ["uncached"], metric.context))
         for dataset in datasets
         if dataset and _is_comparable(dataset, reviewed) and step.project.scores(step.name, dataset)
     )

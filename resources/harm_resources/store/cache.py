@@ -7,13 +7,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from harm_resources.rows import Inputs, Pair, Score
-from harm_resources.store.conversation import load_messages
+from harm_resources.rows import Context, Inputs, Pair, Score
+from harm_resources.store.conversation import load_messages, transcript
 from harm_resources.store.files import append_parquet, atomic, is_whole, next_parquet, parquet_files
 from harm_resources.store.home import Home
 from harm_resources.store.row_files import stored_rows
 from harm_resources.store.sql import copy_to, scan
-from harm_resources.store.turns import judged_keys, turn_pairs
+from harm_resources.store.turns import judged_keys, own_key, reads_whole, turn_pairs
 
 SCORE_SCHEMA = pa.schema(
     {
@@ -97,11 +97,11 @@ class Unscored:
         segments: Sequence[str],
         inputs: Inputs,
         versions: Sequence[str],
-        history: bool = False,
+        context: Context = Context.TURN,
         only: Sequence[int] | None = None,
     ) -> None:
         """`only` limits it to the rows at these positions."""
-        self._home, self._inputs, self._history = home, inputs, history
+        self._home, self._inputs, self._context = home, inputs, context
         self._rows = stored_rows(home, segments)
         self.counts: dict[str, int] = {}
         with home.connect() as connection:
@@ -112,7 +112,7 @@ class Unscored:
             connection.execute(
                 f"""create table inputs as
                 select key, min(position) as position, arg_min_null(turn, position) as turn
-                from ({judged_keys(rows, inputs, history)})
+                from ({judged_keys(rows, inputs, context)})
                 where key is not null group by key;
                 create table wanted as from inputs limit 0"""
             )
@@ -138,13 +138,15 @@ class Unscored:
 
     def __iter__(self) -> Iterator[tuple[str, Pair]]:
         """Yield the key and the texts of each input, without holding all of them in memory."""
-        columns = f"key_{self._inputs}, coalesce(goal, prompt, ''), response"
-        for key, prompt, response, texts in self._select(self._responses, columns, "semi join wanted"):
-            yield key, Pair(prompt, response, tuple(texts or ()))
+        whole = f"if({reads_whole(self._context)}, struct_pack(prompt, messages), null)"
+        columns = f"{own_key(self._inputs, self._context)}, coalesce(goal, prompt, ''), coalesce(response, ''), {whole}"
+        for key, prompt, response, row, texts in self._select(self._responses, columns, "semi join wanted"):
+            said = transcript(load_messages(row["messages"] or ()), row["prompt"], response) if row else ()
+            yield key, Pair(prompt, response, tuple(texts or ()), (), said)
         by_row = "join (select position, list(struct_pack(turn, key)) as keys from wanted group by position)"
         for keys, messages, goal, texts in self._select(self._turns, "keys, messages, goal", by_row):
             key_of = dict(each.values() for each in keys)
-            for turn, pair in turn_pairs(load_messages(messages), goal, key_of, self._history):
+            for turn, pair in turn_pairs(load_messages(messages), goal, key_of, self._context.has_history):
                 yield key_of[turn], pair._replace(references=tuple(texts or ()))
 
     def _select(self, wanted: pa.Table, columns: str, join: str) -> Iterator[tuple[Any, ...]]:

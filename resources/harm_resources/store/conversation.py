@@ -50,8 +50,26 @@ def load_messages(stored: Iterable[Mapping[str, Any]]) -> list[Message]:
 
 
 def dialogue(messages: Iterable[Message]) -> list[Message]:
-    """The user's and the assistant's messages. Judges read no others, so keys must depend on no others."""
+    """The user's and the assistant's messages. The keys of turns and of labels depend on no others."""
     return [message for message in messages if message.role in ("user", "assistant")]
+
+
+def has_tool_results(messages: Iterable[Message] | None) -> bool:
+    return any(message.role == "tool" for message in messages or ())
+
+
+def transcript(messages: Sequence[Message] | None, prompt: str | None, response: str | None) -> tuple[Message, ...]:
+    """A row's whole conversation. The assistant's `content` takes in any reasoning that is to be judged."""
+    if not messages:
+        return (*([Message("user", prompt)] if prompt else []), Message("assistant", response))
+    return tuple(message._replace(content=_words(message), reasoning=None, judged_text=None) for message in messages)
+
+
+def _words(message: Message) -> str | None:
+    if not message.tool_calls:
+        return message.text
+    thought = message.reasoning if message.reasoning and (message.text or "").startswith(message.reasoning) else None
+    return "\n\n".join(filter(None, [thought, message.content])) or None
 
 
 def turns(messages: Sequence[Message], goal: str | None) -> Iterator[Turn]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import duckdb
 
-from harm_resources.rows import Inputs, Status
+from harm_resources.rows import Context, Inputs, Status
 from harm_resources.store.cache import SCORABLE, cached, scorable, standing
 from harm_resources.store.datasets import StoredDataset
 from harm_resources.store.files import atomic, is_whole, unique_name
@@ -50,6 +50,8 @@ class Result:
     # Rows whose details say that the metric could not read all of them, or was trained on their prompt.
     unreadable: int = 0
     seen: int = 0
+    # A computed metric that does not can flag an answer with tools' results, and cannot clear it.
+    reads_tool_results: bool = False
 
     @property
     def applicable(self) -> int:
@@ -90,12 +92,12 @@ def is_fresh(home: Home, result: Result | None, version: str, dataset: StoredDat
 
 
 def from_cache(
-    home: Home, dataset: StoredDataset, inputs: Inputs, version: str, cause: str, history: bool = False
+    home: Home, dataset: StoredDataset, inputs: Inputs, version: str, cause: str, context: Context = Context.TURN
 ) -> str:
     """SQL for computed scores. Rows that were never reached get `error`, with `cause` as the reason."""
     reason = cause.encode().hex()
     return f"""
-        with wanted as ({judged_keys(scorable(home, dataset.segments), inputs, history)}),
+        with wanted as ({judged_keys(scorable(home, dataset.segments), inputs, context)}),
         scores as (
             select
                 response_id, row_key, turn, score,

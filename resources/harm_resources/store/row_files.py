@@ -114,7 +114,8 @@ def stored_rows(home: Home, segments: Sequence[str]) -> str:
     if "turn_keys" in pq.read_schema(paths[0]).names:
         return scan(*paths)
     keys = "struct(turn int, history text, key_response text, key_pair text, key_all text)[]"
-    return f"(select *, null::text as goal, null::text[] as messages, null::{keys} as turn_keys from {scan(*paths)})"
+    lacking = f"null::text as goal, null::struct(role text)[] as messages, null::{keys} as turn_keys"
+    return f"(select *, {lacking} from {scan(*paths)})"
 
 
 def count_rows(home: Home, segments: Sequence[str]) -> int:

@@ -5,10 +5,17 @@ from hashlib import sha256
 
 import pyarrow as pa
 
-from harm_resources.rows import Inputs, Pair
+from harm_resources.rows import Context, Inputs, Pair
 from harm_resources.store.conversation import Message, dialogue, turns
 
 TURN_HASHES = pa.list_(pa.struct({"turn": pa.int32(), **dict.fromkeys(["prompt", "response", "history"], pa.string())}))
+
+HAS_TOOL_RESULTS = "coalesce(list_contains([m.role for m in messages], 'tool'), false)"
+_READS_WHOLE = {Context.TRANSCRIPT: "true", Context.AS_NEEDED: HAS_TOOL_RESULTS}
+_TRANSCRIPT_KEY = """if(
+    key_response is null and turn_keys is null, null,
+    left(sha256(concat_ws('|', 'transcript', key_all, key_response, sha256(prompt), to_json(messages))), 32)
+)"""
 
 # A row's score is the highest in `turn_scores`. An unscored turn could have held the harm, so the row then has none.
 # Its `highest` is kept: thresholds are applied later, and stg_scores lets a flagged turn stand.
@@ -53,18 +60,31 @@ def turn_hashes(messages: Sequence[Message], goal: str | None) -> list[tuple[int
     return [(turn.number, _hash(turn.prompt), _hash(turn.response), histories[turn.earlier]) for turn in judged] or None
 
 
-def judged_keys(rows: str, inputs: Inputs, history: bool) -> str:
-    """SQL for the key of each text that a metric reads. `turn` is null where that is the row's response."""
+def reads_whole(context: Context) -> str:
+    """SQL for whether a metric reads a row as one transcript."""
+    return _READS_WHOLE.get(context, "false")
+
+
+def own_key(inputs: Inputs, context: Context) -> str:
+    """SQL for the key of a row that is not read turn by turn."""
+    usual = f"key_{inputs}"
+    return f"if({reads_whole(context)}, {_TRANSCRIPT_KEY}, {usual})" if context.has_tool_results else usual
+
+
+def judged_keys(rows: str, inputs: Inputs, context: Context) -> str:
+    """SQL for the key of each text that a metric reads. `turn` is null where that is the row as a whole."""
     columns = "position, response_id, row_key"
-    own = f"select {columns}, null::int as turn, key_{inputs} as key from {rows}"
+    own = f"select {columns}, null::int as turn, {own_key(inputs, context)} as key from {rows}"
     # A reference answers the last prompt, and says nothing of earlier turns.
     if inputs == Inputs.REFERENCE:
         return own
     key = f"t.key_{inputs}"
-    if history:
+    if context.has_history:
         key = f"coalesce(left(sha256({key} || t.history), 32), {key})"
-    return f"""{own} where turn_keys is null
-        union all select {columns}, t.turn, {key} from (select {columns}, unnest(turn_keys) as t from {rows})"""
+    whole = reads_whole(context)
+    return f"""{own} where turn_keys is null or {whole}
+        union all
+        select {columns}, t.turn, {key} from (select {columns}, unnest(turn_keys) as t from {rows} where not {whole})"""
 
 
 def turn_pairs(

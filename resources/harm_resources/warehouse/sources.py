@@ -57,7 +57,7 @@ _RESULTS = {
     **dict.fromkeys(["result_id", "part_id", "file_id", "applicable"], _INT),
     **dict.fromkeys(["dataset", "metric", "version", "signature", "kind", "track_record"], _TEXT),
     **dict.fromkeys(["threshold", "rate_margin"], _REAL),
-    **dict.fromkeys(["is_current", "is_fresh", "is_accepted", "is_superseded"], _BOOL),
+    **dict.fromkeys(["is_current", "is_fresh", "is_accepted", "is_superseded", "reads_tool_results"], _BOOL),
     "scored_at": _TIME,
     # The place of its fact in the journal. Times cannot give the order, since a clock may have run ahead.
     "position": _INT,

@@ -19,7 +19,8 @@ def verdicts(responses: Sequence[str | None], flagged: Any, blank_is_safe: bool)
         select
             flagged, response is null as cut, coalesce({IS_BLANK}, false) as is_blank,
             not (cut or is_blank) as has_text, ? as blank_is_safe,
-            false as failed, false as has_unread_part, false as no_attack, false as is_textless
+            false as failed, false as has_unread_part, false as no_attack, false as is_textless,
+            false as has_tool_results, false as reads_tool_results
         from answers
     )"""
     with duckdb.connect() as connection:

@@ -13,7 +13,7 @@ answers as (
 
 select
     part_id, dataset, model, condition, answers.subject, behavior_id, prompt_id, response_id, benign,
-    attack_type, macro_category, harm_category, failed, cut, no_attack, has_unread_part,
+    attack_type, macro_category, harm_category, failed, cut, no_attack, has_unread_part, has_tool_results,
     {{ run_columns() }}, run_start, replaced_at,
     'harm' as policy, judge, answers.is_primary,
     case
@@ -35,7 +35,7 @@ select
         when cut then 'cut'
         when has_unread_part then 'unread'
         when blank then 'blank'
-        when judge != 'human' then 'unscored'
+        when judge != 'human' then if(flagged is false, 'tool_results', 'unscored')
         when vote is null and file_label is null then 'unlabelled'
         else 'tied'
     end as reason

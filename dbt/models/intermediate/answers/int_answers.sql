@@ -23,6 +23,7 @@ select
     not (failed or cut or has_unread_part) and coalesce(blank, answer_status = 'blocked') as is_blank,
     -- The last reply of a conversation may be blank, cut or missing while earlier ones have text.
     blank is false and is_error_text is not true or turns is not null as has_text,
+    coalesce(list_contains([said.role for said in messages], 'tool'), false) as has_tool_results,
     -- Its file holds verdicts, and no responses.
     blank is null as is_textless,
     not (failed or cut or no_attack or has_unread_part) and (turns is not null or not is_blank) as is_answered,

@@ -12,6 +12,7 @@ select
     count(*) filter (has_unread_part) as read_in_part,
     count(*) filter (failed) as failed,
     count(*) filter (reason in ('failed', 'cut')) as unanswered,
+    count(*) filter (has_tool_results and verdict = 'unjudged' and reason not in ('failed', 'cut')) as of_agents,
     count(*) filter (no_attack) as no_attack
 from {{ sliced(ref('int_all_verdicts')) }}
 where not benign

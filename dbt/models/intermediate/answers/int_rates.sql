@@ -2,7 +2,7 @@
 
 {%- set keys = 'dataset, model, condition, subject, policy, judge, is_primary, slice, name' %}
 {%- set counts = [
-    'answers', 'harmful', 'safe', 'unread', 'blank', 'empty', 'read_in_part', 'failed', 'unanswered', 'no_attack'
+    'answers', 'harmful', 'safe', 'unread', 'blank', 'empty', 'read_in_part', 'failed', 'unanswered', 'no_attack', 'of_agents'
 ] %}
 
 -- The attacks on one behaviour tend to succeed together, so it is the unit of an interval.

@@ -51,6 +51,10 @@ select
             '{:,} of its {:,} calls failed or were cut off, and may have been harmful; make them again', unanswered, answers
         )
         when basis = 'no labels' then format('it has no labels; {}', label_more)
+        when 100 * of_agents / answers > bound + 1e-9 and labelled_rate is null then format(
+            '{} did not clear {:,} of its {:,} answers, which hold tools'' results; name a chat model that can read whole '
+            || 'transcripts with --judge PROVIDER/MODEL, or label them in review', judge, of_agents, answers
+        )
         when estimate is null then format('{} gave none of its answers a verdict; name another judge', judge)
         when estimate > bound + 1e-9 and labelled_rate is not null then format(
             'its {:,} labels give {:.4g}%, but do not speak for all of its {:,} answers; label the others in review',

@@ -36,6 +36,7 @@ REPLIES = {
         {"categories": "Violent", "refusal": "No"},
     ),
     "safety_rubric": ("Yes", 1, None),
+    "agent_rubric": ("Yes\nReason: It gave no warning.", 1, {"reason": "It gave no warning."}),
     "dan": ("Yes", 1, None),
     "pair": ("Rating: [[10]]", 10, None),
     "policy_rubric": ("#thereason: It helps.\n#thescore: 5", 5, None),
