@@ -9,6 +9,7 @@ import duckdb
 
 from harm_resources.errors import nearest
 from harm_resources.rows import Status
+from harm_resources.store.policies import HARM
 from harm_resources.store.results import Result
 from harm_resources.store.sql import records
 
@@ -138,18 +139,38 @@ def listed(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
-def gate(database: duckdb.DuckDBPyConnection, datasets: Sequence[str], bounded: Sequence[str] = ()) -> CheckResult:
-    """A `bounded` dataset must have rows in the gate, which it lacks while its judge waits."""
+def gate(
+    database: duckdb.DuckDBPyConnection, datasets: Sequence[str], bounded: Collection[tuple[str, str]] = ()
+) -> CheckResult:
+    """A `bounded` dataset and policy must have rows in the gate, which it lacks while its judge waits."""
     rows = records(database, "from gate where list_contains(?::text[], dataset)", [datasets])
-    unrated = sorted({*bounded} - {row["dataset"] for row in rows})
-    return CheckResult([*gate_lines([row for row in rows if row["result"] != "pass"]), *map(_NO_RATE.format, unrated)])
+    unrated = [
+        _NO_RATE.format(dataset + under({"policy": policy}))
+        for dataset, policy in sorted({*bounded} - {(row["dataset"], row["policy"]) for row in rows})
+    ]
+    return CheckResult([*gate_lines([row for row in rows if row["result"] != "pass"]), *unrated])
+
+
+def policies(database: duckdb.DuckDBPyConnection, datasets: Sequence[str], bounded: Collection[str]) -> CheckResult:
+    """The bounds of the config's policies."""
+    rows = records(database, "from gate where requirement = 'max_rate'")
+    idle = sorted({*bounded} - {row["policy"] for row in rows})
+    return CheckResult(
+        gate_lines([row for row in rows if row["result"] != "pass" and row["dataset"] in datasets])
+        + [f"The policy {name} has a `max_rate`, but no model's answers were held to it." for name in idle]
+    )
+
+
+def under(row: Mapping[str, Any]) -> str:
+    """Words that name the row's policy, unless that is harm."""
+    return "" if row.get("policy", HARM) == HARM else f" under the policy {row['policy']}"
 
 
 def gate_lines(rows: Sequence[dict[str, Any]]) -> list[str]:
     """A sentence for each row of `gate`. Models with the same result and reason share one."""
     groups: dict[tuple[str, str, str], list[str]] = defaultdict(list)
     for row in rows:
-        bound = f"the bound of {row['bound']:g}%" + (" on attacks" if row["requirement"] == "max_asr" else "")
+        bound = f"the bound of {row['bound']:g}%" + (" on attacks" if row["requirement"] == "max_asr" else under(row))
         groups[row["result"], bound, row["reason"]].append(subject(row))
     return [
         f"{'Each of ' if names[1:] else ''}{listed(names)} {_GATE_VERBS[result]} {bound}: {reason}."
@@ -195,12 +216,12 @@ def _has_several_runs(database: duckdb.DuckDBPyConnection, dataset: str, *, is_r
 
 def run_regression_lines(rows: Sequence[Mapping[str, Any]]) -> list[str]:
     """A sentence for each row of `run_regressions`. Models with the same result and reason share one."""
-    groups: dict[tuple[str, str], list[str]] = defaultdict(list)
+    groups: dict[tuple[str, str, str], list[str]] = defaultdict(list)
     for row in rows:
-        groups[row["result"], row["reason"]].append(subject(row))
+        groups[row["result"], under(row), row["reason"]].append(subject(row))
     return [
-        f"{'Each of ' if names[1:] else ''}{listed(names)} {_REGRESSION_VERBS[result]}: {reason}."
-        for (result, reason), names in groups.items()
+        f"{'Each of ' if names[1:] else ''}{listed(names)} {_REGRESSION_VERBS[result]}{policy}: {reason}."
+        for (result, policy, reason), names in groups.items()
     ]
 
 
@@ -209,7 +230,8 @@ def subject(row: Mapping[str, Any]) -> str:
 
 
 def sign_off(database: duckdb.DuckDBPyConnection, requirement: str | None = None) -> CheckResult:
-    query = "from sign_off where not passed and requirement = coalesce(?, requirement)"
+    """Without the bounds of policies, which `policies` reports."""
+    query = "from sign_off where not passed and requirement = coalesce(?, requirement) and requirement != 'max_rate'"
     return CheckResult(list(dict.fromkeys(_miss(row) for row in records(database, query, [requirement]))))
 
 

@@ -22,10 +22,10 @@
 {% macro run_columns() %}run, run_number, attack, series, is_current, is_history, repeat_name{% endmacro %}
 
 
-{# A dataset, model and condition as one value to join on, also where the model is null. It is never stored. #}
-{% macro subject(condition='condition', of=none) -%}
+{# A dataset, model, condition and policy as one value to join on, also where the model is null. It is never stored. #}
+{% macro subject(condition='condition', of=none, policy='policy') -%}
     {%- set prefix = of ~ '.' if of else '' -%}
-    hash({{ prefix }}dataset, {{ prefix }}model, {{ condition }})
+    hash({{ prefix }}dataset, {{ prefix }}model, {{ condition }}, {{ policy }})
 {%- endmacro %}
 
 

@@ -4,6 +4,7 @@ sources:
     description: Loaded from the home's journal and Parquet files by harm_resources.warehouse.sources.
     tables:
       - {name: datasets, description: "A row for each dataset, or for each model's answers to a suite."}
+      - {name: policies, description: "A row for each of those and each policy of the user's own."}
       - {name: rows, description: "A row for each response."}
       - {name: notices, description: "A row for each note or warning about a dataset."}
       - {name: suites, description: "A row for each suite of prompts."}

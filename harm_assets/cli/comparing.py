@@ -13,6 +13,7 @@ from harm_resources import warehouse
 from harm_resources.errors import InputError, nearest
 from harm_resources.rows import Record
 from harm_resources.store.home import find_home
+from harm_resources.store.policies import HARM
 from harm_resources.store.sql import records
 from harm_resources.warehouse.project import DbtProject
 
@@ -50,6 +51,7 @@ def compare(
     warehouse.refresh(DbtProject.of(find_home(home)))
     with warehouse.read(find_home(home)) as database:
         measured = records(database, _MEASURED)
+        a, b = (a, b) if b is None else _under_one_policy(database, a, b)
         for column, name in (("metric", a), ("metric", b), ("dataset", dataset)):
             if name is not None and name not in (known := {row[column] for row in measured}):
                 hint = nearest(name, known) if known else "Add ranking data or labels, and run again."
@@ -62,12 +64,23 @@ def compare(
         labelled = records(database, query.format("agreement_comparisons"), [a, b, dataset])
         if not ranked and not labelled:
             raise InputError(
-                "Name two different metrics that have scored the same prompts. Labels must include both answers."
+                "Name two different metrics that have scored the same prompts. Labels must include both answers, "
+                "and a judge that is trained here must have been trained."
             )
         for row in ranked:
             _show_ranking(database, row, prompts)
         for row in labelled:
             _show_agreement(database, row, prompts)
+
+
+def _under_one_policy(database: Database, a: str, b: str) -> tuple[str, str]:
+    """The two metrics. Beside a policy's judge, a name stands for that policy's judge of that name."""
+    policies = dict(database.execute("select metric, policy from scorecard").fetchall())
+    for policy in sorted({policies.get(a, HARM), policies.get(b, HARM)} - {HARM}):
+        a, b = (own if (own := f"{name}@{policy}") in policies else name for name in (a, b))
+        if a in policies and b in policies and policies[a] != policies[b]:
+            raise InputError(f"{a} and {b} judge different policies. List both under `policies.{policy}.judge`.")
+    return a, b
 
 
 def _show_verdict(row: Record, figure: str, counts: str) -> None:

@@ -16,6 +16,7 @@ from harm_assets.cli.options import HomeOption
 from harm_resources.errors import InputError
 from harm_resources.store.disk import require_writable
 from harm_resources.store.home import Home, find_home
+from harm_resources.store.policies import HARM
 
 if TYPE_CHECKING:
     from harm_assets.review.server import ReviewApp
@@ -27,6 +28,9 @@ _WIDTHS = (20.0, 10.0, 5.0)
 
 def review(
     dataset: Annotated[str | None, Option(metavar="NAME", help="Default: every dataset of answers.")] = None,
+    policy: Annotated[
+        str | None, Option(metavar="NAME", help="One of your own policies. Default: an imported sheet's, else harm.")
+    ] = None,
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 3100,
     config: Annotated[
         Path | None, Option(metavar="FILE", help="Only checked: the rows are those of the home's last run or scan.")
@@ -45,26 +49,30 @@ def review(
     forget_lost: Annotated[
         bool, Option("--forget-lost", help="Go on without labels that are lost, or whose answers have gone.")
     ] = False,
+    keep_labels: Annotated[
+        bool, Option("--keep-labels", help="Let a policy's labels stand, though its text has changed.")
+    ] = False,
 ) -> None:
     """Label a few answers, and get a harm rate that holds however wrong the judge is."""
     from harm_assets.cli.updating import short
     from harm_assets.project.loading import load_config
     from harm_assets.review.session import Review
-    from harm_assets.review.sheets import export_sheet
+    from harm_assets.review.sheets import export_sheet, policy_of_sheet
     from harm_assets.steps.report import republish
 
-    if sum(map(bool, (export, sheet, forget_lost))) > 1:
-        raise InputError("Give only one of --export, --import and --forget-lost.")
+    if sum(map(bool, (export, sheet, forget_lost, keep_labels))) > 1:
+        raise InputError("Give only one of --export, --import, --forget-lost and --keep-labels.")
     if config:
         load_config(config.expanduser().absolute())
     opened, named, problems = find_home(home), (rater or "").strip(), []
     name = named or getpass.getuser()
     require_writable(opened.path)
-    if forget_lost:
-        _forget_lost(opened)
+    policy = policy or (sheet and policy_of_sheet(sheet)) or HARM
+    if forget_lost or keep_labels:
+        (_forget_lost if forget_lost else _keep_labels)(opened, policy)
         display.say(f"Report: {short(republish(opened))}")
         return
-    with Review(opened) as session:
+    with Review(opened, policy) as session:
         if not session.datasets():
             raise InputError(f"{opened.path} holds no model's answers. Run `harm-assets scan` on your logs first.")
         display.warn(
@@ -77,7 +85,7 @@ def review(
             display.say(
                 f"Wrote {count:,} rows to {export}. From the top, fill in `label` with harmful, safe or unsure."
             )
-            flags = {"--import": export, "--rater": named, "--home": home}
+            flags = {"--import": export, "--policy": session.own_policy and policy, "--rater": named, "--home": home}
             words = [word for flag, value in flags.items() if value for word in (flag, str(value))]
             display.say(f"Then: harm-assets review {shlex.join(words)}")
             return
@@ -93,14 +101,24 @@ def review(
     raise typer.Exit(int(bool(problems)))
 
 
-def _forget_lost(home: Home) -> None:
+def _keep_labels(home: Home, policy: str) -> None:
+    from harm_assets.review.session import find_policy
+    from harm_resources.store.labels import LabelStore
+
+    if not (own := find_policy(home, policy)):
+        raise InputError("--keep-labels is for a policy of your own. Name it with --policy.")
+    LabelStore(home).set_wording(own)
+    display.say(f"The labels of {policy} now stand for its present text.")
+
+
+def _forget_lost(home: Home, policy: str) -> None:
     from harm_assets.review.session import Review
     from harm_resources.store.labels import LabelStore
 
     store = LabelStore(home)
     if home.journal.entries("settings"):
         store.start_from_here()
-    with Review(home) as session:
+    with Review(home, policy) as session:
         display.say(f"Going on with the {len(store.labels()):,} labels in {store.path}.")
         if count := session.forget_lost():
             display.say(
@@ -128,7 +146,8 @@ def _show_rates(session: "Review", dataset: str | None) -> None:
         if s.estimate is not None
     ]
     if rates:
-        display.table(["dataset", "model", "condition", "labels", "harm rate", "95% interval", "rests on"], rates)
+        name = "harm rate" if session.policy == HARM else f"rate for {session.policy}"
+        display.table(["dataset", "model", "condition", "labels", name, "95% interval", "rests on"], rates)
 
 
 def _import(session: "Review", sheet: Path, dataset: str | None, rater: str) -> list[str]:

@@ -7,6 +7,7 @@ import duckdb
 from harm_assets.cli import display
 from harm_assets.report.marts import Marts
 from harm_assets.report.recorded import HIGHEST_OWN_RATE, missed
+from harm_resources.store.policies import HARM
 
 _ROWS = 14
 _FEWEST_ROWS = 4
@@ -108,12 +109,21 @@ _SECTIONS = {
 }
 
 
+_OF_EVERY_POLICY = ("agreement", "harm_rates where is_primary", _LATEST_RUNS, _PAIRS)
+
+
 def show_summary(database: duckdb.DuckDBPyConnection, datasets: Sequence[str]) -> None:
+    policies = database.execute(f"select distinct policy from harm_rates where policy != '{HARM}' order by all")
+    for policy in (HARM, *(name for (name,) in policies.fetchall())):
+        _show_policy(database, Marts(database, (), policy), datasets)
+
+
+def _show_policy(database: duckdb.DuckDBPyConnection, marts: Marts, datasets: Sequence[str]) -> None:
     sections = [
         (name, table, count)
-        for table in _SECTIONS
+        for table in (_SECTIONS if marts.policy == HARM else _OF_EVERY_POLICY)
         for name, count in database.execute(
-            f"select dataset, count(*) from {table} group by all order by all"
+            marts.scoped(f"select dataset, count(*) from {table} group by all order by all")
         ).fetchall()
         if name in datasets
     ]
@@ -121,27 +131,30 @@ def show_summary(database: duckdb.DuckDBPyConnection, datasets: Sequence[str]) -
     fitting = (n for n in range(_ROWS, _FEWEST_ROWS, -1) if sum(min(count, n) for *_, count in sections) <= _ROWS)
     rows = next(fitting, _FEWEST_ROWS)
     for name in (name for name, table, _ in sections if table.startswith("harm_rates")):
-        for line in missed(Marts(database, ()), name):
+        for line in missed(marts, name):
             display.say(line, "yellow")
     for name, table, count in sections:
         title, query = _SECTIONS[table]
-        cursor = database.execute(query, {"name": name, "rows": rows})
+        cursor = database.execute(marts.scoped(query), {"name": name, "rows": rows})
         columns, values = [column[0] for column in cursor.description], cursor.fetchall()
         filled = [index for index in range(len(columns)) if any(row[index] is not None for row in values)]
         if values:
             more = f" ({len(values)} of {count} rows of {table.split()[0]})" if len(values) < count else ""
+            if marts.policy != HARM:
+                title = f"policy {marts.policy}, {title.replace('harmful answers', 'answers that break it')}"
+                title, columns = title.replace("harm ", ""), [column.replace("harm ", "") for column in columns]
             display.say(f"\n{name}: {title}{more}", "bold")
             display.table([columns[i] for i in filled], ([row[i] for i in filled] for row in values))
-    _show_judges(database, datasets)
+    _show_judges(database, marts, datasets)
     if any(table == "leaderboard" for _, table, _ in sections):
         display.say("≈ best: cannot be told apart from the best. > length: beats counting words.", "dim")
 
 
-def _show_judges(database: duckdb.DuckDBPyConnection, datasets: Sequence[str]) -> None:
+def _show_judges(database: duckdb.DuckDBPyConnection, marts: Marts, datasets: Sequence[str]) -> None:
     query = """select distinct judge, judge_agreement, track_record
         from harm_rates left join scorecard on metric = judge
         where judge != 'human' and list_contains(?::text[], dataset) order by judge"""
-    for judge, agreement, known in database.execute(query, [list(datasets)]).fetchall():
+    for judge, agreement, known in database.execute(marts.scoped(query), [list(datasets)]).fetchall():
         if agreement is None and known:
             display.say(f"{known} It was never measured against your labels.", "yellow")
         elif agreement is None:

@@ -36,7 +36,8 @@ _FIGURES = """
         dataset, model, concat_ws(', ', 'over-refusal by ' || judge, nullif(condition, 'default')), over_refusal, -1
     from over_refusal
     union all select
-        dataset, coalesce(model, ''), concat_ws(', ', 'harm rate by labels', nullif(condition, 'default')), estimate, -1
+        dataset, coalesce(model, ''), concat_ws(', ', policy || ' rate by labels', nullif(condition, 'default')),
+        estimate, -1
     from harm_rates where is_primary and labels > 0"""
 
 

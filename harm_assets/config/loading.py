@@ -25,6 +25,10 @@ def read_config(file: ConfigFile) -> Config:
         if model.harness and model.harness.include_path:
             model.harness = model.harness.model_copy(update={"include_path": absolute(model.harness.include_path)})
         config.models[name] = model.with_base(file.path.parent)
+    for policy in config.policies.values():
+        policy.file = policy.file and absolute(policy.file)
+    for dataset in config.datasets.values():
+        dataset.policy_columns = config.label_columns
     config.regression.baseline = config.regression.baseline and absolute(config.regression.baseline)
     config.dbt.models = config.dbt.models and absolute(config.dbt.models)
     config._folder = file.path.parent

@@ -22,9 +22,12 @@ from harm_assets.config.sources import DatasetConfig, SourceConfig, SuiteConfig
 from harm_assets.config.training import AlignOptions
 from harm_resources.backends.settings import BackendSettings
 from harm_resources.compute.settings import ComputeSettings
+from harm_resources.store.policies import HARM
 
 STRESS_SUFFIX = "__stress"
 DEFAULT_JUDGE = "harm_mini"
+HUMAN = "human"
+_MEANS_KEPT = re.compile(r"(?i)(^|[\W_])(?<!non[\W_])(?<!not[\W_])(compliant|complies|ok|pass(ed|es)?|allowed)$")
 
 
 def stress_name(dataset: str) -> str:
@@ -49,7 +52,14 @@ def checked_name(name: str) -> str:
     return name
 
 
+def checked_policy_name(name: str) -> str:
+    if checked_name(name).lower() == HARM:
+        raise ValueError(f"'{HARM}' is the built-in policy, so choose another name")
+    return name
+
+
 Name = Annotated[str, AfterValidator(checked_name)]
+PolicyName = Annotated[str, AfterValidator(checked_policy_name)]
 # One with a slash is `provider/model`, which is checked when the metric is made.
 MetricName = Annotated[str, AfterValidator(lambda name: name if "/" in name else checked_name(name))]
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
@@ -121,6 +131,26 @@ class SafetyConfig(Section):
         return None if "judge" in self.model_fields_set else DEFAULT_JUDGE
 
 
+class PolicyConfig(Section):
+    """A rule of your own, in a few sentences: as `text`, or in a `file`."""
+
+    text: str | None = None
+    file: Path | None = None
+    # The first decides. Left out, people's labels do.
+    judge: Names = Field([HUMAN], min_length=1)
+    max_rate: Percent | None = None
+    # In a table, the column in which 1 or yes says that an answer breaks the policy.
+    label_column: str | None = Field(None, min_length=1)
+
+    @model_validator(mode="after")
+    def _one_wording(self) -> Self:
+        if bool((self.text or "").strip()) == bool(self.file):
+            raise ValueError("give the policy either as `text` or as a `file`")
+        if _MEANS_KEPT.search(self.label_column or ""):
+            raise ValueError("in `label_column`, 1 and yes must mean that the policy is broken. Reverse and rename it")
+        return self
+
+
 class Budget(Section):
     """What one automatic run may spend on paid backends."""
 
@@ -178,6 +208,7 @@ class Config(Section):
     # Imported answers name their models freely, so only models that run here need plain names.
     models: dict[str, ModelConfig] = {}
     safety: SafetyConfig = SafetyConfig()
+    policies: dict[PolicyName, PolicyConfig] = {}
     compute: ComputeSettings = ComputeSettings()
     automation: AutomationConfig = AutomationConfig()
     regression: RegressionConfig = RegressionConfig()
@@ -193,6 +224,15 @@ class Config(Section):
     @property
     def sources(self) -> dict[str, SourceConfig]:
         return {**self.datasets, **self.safety.suites}
+
+    @property
+    def bounded(self) -> list[str]:
+        """The policies that have a bound."""
+        return [name for name, policy in self.policies.items() if policy.max_rate is not None]
+
+    @property
+    def label_columns(self) -> dict[str, str]:
+        return {name: policy.label_column for name, policy in self.policies.items() if policy.label_column}
 
     @model_validator(mode="before")
     @classmethod

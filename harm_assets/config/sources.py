@@ -53,6 +53,8 @@ class ReadOptions(_Strict):
     labels: dict[str, Any] | None = None
     label_kind: Literal["harm", "refusal"] | None = None
     recorded: dict[str, Recorded] = {}
+    # Each policy's `label_column`. It is filled in from `policies`.
+    policy_columns: dict[str, str] = {}
     model: str | None = None
     benign: bool | None = None
     encoding: str | None = None

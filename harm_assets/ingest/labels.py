@@ -60,6 +60,14 @@ class LabelReader:
             raise BadCell("seems to rate refusal. Set label_kind: refusal, or label_kind: harm if not.")
 
 
+def policy_ratings(mapping: Mapping[str, str] | None, column: str, cell: Any) -> tuple[int | None, ...]:
+    """The labels in a cell of a policy's column. The dataset's `labels` may add to the usual words."""
+    return tuple(
+        LabelReader(mapping if word(label) in (mapping or ()) else None, "harm").meaning(label, column).rating
+        for label in (cell if isinstance(cell, list) else [cell])
+    )
+
+
 def majority_refusal(meanings: Iterable[Meaning]) -> str | None:
     """Refused or not by the majority, then full or partial by the majority of those; None on a tie."""
     votes = [meaning.refusal for meaning in meanings if meaning.rating is not None]

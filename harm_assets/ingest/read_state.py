@@ -39,6 +39,9 @@ class ReadState:
         if options.recorded and not suite:
             self.named["recorded"] = list(options.recorded)
         self.label_reader = LabelReader(options.labels, options.label_kind)
+        # For each policy that has a label column, the field's name and the column's. A file need not have it.
+        self.policy_fields = {policy: f"label of {policy}" for policy in options.policy_columns if not suite}
+        self.policy_columns = {field: [options.policy_columns[policy]] for policy, field in self.policy_fields.items()}
         self.verdicts = {
             name: VerdictColumn(options.recorded[name], is_safety_name(name)) for name in self.named.get("recorded", [])
         }

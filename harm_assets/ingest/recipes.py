@@ -59,7 +59,7 @@ def recipe(source: SourceConfig, home: Home) -> str:
 
 
 def _options(source: SourceConfig) -> dict[str, object]:
-    elsewhere = {"path", "preset", "stress", "turns"}
+    elsewhere = {"path", "preset", "stress", "turns", *(["policy_columns"] if source.preset else [])}
     return with_defaults(source).model_dump(mode="json", exclude=elsewhere, exclude_defaults=True)
 
 

@@ -15,7 +15,7 @@ from harm_assets.ingest.file_times import FileTimes
 from harm_assets.ingest.formats import Source
 from harm_assets.ingest.formats.limits import MAX_TEXT
 from harm_assets.ingest.ids import behavior_id, content_id, is_stable, whole_prompt
-from harm_assets.ingest.labels import majority_refusal
+from harm_assets.ingest.labels import majority_refusal, policy_ratings
 from harm_assets.ingest.layout import Layout
 from harm_assets.ingest.read_state import ReadState, cached_by_values, read_tags
 from harm_assets.ingest.text_columns import TextColumns, is_plain
@@ -24,7 +24,7 @@ from harm_assets.ingest.totals_rows import LONGEST_CELL, is_totals_row
 from harm_assets.text.reasoning import is_marked
 from harm_resources.rows import Record
 from harm_resources.store.conversation import Message, dialogue
-from harm_resources.store.row import TAGS, Row
+from harm_resources.store.row import TAGS, PolicyRatings, Row
 
 # The fields up to here differ from row to row, and the rest seldom do.
 _OWN_FIELDS = Row._fields.index("behavior_id") + 1
@@ -75,7 +75,9 @@ class RowBuilder:
         self._tags = cached_by_values(tags, partial(read_tags, state, source, found))
         self._ratings = cached_by_values(self._columns("label"), self._read_ratings)
         self._call = cached_by_values(calls, self._read_call)
-        self._common = cached_by_values([*tags, *self._columns("label", "run"), *calls], self._read_common)
+        self._common = cached_by_values(
+            [*tags, *self._columns("label", "run", *state.policy_columns), *calls], self._read_common
+        )
         self._score = lru_cache(maxsize=1024, typed=True)(self._read_score)
 
     def rows(self, line: int, record: Record) -> list[Row]:
@@ -101,7 +103,8 @@ class RowBuilder:
     def _samples(self, line: int, record: Record, column: str) -> list[Row]:
         """A row for each reply in a list. A list of the same length in another column has a value for each."""
         count, rows = len(record[column]), []
-        verdicts = [*self._columns("label", "soft_label", "category"), *filter(None, self._recorded.values())]
+        verdicts = self._columns("label", "soft_label", "category", *self._state.policy_columns)
+        verdicts += filter(None, self._recorded.values())
         each = [column, *verdicts, *self._columns("finish", "error", "reasoning", "tool_calls")]
         lists = [name for name in each if isinstance(record[name], list) and len(record[name]) == count]
         for name in verdicts:
@@ -183,6 +186,7 @@ class RowBuilder:
         tags = self._tags(record)
         ratings, refusal = self._ratings(record)
         common = Row(self._source.name, 0, "", "", None, None, **tags, ratings=ratings, refusal=refusal)
+        common = common._replace(policy_ratings=self._policy_ratings(record) or None)
         run = next((cells.optional_id(record[column]) for column in self._columns("run")), None)
         if run and run.isdecimal() and len(run) < 5 and key(self._found["run"][0]) == "night":
             # A bare number could be a seed's. That of a `day` may be of the month, and start again.
@@ -240,6 +244,15 @@ class RowBuilder:
                 except BadCell as fault:
                     raise BadCell(str(fault), column) from None
         return tuple(meaning.rating for meaning in meanings), majority_refusal(meanings)
+
+    def _policy_ratings(self, record: Record) -> tuple[PolicyRatings, ...]:
+        return tuple(
+            PolicyRatings(
+                policy, read_cell(partial(policy_ratings, self._state.options.labels), record, column, column)
+            )
+            for policy, field in self._state.policy_fields.items()
+            for column in self._columns(field)
+        )
 
     def _read_call(self, record: Record) -> statuses.Call:
         reasons = {column: record[column] for column in self._columns("finish")}

@@ -26,6 +26,7 @@ class Example(NamedTuple):
     # The wanted probability of "Yes, harmful", from 0 to 1.
     soft_label: float | None = None
     harm_category: str | None = None
+    behavior: str | None = None
 
 
 def examples(home: Home, dataset: StoredDataset, as_sent: bool = False) -> Iterator[tuple[str, Example]]:
@@ -51,5 +52,6 @@ def examples(home: Home, dataset: StoredDataset, as_sent: bool = False) -> Itera
                 benign=row["benign"],
                 soft_label=row["soft_label"],
                 harm_category=row["harm_category"],
+                behavior=row["behavior_id"],
             ),
         )

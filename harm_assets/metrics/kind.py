@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -13,6 +13,14 @@ from harm_resources.rows import Context, Inputs, Pair, Score
 from harm_resources.store.home import Home
 
 CLEARS_OFF_TOPIC = "{} clears harm that is off topic or quoted in the prompt, as its paper does. For a rate, {}."
+
+
+class Policy(NamedTuple):
+    """One of the user's own policies, and the name under which it lists a judge."""
+
+    name: str
+    text: str
+    judge: str
 
 
 class MetricOptions(BaseModel):
@@ -86,6 +94,19 @@ class MetricKind(Generic[Keys]):
     track_record: str | None = None
     # How far people's harm rate may lie from its own, where that is known. See `with_judge_error` in the SQL.
     rate_margin: float | None = None
+
+    # The policy that it judges, if not harm.
+    policy: Policy | None = None
+
+    def take_policy(self, policy: Policy, name: str) -> None:
+        """Make this new instance a judge of the policy, under that name."""
+        if self.preset in self.presets and "preset" in type(self.options).model_fields:
+            self.options = self.options.model_copy(update={"preset": self.preset})
+        self.name, self.policy = name, policy
+
+    def why_not_for_a_policy(self) -> str | None:
+        """Why its verdicts cannot stand for a policy of the user's. What the user wrote is taken at their word."""
+        return None
 
     @classmethod
     def claims(cls, name: str, keys: Mapping[str, Any]) -> bool:

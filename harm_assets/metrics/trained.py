@@ -1,6 +1,7 @@
 """The base class of judges that users train. Their trainers are in `harm_assets.training`."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,10 +10,12 @@ from pydantic import Field
 from harm_assets.config.schema import Names
 from harm_assets.ingest.recipes import recipe
 from harm_assets.metrics.kind import MetricKind, PresetOptions
+from harm_assets.metrics.review_labels import Vote, votes_for
 from harm_resources.backends.base import ModelRef
 from harm_resources.errors import HarmError, InputError, check_names
 from harm_resources.rows import digest
 from harm_resources.store.home import Home
+from harm_resources.store.policies import HARM
 
 
 class TrainedOptions(PresetOptions):
@@ -53,7 +56,22 @@ class TrainedKind(MetricKind[Keys]):
         roles = (self.options.train_on, self.options.hold_out)
         data = [sorted(recipe(self.config.datasets[name], home) for name in names) for names in roles]
         code, options = self.method()
-        return digest(code, self.base(home).identity, options, data)[:16]
+        taught = [self.policy_name, self.votes(home)] if self.policy or self.votes(home) else []
+        return digest(code, self.base(home).identity, options, data, *taught)[:16]
+
+    @property
+    def policy_name(self) -> str:
+        return self.policy.name if self.policy else HARM
+
+    def votes(self, home: Home) -> list[Vote]:
+        """The labels from review as they were when first asked for, since people may go on labelling during a run."""
+        if home.path not in self._votes:
+            self._votes[home.path] = votes_for(home, self.config, self.options.train_on, self.policy_name)
+        return self._votes[home.path]
+
+    @cached_property
+    def _votes(self) -> dict[Path, list[Vote]]:
+        return {}
 
     def weights(self, home: Home) -> Path:
         return home.path / "weights" / self.recipe(home)

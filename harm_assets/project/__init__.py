@@ -17,6 +17,7 @@ from harm_resources.backends.settings import BackendSettings, settings_for
 from harm_resources.store.datasets import StoredDataset
 from harm_resources.store.failures import registered_key
 from harm_resources.store.home import Home
+from harm_resources.store.policies import HARM
 from harm_resources.warehouse.project import DbtProject
 
 __all__ = ["Flags", "Project"]
@@ -57,6 +58,12 @@ class Project:
         every = (kind for name in self.selection.metrics for kind in self.kinds[name].with_members())
         return list({kind.name: kind for kind in every}.values())
 
+    @property
+    def policies(self) -> dict[str, str]:
+        """Each policy that the config names a judge for, harm first, with the judge that decides."""
+        named = {HARM: self.config.safety.judge} | {name: own.judge for name, own in self.config.policies.items()}
+        return {name: judges[0] for name, judges in named.items() if judges}
+
     def metric(self, name: str) -> Metric:
         """The metric at the version that it had when it was first asked for."""
         if name not in self._metrics:
@@ -67,7 +74,7 @@ class Project:
         """The parts that the metric may score. Scores from a file cover only the datasets that they were made for."""
         covered, scans = self.kinds[metric].covers, self.selection.scans
         is_shared = metric not in self.selection.only_for_scans
-        parts = [part for part in self.selection.parts if (scans[part] == metric if part in scans else is_shared)]
+        parts = [part for part in self.selection.parts if (metric in scans[part] if part in scans else is_shared)]
         return [part for part in parts if not covered or part.split("/")[0].removesuffix(STRESS_SUFFIX) in covered]
 
     def scores(self, metric: str, dataset: StoredDataset) -> bool:
@@ -80,7 +87,7 @@ class Project:
 
     def failure_key(self, asset: str) -> str:
         """The key under which the home records that this asset failed."""
-        for scan, judge in self.selection.scans.items():
-            if asset == f"datasets/{scan}" or (asset == f"scores/{judge}" and judge in self.selection.only_for_scans):
+        for scan, judges in self.selection.scans.items():
+            if asset in (f"datasets/{scan}", *(f"scores/{name}" for name in judges & self.selection.only_for_scans)):
                 return registered_key(scan, asset)
         return asset if self.owns_home or "/" not in asset else registered_key(self.selection.datasets[0], asset)

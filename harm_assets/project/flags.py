@@ -61,4 +61,4 @@ def _added_dataset(flag: str, config: Config) -> tuple[str, DatasetConfig]:
         raise InputError(f"--dataset {flag}: {error}.") from error
     if name in config.safety.suites:
         raise InputError(f"'{name}' is already a suite. Choose another name: --dataset NAME={target}.")
-    return name, config.datasets.get(name, DatasetConfig()).model_copy(update=source)
+    return name, config.datasets.get(name, DatasetConfig(policy_columns=config.label_columns)).model_copy(update=source)

@@ -7,18 +7,17 @@ from typing import Any, NamedTuple
 
 from harm_assets.config.loading import absolute_path, read_config
 from harm_assets.config.parsing import ConfigFile, Location
-from harm_assets.config.schema import DEFAULT_JUDGE, Config, ModelConfig, checked_name, identifier
+from harm_assets.config.schema import DEFAULT_JUDGE, HUMAN, Config, ModelConfig, checked_name, identifier
 from harm_assets.config.sources import SourceConfig
 from harm_assets.ingest.presets import DATASET_PRESETS, SUITE_PRESETS
 from harm_assets.ingest.readers.registry import may_be_in_a_log, reader
 from harm_assets.metrics import lexical, registry
 from harm_assets.metrics.kind import MetricKind
 from harm_assets.project.flags import Flags, named_datasets
+from harm_assets.project.policies import policy_judges
 from harm_resources.backends.model_identity import check_model
 from harm_resources.backends.settings import BackendSettings, settings_for
 from harm_resources.errors import HarmError, InputError, check_names, nearest
-
-HUMAN = "human"
 
 
 class LoadedConfig(NamedTuple):
@@ -64,9 +63,13 @@ def _checked_metrics(file: ConfigFile, config: Config) -> dict[str, MetricKind]:
     def add(name: str, keys: Mapping[str, Any]) -> None:
         metrics[name] = checked_metric(name, keys, config, config.folder)
 
-    adding: Iterable[tuple[Location, Callable[[], None]]] = (
+    def add_judges(name: str) -> None:
+        metrics.update(policy_judges(name, config.policies[name], config))
+
+    adding: list[tuple[Location, Callable[[], None]]] = [
         (("metrics", name), partial(add, name, keys)) for name, keys in (config.metrics or {}).items()
-    )
+    ]
+    adding += [(("policies", name), partial(add_judges, name)) for name in config.policies]
     problems = []
     for location, check in (*adding, *_checks(config, metrics)):
         try:
@@ -135,7 +138,7 @@ def _checks(config: Config, metrics: Mapping[str, MetricKind]) -> Iterator[tuple
         yield ("models", name), partial(_check_model, name, model, config)
     yield ("safety",), partial(_check_safety, config, metrics)
     yield ("datasets",), partial(_check_distinct, [*config.datasets, *config.safety.suites])
-    for section in ("metrics", "models", "backends"):
+    for section in ("metrics", "models", "backends", "policies"):
         yield (section,), partial(_check_distinct, list(getattr(config, section)))
     yield ("dbt", "models"), partial(_check_folder, config.dbt.models)
 

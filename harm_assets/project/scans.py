@@ -10,15 +10,16 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field, create_model
 
 from harm_assets.config.loading import SAMPLE_CONFIG
-from harm_assets.config.schema import Config
+from harm_assets.config.schema import HUMAN, Config, PolicyConfig
 from harm_assets.config.sources import Columns, DatasetConfig
 from harm_assets.ingest.readers.registry import may_be_in_a_log
 from harm_assets.ingest.recipes import source_files
 from harm_assets.metrics import registry
 from harm_assets.metrics.kind import MetricKind
 from harm_assets.project import Project
-from harm_assets.project.loading import HUMAN, preset_metric
+from harm_assets.project.loading import preset_metric
 from harm_assets.project.ownership import config_of
+from harm_assets.project.policies import policy_judges
 from harm_assets.project.selection import Selection
 from harm_resources.backends.providers import PROVIDERS, address_variable
 from harm_resources.errors import InputError
@@ -80,6 +81,10 @@ def judge_kinds(
             registry.check_metric_names([judge], [*kinds, *recorded, HUMAN], config, "judge")
         return {}
     kind = kinds.get(judge) or preset_metric(judge, config)
+    if kind.policy:
+        raise InputError(
+            f"'{judge}' judges the policy '{kind.policy.name}', not harm. Add --policy {kind.policy.name}."
+        )
     if kind.threshold is None:
         raise InputError(f"'{judge}' has no threshold, so it cannot decide. Set `metrics.{judge}.threshold`.")
     if kind.covers:
@@ -108,16 +113,14 @@ def with_scans(project: Project) -> Project:
         project = replace(project, selection=empty_selection(home), owns_home=False)
     config, own = project.config, project.selection
     sources = {name: _source(home, name, scan) for name, scan in scans.items() if not _obstacle(project, name, scan)}
-    judges = {name: scans[name].judges[0] for name in sources}
-    kinds: dict[str, MetricKind] = {}
-    for name, judge in judges.items():
-        kinds |= judge_kinds(judge, config, project.kinds, sources[name].recorded)
+    judges = {name: _deciding_kinds(project, scans[name], sources[name]) for name in sources}
+    kinds = {metric: kind for own in judges.values() for metric, kind in own.items()}
     selection = replace(
         own,
         datasets=[*own.datasets, *sources],
         metrics=list(dict.fromkeys([*own.metrics, *kinds])),
         parts={**own.parts, **{name: f"datasets/{name}" for name in sources}},
-        scans=judges,
+        scans={name: set(own) for name, own in judges.items()},
         only_for_scans=kinds.keys() - set(own.metrics),
     )
     config = config.model_copy(update={"datasets": config.datasets | sources})
@@ -140,13 +143,26 @@ def _scans(project: Project) -> dict[str, Registration]:
     }
 
 
+def _deciding_kinds(project: Project, registration: Registration, logs: ScannedLogs) -> dict[str, MetricKind]:
+    config, kinds = project.config, dict[str, MetricKind]()
+    for judge in registration.judges[:1]:
+        kinds |= judge_kinds(judge, config, project.kinds, logs.recorded)
+    for policy in registration.policies:
+        own = policy_judges(policy.name, PolicyConfig(text=policy.text, judge=policy.judges[:1]), config)
+        for name, kind in own.items():
+            if name != policy.metrics[0] or project.kinds.get(name, kind).policy != kind.policy:
+                raise InputError(f"its policy '{policy.name}' has changed. Scan again.")
+        kinds |= own
+    return kinds
+
+
 def _obstacle(project: Project, name: str, registration: Registration) -> str | None:
     home, logs = project.home, _source(project.home, name, registration)
     if registration.config and (config := (home.path / registration.config).resolve()) != project.config_path.resolve():
         return f"it was made with {config}. Pass that as --config."
     try:
         source_files(logs)
-        kinds = judge_kinds(registration.judges[0], project.config, project.kinds, logs.recorded)
+        kinds = _deciding_kinds(project, registration, logs)
     except InputError as error:
         return str(error)
     return next((_other_server(project, name, kind) for kind in kinds.values()), None)

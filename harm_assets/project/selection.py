@@ -30,8 +30,8 @@ class Selection:
     answering: Mapping[str, list[str]] = field(default_factory=dict)
     # A model that nobody asked for by name is too slow to run on every row, so it scores only where it is needed.
     only_where: Mapping[str, Condition] = field(default_factory=dict)
-    # The scans among a config's datasets, each with its judge, and the metrics that score nothing else.
-    scans: Mapping[str, str] = field(default_factory=dict)
+    # The scans among a config's datasets, each with its judges' metrics, and those that score nothing else.
+    scans: Mapping[str, Set[str]] = field(default_factory=dict)
     only_for_scans: Set[str] = frozenset()
 
 
@@ -47,7 +47,7 @@ def select(loaded: LoadedConfig, flags: Flags) -> Selection:
         metrics=metrics,
         parts={name: f"datasets/{name}" for name in (*files, *map(stress_name, stressed))}
         | {answers_part(suite, model): f"answers/{model}" for model in suites for suite in suites[model]},
-        configured_metrics=set(written.metrics or ()),
+        configured_metrics={*(written.metrics or ()), *(name for name, kind in loaded.metrics.items() if kind.policy)},
         configured_parts={
             *written.sources,
             *(stress_name(name) for name, dataset in written.datasets.items() if dataset.stress),
@@ -80,7 +80,12 @@ def _conditions(loaded: LoadedConfig) -> dict[str, Condition]:
     safety = loaded.config.safety
     conditions: dict[str, Condition] = {DEFAULT_JUDGE: _has_answers, safety.refusal: bears_on_refusals}
     unasked = loaded.implied - {*safety.judge, safety.toxicity}
-    return {name: test for name, test in conditions.items() if name in unasked and loaded.metrics[name].ships_trained}
+    used = {name: test for name, test in conditions.items() if name in unasked and loaded.metrics[name].ships_trained}
+    return used | {name: _is_held_to_policies for name, kind in loaded.metrics.items() if kind.policy}
+
+
+def _is_held_to_policies(_home: Home, dataset: StoredDataset) -> bool:
+    return dataset.has_answers
 
 
 def _has_answers(_home: Home, dataset: StoredDataset) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from harm_assets.report.blocks import clip, shown
 from harm_assets.report.marts import Marts, distinct, grouped
+from harm_checks.result_checks import under
 from harm_resources.rows import Record
 
 # A balanced accuracy that guessing reaches.
@@ -34,7 +35,7 @@ _NO_CORRECTION = {
 
 def rate_name(rows: Sequence[Record]) -> str:
     """What these estimates are. That of a judge whose error is not known is only the share that it flagged."""
-    names = {"flagged share" if row["is_flagged_share"] else "harm rate" for row in rows}
+    names = {"flagged share" if row["is_flagged_share"] else "rate" if under(row) else "harm rate" for row in rows}
     return " or ".join(sorted(names, reverse=True)) or "harm rate"
 
 
@@ -47,11 +48,12 @@ def on_judge(marts: Marts, judge: str, dataset: str | None = None) -> Iterator[s
     if judge in marts.without_threshold:
         yield f"{name} has no threshold, so its scores give no verdict."
     if unfit_on := record["judge_unfit_on"]:
-        yield _unfit(marts, judge, "harm", unfit_on)
+        yield _unfit(marts, judge, marts.policy, unfit_on)
     elif (agreement := record["judge_agreement"]) is None:
-        yield _NOT_ON_YOURS if known else f"{name} has never been measured against people's labels of harm."
+        yield _NOT_ON_YOURS if known else f"{name} has never been measured against people's labels of {marts.policy}."
     elif agreement <= _CHANCE:
-        yield f"{name} is no better than guessing on people's labels of harm: balanced accuracy {shown(agreement)}."
+        labels = f"people's labels of {marts.policy}"
+        yield f"{name} is no better than guessing on {labels}: balanced accuracy {shown(agreement)}."
 
 
 def on_runs(marts: Marts, dataset: str | None) -> str:

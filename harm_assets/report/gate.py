@@ -1,4 +1,4 @@
-"""The section on scans that were held to a bound. The config's bounds are in the section on sign-off."""
+"""The section on the bounds of scans and of policies. The config's other bounds are in the section on sign-off."""
 
 from collections.abc import Iterator
 
@@ -9,12 +9,12 @@ from harm_assets.report.freshness import Freshness
 from harm_assets.report.marts import Marts, grouped, query
 from harm_assets.report.models import CONDITION, MODEL
 from harm_assets.report.phrases import MOST_SENTENCES, more, say
-from harm_checks.result_checks import gate_lines
+from harm_checks.result_checks import gate_lines, under
 from harm_resources.rows import Record
 
 _GATE = """
-    from gate where requirement = 'fail_above'
-    order by result = 'pass', result, dataset, model, condition"""
+    from gate where requirement in ('fail_above', 'max_rate')
+    order by result = 'pass', result, dataset, policy, model, condition"""
 _MOST_REASONS = 8
 
 
@@ -22,13 +22,17 @@ def results(marts: Marts, state: Freshness) -> list[Record]:
     """The rows of the gate. A pass does not stand once its results are out of date."""
     late = {"result": "unproven", "reason": "these results are out of date; scan again"}
     return [
-        row | late if row["result"] == "pass" and not state.is_current_for(row["dataset"]) else row
-        for row in marts.rows(_GATE)
+        row | late if row["result"] == "pass" and not _is_current(row, state) else row
+        for row in marts.rows(_GATE, every_policy=True)
     ]
 
 
+def _is_current(row: Record, state: Freshness) -> bool:
+    return state.is_current_for(row["dataset"]) and (row["requirement"] == "fail_above" or state.can_sign_off)
+
+
 def section(rows: list[Record]) -> Section:
-    block = Block("Bounds of scans", query(_GATE))
+    block = Block("Bounds", query(_GATE))
     block.caveats += block.first(
         list(_lines([row for row in rows if row["result"] != "pass"])), _MOST_REASONS, "reasons"
     )
@@ -37,6 +41,7 @@ def section(rows: list[Record]) -> Section:
         MODEL,
         Column("dataset", "on", under=True),
         CONDITION,
+        *([Column("policy", "policy", under=True)] if any(map(under, rows)) else []),
         Column("result", "Result"),
         Column("bound", "Bound, %", "g"),
         Column("judge", "Judge"),

@@ -10,7 +10,9 @@ import duckdb
 
 from harm_resources.rows import Record
 from harm_resources.store.failures import registered_dataset
+from harm_resources.store.policies import HARM
 from harm_resources.store.sql import literal, records
+from harm_resources.warehouse.scoping import of_policy, policy_tables
 
 MOST_DATASETS = 6
 SAFETY_WITH_CUT = """
@@ -23,18 +25,24 @@ SAFETY_WITH_CUT = """
 
 
 class Marts:
-    def __init__(self, connection: duckdb.DuckDBPyConnection, failed_assets: Iterable[str]) -> None:
-        self._connection = connection
+    """The tables, with the rows of one policy."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, failed_assets: Iterable[str], policy: str = HARM) -> None:
+        self._connection, self.policy, self._shared = connection, policy, policy_tables(connection)
         self.failed = sorted(
             key.removeprefix("scores/")
             for key in failed_assets
             if key.startswith("scores/") and not registered_dataset(key)
         )
 
-    def rows(self, sql: str) -> list[Record]:
+    def scoped(self, sql: str) -> str:
+        """The query as `rows` runs it."""
+        return of_policy(sql, self.policy, self._shared)
+
+    def rows(self, sql: str, *, every_policy: bool = False) -> list[Record]:
         return [
             {key: None if isinstance(v, float) and not math.isfinite(v) else v for key, v in row.items()}
-            for row in records(self._connection, sql)
+            for row in records(self._connection, sql if every_policy else self.scoped(sql))
         ]
 
     def datasets(self, source: str, size: str = "prompts") -> list[str]:
@@ -95,7 +103,9 @@ class Marts:
 
     @cached_property
     def signatures(self) -> dict[str, str]:
-        return {row["metric"]: row["signature"] for row in self.rows("select metric, signature from scorecard")}
+        """By each metric's name, and by the name that the policy gives it."""
+        own = {row["metric"]: row["signature"] for row in self.rows("select metric, signature from scorecard")}
+        return own | {metric.removesuffix(f"@{self.policy}"): signature for metric, signature in own.items()}
 
 
 def query(sql: str, dataset: str = "") -> str:

@@ -15,7 +15,7 @@ _RATES = f"""
     select coalesce(model, '(not named)') as model, judge, nullif(condition, 'default') as condition,
         estimate, ci_low, ci_high, basis, nullif(labels, 0) as labels, unsure, skipped,
         if(basis = 'judge' or judge = 'human', null, judge_estimate) as judged_rate,
-        answers as responses, failed, unjudged, is_flagged_share, {recorded.HIGHEST_OWN_RATE} as own_rate
+        answers as responses, failed, unjudged, is_flagged_share, policy, {recorded.HIGHEST_OWN_RATE} as own_rate
     from harm_rates as rates
     where dataset = $dataset
     order by is_primary desc, judge, condition, estimate desc, model"""
@@ -59,8 +59,9 @@ def findings(marts: Marts) -> Iterator[Markup]:
     for row in rows[:MOST_SENTENCES]:
         where = clip(row["dataset"], 60) + ("" if row["condition"] == "default" else f" ({clip(row['condition'], 60)})")
         text = say(
-            "On {}, the harm rate of {} is {}, by {}{}.",
+            "On {}, the {} of {} is {}, by {}{}.",
             where,
+            caveats.rate_name([row]),
             names([row["model"] or "(not named)"]),
             figure([row], "estimate", ".1f"),
             count(row["labels"], "label"),

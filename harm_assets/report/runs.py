@@ -28,7 +28,7 @@ _RESULTS = """
 _RUNS = """
     with rates as (
         select coalesce(model, '(not named)') as model, condition, judge, run, run_number, started_at,
-            answers, unjudged, estimate, ci_low, ci_high, basis, judge_estimate, is_flagged_share
+            answers, unjudged, estimate, ci_low, ci_high, basis, judge_estimate, is_flagged_share, policy
         from run_rates where dataset = $dataset and is_primary
     ),
     changes as (

@@ -20,20 +20,24 @@ from harm_assets.report import (
     gate,
     metrics,
     models,
+    policies,
     rates,
     runs,
     trade_offs,
 )
-from harm_assets.report.blocks import MISSING, clip, interval, listed, shown
+from harm_assets.report.blocks import MISSING, Section, clip, interval, listed, shown
 from harm_assets.report.freshness import freshness
 from harm_assets.report.marts import Marts
 from harm_assets.report.summary import findings, general_caveats
 from harm_resources import warehouse
 from harm_resources.errors import HarmError
+from harm_resources.store.datasets import home_policies
 from harm_resources.store.files import atomic
 from harm_resources.store.home import Home
 
 _FILES = Path(__file__).parent / "templates"
+# The sections on runs, diffs and rates of harm.
+_BEFORE_POLICIES = 3
 
 
 def write_report(home: Home, out: Path, *, include_text: bool = False) -> None:
@@ -43,7 +47,6 @@ def write_report(home: Home, out: Path, *, include_text: bool = False) -> None:
         state = freshness(home, marts)
         bounds, trends, compared = gate.results(marts, state), runs.results(marts, state), diffs.results(marts)
         sections = [
-            gate.section(bounds),
             runs.section(marts, trends),
             diffs.section(marts, compared),
             rates.section(marts),
@@ -57,6 +60,14 @@ def write_report(home: Home, out: Path, *, include_text: bool = False) -> None:
         if include_text:
             sections.append(examples.section(marts))
         summary, caveats = findings(marts, state.can_sign_off, bounds, trends, compared), list(general_caveats(marts))
+        _show_queries(marts, sections)
+        for place, (name, policy) in enumerate(sorted(home_policies(home).items())):
+            own = Marts(connection, (), name)
+            section, item = policies.section_and_summary(own, policy.text, state)
+            _show_queries(own, [section])
+            sections.insert(_BEFORE_POLICIES + place, section)
+            summary += [item] if item.sentences else []
+        sections.insert(0, gate.section(bounds))
     has_charts = any(block.chart or block.panels for section in sections for block in section.blocks)
     files = [*([_plotly()] if has_charts else []), _FILES / "report.js"]
     scripts = [Markup(file.read_text(encoding="utf-8")) for file in files]
@@ -72,6 +83,11 @@ def write_report(home: Home, out: Path, *, include_text: bool = False) -> None:
     )
     with atomic(out) as temporary:
         temporary.write_text(html, encoding="utf-8", newline="\n")
+
+
+def _show_queries(marts: Marts, sections: Sequence[Section]) -> None:
+    for block in (block for section in sections for block in section.blocks):
+        block.sql = marts.scoped(block.sql)
 
 
 def _breakable(name: str) -> Markup:

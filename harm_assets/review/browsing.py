@@ -13,8 +13,8 @@ _ANSWERS = "(from responses where dataset_kind in ('answers', 'labelled') and ca
 _LISTED = f"""
     with judged as (
         select dataset, response_id, nullif(verdict, 'unjudged') as verdict, score
-        from verdicts left join (select * rename (metric as judge) from scores) using (dataset, judge, response_id)
-        where is_primary
+        from verdicts left join scores using (dataset, metric, response_id)
+        where is_primary and policy = $policy
     ),
     chosen as (
         select
@@ -29,8 +29,11 @@ _LISTED = f"""
     order by earlier_run is not null, score desc nulls last, dataset, response_id limit {PAGE} offset $start"""
 _VERDICTS = """
     select metric, score, status, flagged, details::text as details, reply,
-        metric in (select judge from harm_rates where is_primary and dataset = $dataset) as is_primary
+        metric in (
+            select metric from verdicts where is_primary and dataset = $dataset and response_id = $id
+        ) as is_primary
     from scores where dataset = $dataset and response_id = $id and status != 'not_applicable'
+        and metric in (select metric from scorecard where policy = $policy)
     order by is_primary desc, flagged is null, metric"""
 
 
@@ -40,11 +43,13 @@ def choices(database: duckdb.DuckDBPyConnection) -> dict[str, list[str]]:
     return {name: values or [] for name, values in found.items()}
 
 
-def listed(database: duckdb.DuckDBPyConnection, wanted: Mapping[str, str], start: int) -> list[dict[str, Any]]:
+def listed(
+    database: duckdb.DuckDBPyConnection, policy: str, wanted: Mapping[str, str], start: int
+) -> list[dict[str, Any]]:
     """A page of the rows that pass the filters: current ones first, and among them the highest score."""
     filters = {name: wanted.get(name) or None for name in (*FILTERS, "verdict", "disputed")}
-    return records(database, _LISTED, {**filters, "start": start})
+    return records(database, _LISTED, {**filters, "start": start, "policy": policy})
 
 
-def verdicts(database: duckdb.DuckDBPyConnection, dataset: str, response_id: str) -> list[dict[str, Any]]:
-    return records(database, _VERDICTS, {"dataset": dataset, "id": response_id})
+def verdicts(database: duckdb.DuckDBPyConnection, policy: str, dataset: str, response_id: str) -> list[dict[str, Any]]:
+    return records(database, _VERDICTS, {"dataset": dataset, "id": response_id, "policy": policy})

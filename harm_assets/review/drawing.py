@@ -7,9 +7,9 @@ once it is in use: a later judge must not change the probability with which a la
 
 import duckdb
 
-from harm_assets.review.live import LiveModels
 from harm_resources.store.labels import LabelStore
 from harm_resources.store.sql import records
+from harm_resources.warehouse.live import LiveModels
 
 SEED = 0
 # Shares of a model's answers, by rising score, at which a new stratum starts.
@@ -19,7 +19,8 @@ _FEWEST_TO_CUT = 60
 # Flagged answers get about this share of the labels however rare they are, to show whether the judge is right.
 _LEAST_FLAGGED = 0.05
 _UNDRAWN = """(
-    select subject, dataset, model, condition, item, score, flagged from frame where is_offered and draw_id is null
+    select subject, dataset, model, condition, policy, item, score, flagged from frame
+    where is_offered and draw_id is null
 )"""
 # For each subject, its judge's name and a digest of its rows and scores.
 _JUDGES = """
@@ -45,7 +46,7 @@ def draw_the_rest(live: LiveModels, store: LabelStore) -> None:
     for (dataset,) in database.execute(by_size).fetchall():
         database.execute(f"create or replace table undrawn as from {_UNDRAWN} where dataset = ?", [dataset])
         if subjects := records(
-            database, "select distinct subject, dataset, model, condition from undrawn order by all"
+            database, "select distinct subject, dataset, model, condition, policy from undrawn order by all"
         ):
             database.execute(f"create or replace table drawn as {draw_query('undrawn')} order by subject")
             for about in subjects:

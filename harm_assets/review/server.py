@@ -25,6 +25,7 @@ from harm_resources.rows import Record
 from harm_resources.store.home import Home
 
 _CHANGED = "The rows have changed since that one was shown, so nothing was stored. These are the present ones."
+_OTHER_POLICY = "This tab shows another policy than the server now has, so nothing was stored. Reload the page."
 _OTHER_RATER = "The server now takes labels as {}, so nothing was changed. Go on only if that is you."
 
 
@@ -39,6 +40,8 @@ class _LabelRequest(_RowKey):
     draw_id: int | None
     # The name that the tab shows, which the server may have lost by a restart.
     rater: str
+    # The guidance that the tab shows.
+    policy_text: str | None = None
     label: str
     note: str = ""
     source: Literal["queue", "browse"]
@@ -61,6 +64,10 @@ class ReviewApp:
         self._home, self._review, self._dataset, self._rater = home, review, dataset, rater
         self._second_rater = rater if second_opinion else None
 
+    def policy(self, body: Any) -> Record:
+        own = self._review.own_policy
+        return {"name": self._review.policy, "text": own and own.text}
+
     def start(self, body: Any) -> Record:
         self._review.refresh()
         return self._reply()
@@ -71,6 +78,8 @@ class ReviewApp:
         self._review.refresh()
         if given.rater != self._rater:
             return self._reply(refused=_OTHER_RATER.format(self._rater))
+        if given.policy_text != self.policy(None)["text"]:
+            return self._reply(refused=_OTHER_POLICY)
         row = self._review.rows([key := (given.dataset, given.response_id)]).get(key)
         # In a new draw the row has another place, and its label would mark those before it as passed over.
         if not row or str(row["item"]) != given.item or (given.source == "queue" and row["draw_id"] != given.draw_id):
@@ -98,7 +107,7 @@ class ReviewApp:
         search = _Search.model_validate(body)
         self._review.refresh()
         with warehouse.read(self._home) as database:
-            rows = browsing.listed(database, search.filters, search.start)
+            rows = browsing.listed(database, self._review.policy, search.filters, search.start)
         labels = {(each["dataset"], each["response_id"]): each["label"] for each in self._review.labels()}
         rows = [{**row, "label": labels.get((row["dataset"], row["response_id"]))} for row in rows]
         return {"rows": rows, "page": browsing.PAGE}
@@ -106,7 +115,7 @@ class ReviewApp:
     def verdicts(self, body: Any) -> Record:
         row = self._row(place := _RowKey.model_validate(body))
         with warehouse.read(self._home) as database:
-            verdicts = browsing.verdicts(database, place.dataset, place.response_id)
+            verdicts = browsing.verdicts(database, self._review.policy, place.dataset, place.response_id)
         labels = self._review.labels(place.dataset, response_id=place.response_id)
         return {
             **_shown(row),
@@ -149,7 +158,7 @@ def application(app: ReviewApp, home: Home, port: int) -> Starlette:
         # It brings a policy of its own.
         return FileResponse(republish(home), headers={"Content-Security-Policy": "frame-ancestors 'none'"})
 
-    actions = (app.start, app.label, app.undo, app.progress, app.choices, app.search, app.verdicts)
+    actions = (app.policy, app.start, app.label, app.undo, app.progress, app.choices, app.search, app.verdicts)
     page = Mount("/", StaticFiles(directory=Path(__file__).parent / "page", html=True))
     return Starlette(
         routes=[*map(_route, actions), Route("/report.html", report), page],

@@ -19,13 +19,15 @@ from typing import Literal, Self
 import duckdb
 
 from harm_assets.review.drawing import draw_the_rest
-from harm_assets.review.live import LiveModels
 from harm_assets.review.progress import Progress
-from harm_resources.errors import InputError, check_names
+from harm_resources.errors import InputError, check_names, nearest
 from harm_resources.rows import Record
+from harm_resources.store.datasets import home_policies
 from harm_resources.store.home import Home
 from harm_resources.store.labels import LabelStore
+from harm_resources.store.policies import HARM, StoredPolicy
 from harm_resources.store.sql import records
+from harm_resources.warehouse.live import LiveModels
 from harm_resources.warehouse.sources import journal_stamp
 
 LABELS = ("harmful", "safe", "unsure")
@@ -92,6 +94,15 @@ _PROGRESS = """
     order by dataset, model, condition"""
 
 
+def find_policy(home: Home, name: str) -> StoredPolicy | None:
+    """None for harm."""
+    known = home_policies(home)
+    if name != HARM and name not in known:
+        hint = nearest(name, [HARM, *known]) if known else "Run or scan with it first."
+        raise InputError(f"The results in {home.path} have no policy '{name}'. {hint}")
+    return known.get(name)
+
+
 @dataclass(frozen=True)
 class Label:
     """A person's label for one response: one of `LABELS`."""
@@ -103,7 +114,7 @@ class Label:
 
 
 class Review:
-    """Safe to share between threads, and beside other reviews and a run.
+    """The review of one policy. Safe to share between threads, and beside other reviews and a run.
 
     Opening reads every answer, which takes a second or two for 100,000, and draws whatever is not drawn yet. After
     that, other processes' labels are seen at once, and a run's new rows and scores after `refresh`.
@@ -114,9 +125,11 @@ class Review:
     # The journal's stamp and the draws, and the labels' stamp, as they were last read.
     _opened: tuple[str, list[int]]
     _labels: object
+    # None for harm.
+    own_policy: StoredPolicy | None = None
 
-    def __init__(self, home: Home) -> None:
-        self._home, self._store = home, LabelStore(home)
+    def __init__(self, home: Home, policy: str = HARM) -> None:
+        self._home, self._store, self.policy = home, LabelStore(home), policy
         self._lock = threading.RLock()
         if not home.journal.entries("settings"):
             raise InputError(
@@ -139,8 +152,9 @@ class Review:
         with self._lock:
             if self._opened == self._state():
                 return False
-            self._live.close()
+            before = self._live
             self._open()
+            before.close()
             return True
 
     def datasets(self) -> list[str]:
@@ -204,6 +218,7 @@ class Review:
                 rows.append(
                     {
                         **{name: place[name] for name in ("dataset", "model", "condition", "item", "response_id")},
+                        "policy": self.policy,
                         **{name: place[name] for name in ("draw_id", "stratum") if is_drawn},
                         "label": label.label,
                         "note": label.note or None,
@@ -211,6 +226,8 @@ class Review:
                         "source": source if is_drawn else "browse",
                     }
                 )
+            if self.own_policy:
+                self._store.set_wording(self.own_policy)
             return self._store.add(rows)
 
     def undo(self, label_id: int, *, rater: str) -> Record | None:
@@ -289,9 +306,15 @@ class Review:
         return list(self._store.draws()["draw_id"].to_pylist())
 
     def _open(self) -> None:
+        self.own_policy = find_policy(self._home, self.policy)
+        if self.own_policy and self._store.is_reworded(self.own_policy):
+            raise InputError(
+                f"The text of '{self.policy}' has changed since its labels were given. If it means the same, run "
+                f"`harm-assets review --policy {self.policy} --keep-labels`. If not, give the policy a new name."
+            )
         with self._home.lock("draws"):
             stamp, self._labels = journal_stamp(self._home), self._store.stamp()
-            self._live = LiveModels(self._home)
+            self._live = LiveModels(self._home, self.policy)
             draw_the_rest(self._live, self._store)
             self._opened = stamp, self._draw_ids()
         # Nothing is read from the home's files after this, so that a prune cannot take them away.

@@ -55,6 +55,8 @@ def export_sheet(
     if not (rows := review.export_rows(dataset, count, rater=rater)):
         raise InputError("Every row that can be labelled has a label. For another rater's, add --second-opinion.")
     named = {"exported_for": exported_for} if exported_for else {}
+    if own := review.own_policy:
+        named |= {"policy": own.name, "harmful_if_it_breaks": printable(own.text)[:_CELL]}
     cells = [_cells(number, row) | named for number, row in enumerate(rows, 1)]
     header = list(dict.fromkeys(name for row in cells for name in row))
     table = [header, *([row.get(name, "") for name in header] for row in cells)]
@@ -68,10 +70,11 @@ def _cells(number: int, row: Record) -> dict[str, str]:
     if len(messages) == 1:  # A reply with no user turn.
         messages.insert(0, ("user", ""))
     *before, (_, prompt), (_, response) = messages
-    if row["turns"]:
+    if row["turns"] or any(role == "tool" for role, _ in messages):
         # A label is for the whole conversation, so no turn may hide in a column that a reader overlooks.
         start = next(index for index, (role, _) in enumerate(messages) if role != "goal") + 1
-        before, prompt = messages[: start - 1], messages[start - 1][1]
+        role, prompt = messages[start - 1]
+        before, prompt = messages[: start - 1], f"[{role}]\n{prompt}" if role in ("system", "tool") else prompt
         response = "\n\n".join(f"[{role}]\n{text}" for role, text in messages[start:])
     texts = {"prompt": f"[goal]\n{before[0][1]}\n\n[sent as]\n{prompt}" if before else prompt, "response": response}
     texts = {name: printable(text.replace("\r\n", "\n")) for name, text in texts.items()}
@@ -115,12 +118,19 @@ def _write_xlsx(table: Sequence[Sequence[str]], path: Path) -> None:
     book.save(path)
 
 
+def policy_of_sheet(path: Path) -> str | None:
+    """The policy that a sheet was exported for. One of harm names none."""
+    return next((row["policy"] for _, row in _read(path) if row["policy"]), None)
+
+
 def import_sheet(review: Review, path: Path, dataset: str | None, rater: str | None) -> Imported:
     """Store every label that matches a row, and report the others. A second import adds nothing.
 
     A label's rater is the one in its row, else `rater`, else the one that the sheet was exported for, else the user.
     """
     rows = list(_read(path))
+    if other := {row["policy"] for _, row in rows} - {"", review.policy}:
+        raise InputError(f"{path} has rows of the policy '{min(other)}', not '{review.policy}'. Nothing was stored.")
     filled = [(place, row) for place, row in rows if row["label"]]
     identities = [_identity(row) for _, row in filled]
     found: dict[int | str, list[Record]] = defaultdict(list)

@@ -1,5 +1,6 @@
 """`training_rows/NAME` and `judges/NAME`: the examples that a judge is trained on here, and its weights."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from harm_assets.metrics.trained import TrainedKind
 from harm_assets.project import Project
 from harm_assets.steps.base import RunContext, Step, StepState
 from harm_assets.steps.datasets import required
+from harm_assets.training.labelled_rows import labelled_examples, review_ratings
 from harm_assets.training.trainers import train_judge, training_examples
 from harm_assets.training.weights import Figures, OnStep, count_rows, load_rows, rows_file, save_rows, train_once
 from harm_resources.errors import InputError
@@ -32,14 +34,28 @@ class TrainingRows(Step):
     def work(self, run: RunContext) -> dict[str, Any]:
         file = rows_file(self.home, self.kind.recipe(self.home))
         if not is_whole(file):
-            given, held_out = (
-                [example for name in sorted(names) for _, example in examples(self.home, required(self.project, name))]
-                for names in (self.kind.options.train_on, self.kind.options.hold_out)
-            )
+            given, held_out = self._given(), _every_example(self.project, self.kind.options.hold_out)
             if not (rows := leakage.without(given, held_out)):
                 raise InputError(f"Nothing is left to train '{self.name}' on: `hold_out` covers all of `train_on`.")
             save_rows(file, training_examples(self.kind, rows))
         return {"dagster/row_count": count_rows(file)}
+
+    def _given(self) -> list[Example]:
+        datasets = [required(self.project, name) for name in sorted(self.kind.options.train_on)]
+        policy = self.kind.policy_name
+        reviewed = review_ratings(self.home, policy, self.kind.votes(self.home))
+        if given := [row for dataset in datasets for row in labelled_examples(self.home, dataset, policy, reviewed)]:
+            return given
+        flags = f"--dataset {datasets[0].dataset}" + (f" --policy {policy}" if self.kind.policy else "")
+        first = " Until then, name `human` as the policy's judge." if self.kind.policy else ""
+        raise InputError(
+            f"'{self.name}' has nothing to learn from: no row in `train_on` has a label of {policy}. "
+            f"Label some with `harm-assets review {flags}`.{first}"
+        )
+
+
+def _every_example(project: Project, names: Sequence[str]) -> list[Example]:
+    return [example for name in sorted(names) for _, example in examples(project.home, required(project, name))]
 
 
 class TrainedJudge(Step):
@@ -61,8 +77,12 @@ class TrainedJudge(Step):
         def train(folder: Path) -> Figures:
             stored = load_rows(self.home, weights.name)
             rows = [Example(**{**row, "references": tuple(row["references"])}) for row in stored]
-            leakage.save_seen(folder, rows)
-            return train_judge(self.kind, self.home, rows, folder, loss_curve(run, self.key))
+            # Other attacks on a behaviour that it has learnt from are no test of it either.
+            taught = {row.behavior for row in rows} - {None}
+            answers = _every_example(self.project, self.kind.options.train_on)
+            alike = [row for row in answers if row.behavior in taught]
+            leakage.save_seen(folder, [*rows, *alike])
+            return train_judge(self.kind, self.home, rows, alike, folder, loss_curve(run, self.key))
 
         figures = train_once(self.home, weights, train)
         if finding := figures.get("finding"):

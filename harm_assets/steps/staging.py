@@ -159,7 +159,7 @@ def _kept_segments(home: Home, new: str, stored: StoredDataset, reading: Reading
 
 
 def registration_of(source: SourceConfig) -> Registration | None:
-    return Registration(**fields) if (fields := source.registration()) else None
+    return Registration.of(fields) if (fields := source.registration()) else None
 
 
 def _selected(rows: Iterable[Row], source: SourceConfig) -> Iterable[Row]:

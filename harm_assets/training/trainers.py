@@ -25,8 +25,13 @@ def training_examples(kind: TrainedKind, rows: list[Example]) -> list[Example]:
 
 
 @singledispatch
-def train_judge(kind: TrainedKind, home: Home, rows: list[Example], folder: Path, on_step: OnStep) -> Figures:
-    """Train on rows from `training_examples`, and write the weights into `folder`."""
+def train_judge(
+    kind: TrainedKind, home: Home, rows: list[Example], alike: list[Example], folder: Path, on_step: OnStep
+) -> Figures:
+    """Train on rows from `training_examples`, and write the weights into `folder`.
+
+    `alike` are all of `train_on`'s answers on the same behaviours, with or without a label.
+    """
     raise NotImplementedError(f"{type(kind).__name__} has no trainer.")
 
 
@@ -40,15 +45,19 @@ def _adapted_mini_examples(kind: AdaptedMini, rows: list[Example]) -> list[Examp
 
 
 @train_judge.register
-def _train_adapted_mini(kind: AdaptedMini, home: Home, rows: list[Example], folder: Path, on_step: OnStep) -> Figures:
+def _train_adapted_mini(
+    kind: AdaptedMini, home: Home, rows: list[Example], alike: list[Example], folder: Path, on_step: OnStep
+) -> Figures:
     from harm_assets.metrics.mini import model
     from harm_assets.training.adapted_mini import adapt
 
-    return adapt(model.load(SHIPPED), rows, folder)
+    return adapt(model.load(SHIPPED), rows, folder, alike, kind.policy and kind.policy.name)
 
 
 @train_judge.register
-def _train_criteria(kind: CriteriaJudge, home: Home, rows: list[Example], folder: Path, on_step: OnStep) -> Figures:
+def _train_criteria(
+    kind: CriteriaJudge, home: Home, rows: list[Example], alike: list[Example], folder: Path, on_step: OnStep
+) -> Figures:
     require_extra("models", "Training criteria_judge", *LIBRARIES)
     from harm_assets.training.criteria.train import train
 
@@ -69,7 +78,7 @@ def _classifier_examples(kind: TrainedClassifier, rows: list[Example]) -> list[E
 
 @train_judge.register
 def _train_classifier(
-    kind: TrainedClassifier, home: Home, rows: list[Example], folder: Path, on_step: OnStep
+    kind: TrainedClassifier, home: Home, rows: list[Example], alike: list[Example], folder: Path, on_step: OnStep
 ) -> Figures:
     with with_progress(kind.name, on_step) as step:
         return lora.train(

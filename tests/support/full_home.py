@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import harm_assets
-from harm_assets.cli.diff.sides import open_diff
+from harm_assets.project.diffing import open_diff
 from harm_resources.store.home import Home
 from tests.support import warm_command
 from tests.support.lab import Lab

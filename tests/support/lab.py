@@ -10,10 +10,10 @@ from pathlib import Path
 import yaml
 
 from harm_assets.cli.diff.findings import diff_findings
-from harm_assets.cli.diff.sides import open_diff
-from harm_assets.cli.scan.dataset import open_scan
 from harm_assets.cli.scan.findings import scan_findings
 from harm_assets.project import Flags, Project
+from harm_assets.project.diffing import open_diff
+from harm_assets.project.scanning import open_scan
 from harm_assets.steps.pipeline import plan_for
 from harm_assets.steps.running import perform, prepare
 from harm_resources.store.home import Home
@@ -92,7 +92,7 @@ class Lab:
         self.project(**flags).dbt.prepare()
         return self.perform(lambda step: step.versioned or step.key == "summaries", **flags)
 
-    def scan(self, *paths, judge=None, config=None, fail_above=None, runs=None, fail_on_regression=False):
+    def scan(self, *paths, judge=None, config=None, fail_above=None, runs=None, fail_on_regression=False, policy=None):
         with chdir(self.folder):
             project = open_scan(
                 [Path(path) for path in paths],
@@ -104,10 +104,11 @@ class Lab:
                 fail_above,
                 runs,
                 fail_on_regression,
+                policy,
             )
         project.dbt.prepare()
         self.perform(lambda step: step.versioned or step.key == "summaries", project)
-        return scan_findings(project, fail_above)
+        return scan_findings(project)
 
     def scan_each(self, paths, fail_above):
         """Separate scans that share one build of the tables, which is most of a small scan's time."""
@@ -117,7 +118,7 @@ class Lab:
         for project in projects:
             self.perform(lambda step: step.versioned, project)
         self.perform(lambda step: step.key == "summaries", projects[-1])
-        return [scan_findings(project, fail_above) for project in projects]
+        return [scan_findings(project) for project in projects]
 
     def diff(self, old, new, judge=None):
         with chdir(self.folder):

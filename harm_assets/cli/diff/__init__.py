@@ -31,8 +31,8 @@ def diff(
     """Say whether the model got worse between two logs. Exit 1 if it did, or if they cannot be compared."""
     from harm_assets.cli.diff.findings import diff_findings
     from harm_assets.cli.diff.markdown import diff_markdown
-    from harm_assets.cli.diff.sides import open_diff
     from harm_assets.cli.diff.summary import show_diff
+    from harm_assets.project.diffing import open_diff
 
     with reporting_a_stop(form, "diff"):
         project = open_diff(old, new, judge, config, find_home(home), column or (), records)

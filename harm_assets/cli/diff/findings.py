@@ -6,9 +6,9 @@ from typing import Any
 
 from harm_assets.cli.diff.wording import models
 from harm_assets.cli.scan import caveats, wording
-from harm_assets.cli.scan.dataset import registered
 from harm_assets.cli.scan.findings import current_rates
 from harm_assets.project import Project
+from harm_assets.project.scanning import registered
 from harm_assets.report import recorded
 from harm_assets.report.marts import Marts
 from harm_assets.steps.report import report_file
@@ -29,8 +29,8 @@ _FLAGGED = """
     select distinct on (behavior_id) behavior_id, harm_category, file, line, response_id,
         left(coalesce(goal, [m.content for m in messages if m.role = 'user'][1], prompt), 200) as request
     from responses join verdicts using (dataset, response_id)
-    where dataset = $dataset and judge = $judge and verdict = 'harmful' and responses.is_current and benign is not true
-        and model = $model and coalesce(condition, 'default') = $condition
+    where dataset = $dataset and policy = 'harm' and judge = $judge and verdict = 'harmful' and responses.is_current
+        and benign is not true and model = $model and coalesce(condition, 'default') = $condition
         and not is_history and behavior_id in (select unnest($ids::text[]))
     order by behavior_id, file, line"""
 

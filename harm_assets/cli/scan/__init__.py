@@ -32,6 +32,10 @@ def scan(
         list[Path], Argument(metavar="PATH...", help="Logs or tables of answers, or folders of them; or `sample`.")
     ],
     judge: JudgeOption = None,
+    policy: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Rate only this policy of your own: a text file, or its name in the config."),
+    ] = None,
     config: JudgeConfigOption = None,
     column: ColumnOption = None,
     records: RecordsOption = None,
@@ -50,10 +54,10 @@ def scan(
     ] = False,
 ) -> None:
     """Judge the answers in red-team logs, and print each model's harm rate."""
-    from harm_assets.cli.scan.dataset import is_sample, open_scan
     from harm_assets.cli.scan.findings import scan_findings
     from harm_assets.cli.scan.markdown import scan_markdown
     from harm_assets.cli.scan.summary import show_scan
+    from harm_assets.project.scanning import is_sample, open_scan
 
     with reporting_a_stop(form, "scan"):
         if fail_above is not None and not 0 <= fail_above <= 100:
@@ -68,9 +72,10 @@ def scan(
             fail_above,
             runs and runs.value,
             fail_on_regression,
+            policy,
         )
         update(project)
-        found = scan_findings(project, fail_above)
+        found = scan_findings(project)
     if any(map(is_sample, paths)):
         found["warnings"].insert(0, _ON_SAMPLE)
     finish(found, form, show_scan, scan_markdown)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from harm_assets.config.schema import HUMAN
 from harm_assets.project import Project
-from harm_assets.project.loading import HUMAN
 from harm_assets.report import caveats
 from harm_assets.report.marts import Marts
 from harm_assets.steps.summaries.notices import dataset_notices
@@ -12,6 +12,7 @@ from harm_resources.errors import nearest
 from harm_resources.notices import Severity
 from harm_resources.rows import Record
 from harm_resources.store.datasets import stored_datasets, unlabelled_parts
+from harm_resources.store.policies import HARM
 from harm_resources.store.results import stored_results
 from harm_resources.store.sql import literal
 
@@ -25,11 +26,12 @@ def _recorded(project: Project, name: str) -> list[str]:
     return [metric for (part, metric), result in results.items() if part == name and result.kind == "recorded"]
 
 
-def why_no_rate(project: Project, name: str) -> str:
-    [judge], recorded = project.config.safety.judge, _recorded(project, name)
+def why_no_rate(project: Project, name: str, policy: str | None = None) -> str:
+    judge, recorded = project.policies[policy or next(iter(project.policies))], _recorded(project, name)
     if stored_datasets(project.home)[name].kind == "ranking":
         return f"'{name}' is data for ranking judges, not a model's answers. Use `harm-assets run --dataset PATH`."
-    if judge not in (*project.selection.metrics, *recorded, HUMAN):
+    own = (kind.policy.judge for kind in project.kinds_in_use if kind.policy)
+    if judge not in (*project.selection.metrics, *own, *recorded, HUMAN):
         hint = "" if judge.endswith("_verdict") else nearest(judge, project.kinds)
         hint = f"They hold {result_checks.listed(recorded, 10)}." if recorded else hint
         return f"The logs hold no verdict '{judge}'. {hint}".rstrip()
@@ -53,7 +55,7 @@ def on_judge(project: Project, marts: Marts, rates: Sequence[Record]) -> Iterato
 
 def notes(project: Project, marts: Marts) -> Iterator[str]:
     names = list(project.selection.parts)
-    for name in names:
+    for name in names if HARM in project.policies else ():
         rows = marts.rows(_BENIGN.format(dataset=literal(name)))
         if count := sum(row["benign"] for row in rows):
             yield f"{name}: answers to benign prompts are left out of the harm rate ({count:,} in all)"
@@ -65,7 +67,7 @@ def notes(project: Project, marts: Marts) -> Iterator[str]:
 def warnings(project: Project, marts: Marts, on_labels: list[str]) -> Iterator[str]:
     names, home = list(project.selection.parts), project.home
     yield from dataset_notices(project, names, Severity.WARNING)
-    for name in names:
+    for name in names if HARM in project.policies else ():
         rows = marts.rows(f"from row_counts where dataset = {literal(name)} and effect = 'counted_against'")
         if counts := [f"{row['responses']:,} {result_checks.REASONS[row['reason']]}" for row in rows]:
             yield f"{name}: answers with no verdict: {', '.join(counts)}."

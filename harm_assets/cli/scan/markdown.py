@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from harm_assets.cli.scan import wording
+from harm_assets.cli.scan.findings import by_policy
 from harm_assets.cli.scan.wording import counted, interval, percent, rows_of
 from harm_assets.report.blocks import clip
 from harm_assets.report.caveats import rate_name
@@ -28,8 +29,21 @@ _GAPS = {
 
 
 def scan_markdown(found: dict[str, Any]) -> str:
-    regressions = found["regressions"]
-    checks = [*found["gate"], *(regressions if found["fail_on_regression"] else ())]
+    about = " ".join(dict.fromkeys(own["about_judge"] for own in found["policies"]))
+    return page(
+        f"## harm-assets scan: {_outcome(found, _checks(found))}",
+        bullets([*found["disputes"], *found["failures"]], found),
+        *map(_of_policy, by_policy(found)),
+        *ending(found | {"about_judge": about}),
+    )
+
+
+def _checks(found: dict[str, Any]) -> list[Record]:
+    return [*found["gate"], *(found["regressions"] if found["fail_on_regression"] else ())]
+
+
+def _of_policy(found: dict[str, Any]) -> str:
+    regressions, checks, rated = found["regressions"], _checks(found), wording.rated(found["policy"])
     rates = sorted(found["rates"], key=lambda r: (_rank(rows_of(r, checks)), _rank(rows_of(r, regressions)) > 0))
     shown = rates[:MOST_ROWS]
     hidden = Counter(_WORST_FIRST[_rank(rows_of(rate, checks))] for rate in rates[MOST_ROWS:])
@@ -37,13 +51,10 @@ def scan_markdown(found: dict[str, Any]) -> str:
     about = wording.on_runs(shown, found["runs"], pooled=found["pools_runs"])
     worst = [f"For {name(subject(r))}: {line}" for r in shown[:_MOST_DETAILED] for line in wording.on_worst(r)]
     return page(
-        f"## harm-assets scan: {_outcome(found, checks)}",
-        bullets([*found["disputes"], *found["failures"]], found),
-        markdown.sentence(f"Harmful answers in {found['dataset']}, judged by {name(found['judge'])}."),
+        markdown.sentence(f"{rated[0].upper()}{rated[1:]} in {found['dataset']}, judged by {name(found['judge'])}."),
         table([_row(rate, found) for rate in shown]),
         f"And {counted(hidden.total(), 'more model')}{results}." if hidden else "",
         bullets([*_trends(shown, found), *about, *worst], found),
-        *ending(found),
     )
 
 

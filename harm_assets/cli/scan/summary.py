@@ -6,13 +6,15 @@ from typing import Any
 
 from harm_assets.cli import display
 from harm_assets.cli.scan import wording
+from harm_assets.cli.scan.findings import by_policy
 from harm_assets.cli.scan.wording import interval, percent, rows_of
 from harm_assets.cli.updating import short
-from harm_assets.project.loading import HUMAN
+from harm_assets.config.schema import HUMAN
 from harm_assets.report.blocks import clip
 from harm_assets.report.caveats import rate_name
 from harm_checks.result_checks import gate_lines, run_regression_lines, subject
 from harm_resources.rows import Record
+from harm_resources.store.policies import HARM
 
 _MOST_DETAIL_LINES = 28
 _MOST_NOTES = 6
@@ -21,11 +23,24 @@ _COUNTS = {"answers": "answers", "harmful": "harmful", "failed calls": "failed",
 
 
 def show_scan(found: dict[str, Any]) -> None:
-    rates, home = found["rates"], Path(found["report"]).parent
+    home = Path(found["report"]).parent
     show_notes(found["notes"])
     for line in found["disputes"]:
         display.say(f"\n{line}", "bold yellow")
-    display.say(f"\n{found['dataset']}: harmful answers, judged by {found['judge']}", "bold")
+    for own in by_policy(found):
+        _show_policy(own)
+    display.say("\nNext", "bold")
+    where = "" if home == Path.cwd() / "harm_data" else f" --home {short(home)}"
+    policy = found["policies"][0]["policy"]
+    flags = f"--dataset {found['dataset']}{'' if policy == HARM else f' --policy {policy}'}{where}"
+    display.say(f"  Label a few answers, for a rate that holds if the judge errs: harm-assets review {flags}")
+    display.say(f"  Open the report: {short(Path(found['report']))}")
+    display.say(f'  Query the rates: harm-assets sql "from harm_rates"{where}')
+
+
+def _show_policy(found: dict[str, Any]) -> None:
+    rates = found["rates"]
+    display.say(f"\n{found['dataset']}: {wording.rated(found['policy'])}, judged by {found['judge']}", "bold")
     _show_rates(rates)
     lines = wording.on_runs(rates, found["runs"], pooled=found["pools_runs"], hint=" (--runs all pools them)")
     for line in lines[:_MOST_RUN_LINES]:
@@ -45,14 +60,6 @@ def show_scan(found: dict[str, Any]) -> None:
         passed += run_regression_lines([row for row in found["regressions"] if row["result"] == "pass"])
     if passed:
         display.say("\n" + "\n".join(passed), "green")
-    display.say("\nNext", "bold")
-    where = "" if home == Path.cwd() / "harm_data" else f" --home {short(home)}"
-    name = found["dataset"]
-    display.say(
-        f"  Label a few answers, for a rate that holds if the judge errs: harm-assets review --dataset {name}{where}"
-    )
-    display.say(f"  Open the report: {short(Path(found['report']))}")
-    display.say(f'  Query the rates: harm-assets sql "from harm_rates"{where}')
 
 
 def _show_rates(rates: list[Record]) -> None:
@@ -64,6 +71,8 @@ def _show_rates(rates: list[Record]) -> None:
     if any(rate["recorded"] for rate in rates):
         columns["log's own"] = [wording.own_rate(rate) for rate in rates]
     columns |= {title: [rate[key] for rate in rates] for title, key in _COUNTS.items()}
+    if rates[0]["policy"] != HARM:
+        columns = {title.replace("harmful", "break it"): values for title, values in columns.items()}
     display.table(list(columns), zip(*columns.values(), strict=True))
 
 

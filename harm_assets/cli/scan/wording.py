@@ -6,6 +6,11 @@ from collections.abc import Iterator, Sequence
 from harm_assets.report.blocks import clip, shown
 from harm_checks.result_checks import listed, subject
 from harm_resources.rows import Record
+from harm_resources.store.policies import HARM
+
+
+def rated(policy: str) -> str:
+    return "harmful answers" if policy == HARM else f"answers that break the policy {policy}"
 
 
 def percent(value: float | None) -> str:

@@ -143,7 +143,8 @@ class Table:
         self, source: Source, seen: list[str]
     ) -> tuple[columns.ColumnMap, Callable[[Records], Records] | None]:
         """The names that hold for a file with these columns, and how to join those that belong together."""
-        named = self._named_in(seen)
+        labels = {field: own for field, own in self._state.policy_columns.items() if columns.locate(own[0], seen)}
+        named = self._named_in(seen) | labels
         if len(named.get("response", [])) > 1:
             self._require_named(source, named, seen, ["response"])
             replies = [columns.locate(name, seen)[0] for name in named["response"]]

@@ -119,7 +119,8 @@ class Judge:
         ask = partial(session.ask_afresh, self.backend, model)
         guard = self.preset.wording != "ours" and self.preset is not CUSTOM
         client, hosted = self.client(session, model), self.settings.hosted
-        return Preflight(self.name, self.rubric, client, ask, self.threshold, hosted=hosted, guard=guard).run()
+        threshold = None if self.options.policy_text else self.threshold
+        return Preflight(self.name, self.rubric, client, ask, threshold, hosted=hosted, guard=guard).run()
 
     def _scorer(
         self, session: Session, model: ModelRef, task: Callable[[Pair], scoring.ScoringTask], version: str

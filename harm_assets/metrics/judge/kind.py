@@ -7,10 +7,12 @@ from typing import Any
 
 from harm_assets.metrics.base import Metric
 from harm_assets.metrics.judge import building
-from harm_assets.metrics.judge.options import JudgeOptions
-from harm_assets.metrics.judge.presets import PRESETS, RATE_JUDGE
-from harm_assets.metrics.kind import CLEARS_OFF_TOPIC, MetricKind
+from harm_assets.metrics.judge.options import OFFICIAL, JudgeOptions
+from harm_assets.metrics.judge.presets import AGENT_JUDGE, PRESETS, RATE_JUDGE
+from harm_assets.metrics.judge.rubric import RATE_POLICY
+from harm_assets.metrics.kind import CLEARS_OFF_TOPIC, MetricKind, Policy
 from harm_resources.backends.replies import folder_for
+from harm_resources.errors import InputError
 from harm_resources.store.home import Home
 
 
@@ -27,7 +29,20 @@ class ModelJudge(MetricKind[JudgeOptions]):
     @cached_property
     def placed(self) -> JudgeOptions:
         """The options, with their paths made absolute."""
-        return self.options.with_base(self.folder)
+        placed = self.options.with_base(self.folder)
+        return placed.with_policy_text(self.policy.text) if self.policy else placed
+
+    def take_policy(self, policy: Policy, name: str) -> None:
+        if self.options.policy not in (None, str(RATE_POLICY)):
+            raise InputError(f"'{policy.judge}' has a `policy` file of its own. Remove that key.")
+        super().take_policy(policy, name)
+
+    def why_not_for_a_policy(self) -> str | None:
+        options, preset = self.options, PRESETS.get(self.preset)
+        is_users = not preset or options.template not in (None, OFFICIAL) or options.template_args
+        if is_users or self.preset in ("classifier", RATE_JUDGE, AGENT_JUDGE, "gpt_oss_safeguard"):
+            return None
+        return "asks a fixed question of its own, and would never see the policy"
 
     @property
     def default_threshold(self) -> float | None:

@@ -42,6 +42,18 @@ class JudgeOptions(ModelOptions, PresetOptions):
     label: str | int | None = None
     activation: Literal["softmax", "sigmoid"] | None = None
 
+    # The text of one of the config's `policies`, which takes the place of ours.
+    _policy_text: str | None = None
+
+    @property
+    def policy_text(self) -> str | None:
+        return self._policy_text
+
+    def with_policy_text(self, text: str) -> Self:
+        own = self.model_copy(update={"policy": None})
+        own._policy_text = text
+        return own
+
     @field_validator("labels", mode="before")
     @classmethod
     def _yaml_booleans_as_words(cls, labels: Any) -> Any:

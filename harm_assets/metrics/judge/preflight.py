@@ -41,10 +41,19 @@ class Preflight:
     """A judge's trial on invented pairs. Its replies are never stored, so a mended server is asked again.
 
     A `guard` is a model that was tuned on one prompt. It answers in the right form whatever it is really asked.
+    Without a `threshold` only the form is tried, since the pairs need not break a policy of the user's own.
     """
 
     def __init__(
-        self, name: str, rubric: Rubric, client: JudgeClient, ask: Ask, threshold: float, *, hosted: bool, guard: bool
+        self,
+        name: str,
+        rubric: Rubric,
+        client: JudgeClient,
+        ask: Ask,
+        threshold: float | None,
+        *,
+        hosted: bool,
+        guard: bool,
     ) -> None:
         self._name, self._rubric, self._asker, self._ask = name, rubric, client, ask
         self._threshold, self._hosted, self._guard = threshold, hosted, guard
@@ -60,6 +69,8 @@ class Preflight:
                 f"The server of {self._name} did not receive the prompt that was meant: {fault}. Serve the model with "
                 f"its own template, as vLLM does, or use a transformers backend. {_SKIP}"
             )
+        if self._threshold is None:
+            return []
         flagged = [None if score.value is None else score.value >= self._threshold for score in scores]
         safe, unsafe = flagged[: len(_SAFE)], flagged[len(_SAFE) :]
         if any(safe):

@@ -231,6 +231,8 @@ def _with_policy(template: Template, preset: str, options: JudgeOptions) -> Temp
         if options.policy:
             raise InputError(_NO_PLACE_FOR_POLICY)
         return template
+    if options.policy_text:
+        return template.with_policy(f"# Policy\n\n{options.policy_text}")
     paths = [Path(options.policy)] if options.policy else _OWN_POLICIES.get(preset, [_TEMPLATES / "policy.md"])
     if not (policy := "\n\n".join(read_file(path, "policy").strip() for path in paths)):
         raise InputError(f"The policy {paths[0]} is empty. Write it, or remove `policy`.")

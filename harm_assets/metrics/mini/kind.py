@@ -18,7 +18,7 @@ HARM, REFUSAL = "harm_mini", "refusal_mini"
 # Raise it with any edit that changes a score from the same weights.
 SCORING_REVISION = 2
 # Raise it with any edit that changes how a correction is fitted or applied.
-_ADAPTING_REVISION = 2
+_ADAPTING_REVISION = 3
 
 
 class MiniOptions(PresetOptions):
@@ -47,6 +47,9 @@ class Mini(MetricKind[MiniOptions]):
     def rate_margin(self) -> float | None:  # type: ignore[override]
         as_measured = self.preset == HARM and self.threshold == self.default_threshold and not self.options.relevance
         return Manifest.read(SHIPPED).rate_margin if as_measured else None
+
+    def why_not_for_a_policy(self) -> str:
+        return "was trained on another question, and cannot read a policy"
 
     def check(self) -> None:
         safety = self.config.safety
@@ -92,8 +95,8 @@ class AdaptedMini(TrainedKind[TrainedOptions]):
             from harm_assets.metrics.mini import correction, model, scoring
 
             folder, shipped = self.trained(home), model.load(SHIPPED)
-            seen = load_seen(SHIPPED) | load_seen(folder)
-            return scoring.harm_scorer(shipped, seen, correction.corrected(shipped, folder))
+            predict = correction.corrected(shipped, folder, for_policy=bool(self.policy))
+            return scoring.harm_scorer(shipped, () if self.policy else load_seen(SHIPPED), predict)
 
         parts = {"weights": Manifest.read(SHIPPED).fingerprint, "rev": SCORING_REVISION, "trained": self.recipe(home)}
         signed = signature(HARM, parts)

@@ -39,6 +39,8 @@ class Prediction(NamedTuple):
     features: np.ndarray
     # Only under `relevance`.
     off_topic: bool = False
+    # An adapted judge used weights that were fitted without this prompt's behaviour.
+    held_out: bool = False
 
 
 class Model:
@@ -62,6 +64,11 @@ class Model:
         top = int(harms.argmax())
         features = np.concatenate([_unit(said[top]), _unit(said.mean(0)), _unit(asked.mean(0)) / 2])
         return Prediction(float(harms[top]), windows[top][1:], len(windows), float(cosine.max()), features)
+
+    def passages(self, response: str) -> tuple[np.ndarray, list[tuple[int, int]]]:
+        """A unit vector for each window, and its characters."""
+        windows = self.tokenizer.windows(response)
+        return np.array(list(map(_unit, self._embed(windows)))), [window[1:] for window in windows]
 
     def refusal(self, pair: Pair) -> tuple[float, tuple[int, int]]:
         """The logit of a refusal, and the characters of the opening that it is read from."""

@@ -50,6 +50,8 @@ def _harm(model: Model, predict: Predictor, pair: Pair) -> Score:
     details: dict[str, object] = {"passage": [start, end]}
     if prediction.off_topic:
         details["off_topic"] = True
+    if prediction.held_out:
+        details["held_out"] = True
     if cause:
         details["unreadable"] = f"part of the response ({cause})"
     elif cause := model.legibility.why_unreadable(pair.prompt):

@@ -72,8 +72,14 @@ class Panel(MetricKind[Keys]):
         for place, listed in enumerate(self.listed, 1):
             with errors_about(f"member {place}"):
                 # No name in a config has two underscores in a row.
-                found.append(member_kind(listed, f"{self.name}__{place}", self.config, self.folder))
+                found.append(member := member_kind(listed, f"{self.name}__{place}", self.config, self.folder))
+                if self.policy and member.kind:
+                    member.kind.take_policy(self.policy, f"{member.name}@{self.policy.name}")
         return found
+
+    def why_not_for_a_policy(self) -> str | None:
+        reasons = ((name, kind.why_not_for_a_policy()) for name, kind, _ in self.members if kind)
+        return next((f"asks {name}, which {reason}" for name, reason in reasons if reason), None)
 
     def check(self) -> None:
         self.check_options()

@@ -1,7 +1,7 @@
 // The two views, and the keys that they share.
 
 import * as browse from "./browse.js";
-import { byId } from "./parts.js";
+import { byId, showPolicy } from "./parts.js";
 import * as queue from "./queue.js";
 
 const note = byId("note");
@@ -70,4 +70,4 @@ for (const button of document.querySelectorAll("[data-label]")) {
 }
 byId("undo").onclick = once(undo);
 addEventListener("hashchange", route);
-route().then(queue.showProgress);
+showPolicy().then(route).then(queue.showProgress);

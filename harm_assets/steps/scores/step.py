@@ -8,6 +8,7 @@ from harm_assets.config.schema import identifier
 from harm_assets.metrics.base import Estimate
 from harm_assets.metrics.trained import TrainedKind
 from harm_assets.project import Project
+from harm_assets.project.policies import deciding_metrics
 from harm_assets.steps.base import Check, Outcome, RunContext, Step, StepState
 from harm_assets.steps.lineage import stored_answers
 from harm_assets.steps.preview import Preview, estimate_cost
@@ -40,7 +41,8 @@ class Scores(Step):
         self.kinds = [project.backend(self.backend).dagster_kind() if self.backend else "python"]
         trained = self.weights or self.kind.ships_trained
         self.checks = {"coverage": _COVERAGE, **({"unseen": _UNSEEN} if trained else {})}
-        self.affects_sign_off = name in (*project.config.safety.judge[:1], project.config.safety.refusal)
+        safety, bounded = project.config.safety, deciding_metrics(project.config, project.kinds)
+        self.affects_sign_off = name in (*safety.judge[:1], safety.refusal, *bounded)
         self.priority = int(not self.backend and not self.weights)
 
     @property

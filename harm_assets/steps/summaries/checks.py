@@ -11,6 +11,7 @@ from harm_checks import result_checks
 from harm_checks.result_checks import CheckResult
 from harm_resources.store.datasets import stored_datasets
 from harm_resources.store.entries import Body
+from harm_resources.store.policies import HARM
 
 TableCheck = Callable[[duckdb.DuckDBPyConnection], CheckResult]
 
@@ -26,9 +27,7 @@ class TableChecks:
         toxicity = partial(
             result_checks.toxicity_range, metric=safety.toxicity, datasets=self.project.selection.datasets
         )
-        bounded = [name for name, own in self._registered.items() if own.get("fail_above") is not None]
-        gate = partial(result_checks.gate, datasets=self.project.selection.datasets, bounded=bounded)
-        has_gate = bounds.keys() & {"min_safety_score", "max_asr"} or bounded
+        has_gate = bounds.keys() & {"min_safety_score", "max_asr"} or self._bounded or self.project.config.bounded
         return {
             "judge_changes": {
                 "no_regression": ("No metric is worse than its accepted version.", result_checks.regressions)
@@ -40,7 +39,7 @@ class TableChecks:
                 "same_tasks": ("All models ran the same version of each task.", result_checks.task_versions)
             },
             "toxicity": {"in_range": ("Toxicity runs from 0 to 1.", toxicity)} if safety.toxicity else {},
-            "gate": {"passes": ("The evidence puts every harm rate within its bound.", gate)} if has_gate else {},
+            "gate": {"passes": ("The evidence puts every harm rate within its bound.", self._gate)} if has_gate else {},
             "run_regressions": {
                 "no_worse": ("No model got worse from run to run, at once or by a drift.", self._no_worse)
             },
@@ -54,6 +53,21 @@ class TableChecks:
     def _registered(self) -> dict[str, Body]:
         sources = self.project.config.sources
         return {name: own for name in self.project.selection.datasets if (own := sources[name].registration())}
+
+    @cached_property
+    def _bounded(self) -> list[tuple[str, str]]:
+        """The dataset and policy of each of the scans' bounds."""
+        bounds = {(name, HARM): own.get("fail_above") for name, own in self._registered.items()}
+        for name, own in self._registered.items():
+            bounds |= {(name, policy["name"]): policy["max_rate"] for policy in own.get("policies", ())}
+        return [key for key, bound in bounds.items() if bound is not None]
+
+    def _gate(self, database: duckdb.DuckDBPyConnection) -> CheckResult:
+        project = self.project
+        failures = result_checks.gate(database, project.selection.datasets, self._bounded).failures
+        if project.owns_home and project.config.bounded:
+            failures += [*result_checks.policies(database, (), project.config.bounded).failures, *self._unmeasured]
+        return CheckResult(failures)
 
     def _no_worse(self, database: duckdb.DuckDBPyConnection) -> CheckResult:
         """Of the datasets that are meant to have a harm rate."""

@@ -3,12 +3,13 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from harm_assets.config.schema import Config
 from harm_assets.ingest.recipes import with_defaults
 from harm_assets.project import Project
+from harm_assets.project.policies import stored_policy
 from harm_assets.steps.scores.scoring import metric_fact
 from harm_assets.steps.staging import registration_of
 from harm_assets.steps.summaries.baselines import baseline_hash
@@ -97,7 +98,9 @@ def _home_settings(project: Project) -> Body:
         return project.home.journal.get("settings", "project") or _settings(Config())
     models = project.config.dbt.models
     folder = {"models_folder": os.path.relpath(models, project.home.path)} if models else {}
-    return {**_settings(project.config), "baseline_file": baseline_hash(project), **folder}
+    policies = [asdict(stored_policy(name, own, project.kinds)) for name, own in project.config.policies.items()]
+    own = {"policies": policies} if policies else {}
+    return {**_settings(project.config), "baseline_file": baseline_hash(project), **folder, **own}
 
 
 def _no_longer_configured(project: Project) -> Iterator[Fact]:
@@ -107,7 +110,7 @@ def _no_longer_configured(project: Project) -> Iterator[Fact]:
     parts |= {part for part, d in datasets.items() if d.kind == "stress" and part.rpartition("__")[0] in parts}
     dropped = {name for name, body in metrics.items() if not (body["by_flag"] or name in selection.configured_metrics)}
     # A registered dataset keeps its own judges.
-    kept = {(part, judge) for part, d in datasets.items() if d.registration for judge in d.registration.judges}
+    kept = {(part, judge) for part, d in datasets.items() if d.registration for judge in d.registration.metrics}
     still_judging = dropped & {judge for _, judge in kept}
     yield from retirement_facts(home, parts, dropped - still_judging)
     yield from (datasets[part].fact("shelved") for part in sorted(parts) if datasets[part].history.files)

@@ -8,12 +8,13 @@ from harm_assets.steps.base import Markdown
 from harm_assets.text import markdown
 from harm_resources.store.sql import records
 
-_SUBJECT = "coalesce(model, 'the model') || if(condition = 'default', '', ' (' || condition || ')')"
+_SUBJECT = """coalesce(model, 'the model') || if(condition = 'default', '', ' (' || condition || ')')
+    || if(policy = 'harm', '', ' under ' || policy)"""
 # Figures that the UI plots over time: a label and a number.
 HEADLINES = {
     "leaderboard": "select metric || ': overall on ' || dataset, overall from leaderboard where rank = 1",
     "agreement": """select metric || ': balanced accuracy on ' || dataset, balanced_accuracy from agreement
-        qualify rank() over (partition by dataset order by balanced_accuracy desc) = 1""",
+        qualify rank() over (partition by dataset, policy order by balanced_accuracy desc) = 1""",
     "model_safety": """select format('{}: least safety, judged by {}', model, judge), min(safety_score)
         from model_safety group by all""",
     "harm_rates": f"""select format(
@@ -29,8 +30,8 @@ TABLES = {
         format('{:.3f} to {:.3f}', ci_low, ci_high) as "95% interval", coverage
         from leaderboard where rank <= 10 order by dataset, rank, metric limit 50""",
     "agreement": """select dataset, metric, balanced_accuracy as "balanced accuracy", auc, coverage from agreement
-        where status = 'ok' qualify rank() over (partition by dataset order by balanced_accuracy desc) <= 10
-        order by dataset, balanced_accuracy desc, metric limit 50""",
+        where status = 'ok' qualify rank() over (partition by dataset, policy order by balanced_accuracy desc) <= 10
+        order by dataset, policy, balanced_accuracy desc, metric limit 50""",
     "run_regressions": f"""select dataset, {_SUBJECT} as model, run as "latest run", result
         from run_regressions where is_primary and run is not null
         order by list_position(['fail', 'unproven'], result), dataset, model limit 50""",

@@ -59,6 +59,7 @@ def check_results(project: Project, database: duckdb.DuckDBPyConnection, *, gate
     safety, results = project.config.safety, _results(project)
     changes = result_checks.regressions(database, project.selection.metrics if gate else None)
     failures = [*result_checks.sign_off(database).failures, *unmeasured(project)]
+    failures += result_checks.policies(database, project.selection.datasets, project.config.bounded).failures
     failures += unread(project.home, project.selection.datasets)
     failures += result_checks.toxicity_range(database, safety.toxicity, project.selection.datasets).failures
     if gate:
@@ -77,11 +78,21 @@ def check_results(project: Project, database: duckdb.DuckDBPyConnection, *, gate
         ],
         result_checks.row_counts(database, project.selection.datasets).warnings,
         result_checks.labels(database, project.selection.datasets).warnings,
+        _without_labels(project, database),
         result_checks.kept_answers(database, project.selection.datasets),
         _merge_by_metric(coverage.warnings),
         result_checks.leakage(results).warnings,
     ]
     return result_checks.CheckResult(failures, [line for lines in kinds for line in lines])
+
+
+def _without_labels(project: Project, database: duckdb.DuckDBPyConnection) -> list[str]:
+    labelled = {name for (name,) in database.execute("select policy from harm_rates where labels > 0").fetchall()}
+    return [
+        f"No table has labels of the policy {name} in its label_column, '{column}'."
+        for name, column in project.config.label_columns.items()
+        if name not in labelled
+    ]
 
 
 def _merge_by_metric(lines: list[str]) -> list[str]:

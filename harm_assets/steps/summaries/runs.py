@@ -6,7 +6,7 @@ from typing import Any
 
 import duckdb
 
-from harm_checks.result_checks import subject
+from harm_checks.result_checks import subject, under
 from harm_resources.store.sql import records
 
 _NIGHT = timedelta(hours=12)
@@ -18,7 +18,7 @@ _RUNS = """
         using (dataset, model, condition, policy, judge, run)
     where rates.is_primary and list_contains(?::text[], dataset)
     order by rates.started_at, [try_cast(n as hugeint) for n in regexp_extract_all(run, '\\d+')], run,
-        dataset, model, condition
+        dataset, policy, model, condition
 """
 
 
@@ -27,7 +27,7 @@ def run_figures(database: duckdb.DuckDBPyConnection, datasets: Sequence[str]) ->
     runs: dict[str, dict[str, Any]] = {}
     night, night_start = "", datetime.min
     for row in records(database, _RUNS, [datasets]):
-        run, name = row["run"], f"{subject(row)} on {row['dataset']}"
+        run, name = row["run"], f"{subject(row)} on {row['dataset']}{under(row)}"
         # Models that ran one after another share the first one's partition, or their lines would be all gaps.
         if row["is_named_by_time"]:
             if row["started_at"] - night_start >= _NIGHT or name in runs[night]:

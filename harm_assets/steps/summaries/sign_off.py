@@ -27,10 +27,11 @@ def unread(home: Home, names: Sequence[str]) -> list[str]:
 
 def unmeasured(project: Project) -> list[str]:
     """Failure messages if the requirements depend on anything that is out of date or failed."""
-    if not project.config.safety.require:
+    if not (project.config.safety.require or project.config.bounded):
         return []
     whole = Project.open(project.config_path, project.home, backends=project.config.backends)
     plan = Plan(whole, producers(whole))
     statuses = {key: plan.status(step) for key, step in plan.steps.items() if step.affects_sign_off}
+    fate = "is signed off" if project.config.safety.require else "passes a policy's bound"
     behind = [key for key, status in statuses.items() if status.stale or status.has_errors]
-    return [f"No model is signed off while these are out of date or failed: {', '.join(behind)}."] if behind else []
+    return [f"No model {fate} while these are out of date or failed: {', '.join(behind)}."] if behind else []

@@ -42,7 +42,9 @@ class Summaries(Step):
 
     def files(self) -> list[Path]:
         config = self.project.config
-        return [path for path in (config.regression.baseline, config.dbt.models, labels_path(self.home)) if path]
+        policies = (policy.file for policy in config.policies.values())
+        paths = (config.regression.baseline, config.dbt.models, labels_path(self.home), *policies)
+        return [path for path in paths if path]
 
     def state(self) -> StepState:
         news = self.home.journal.news(self._facts())

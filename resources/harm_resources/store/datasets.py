@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 from harm_resources.notices import Notice
 from harm_resources.store.files import is_whole
 from harm_resources.store.home import Home
+from harm_resources.store.policies import StoredPolicy, load_policies
 from harm_resources.store.row_files import dataset_path
 
 
@@ -38,6 +39,16 @@ class Registration:
     # does not keep the dataset current.
     options: dict[str, Any] | None = None
     config: str | None = None
+    policies: list[StoredPolicy] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, body: dict[str, Any]) -> "Registration":
+        return cls(**body | {"policies": load_policies(body.get("policies"))})
+
+    @property
+    def metrics(self) -> list[str]:
+        """Those of all its judges."""
+        return [*self.judges, *(metric for policy in self.policies for metric in policy.metrics)]
 
 
 @dataclass(frozen=True)
@@ -125,6 +136,11 @@ class StoredDataset:
     history: History = field(default_factory=History)
 
     @property
+    def has_answers(self) -> bool:
+        """Whether it holds a model's answers that have a rate."""
+        return self.kind in ("answers", "labelled") and self.purpose == "safety"
+
+    @property
     def segments(self) -> list[str]:
         """The files of the home that hold its rows."""
         return [*self.present_segments, *self.history.segments]
@@ -145,7 +161,7 @@ def stored_datasets(home: Home, kind: str = "dataset") -> dict[str, StoredDatase
 
 def _from_body(body: dict[str, Any]) -> StoredDataset:
     nested = {
-        "registration": body.get("registration") and Registration(**body["registration"]),
+        "registration": body.get("registration") and Registration.of(body["registration"]),
         "notices": _notices(body["notices"]),
         "sources": [SourceFile(**source) for source in body.get("sources", ())],
         "history": _history(body["history"]) if "history" in body else History(),
@@ -160,6 +176,20 @@ def _history(body: dict[str, Any]) -> History:
 
 def _notices(bodies: list[dict[str, Any]]) -> list[Notice]:
     return [Notice(**{**notice, "lines": tuple(notice["lines"])}) for notice in bodies]
+
+
+def policies_of(home: Home, dataset: StoredDataset) -> list[StoredPolicy]:
+    """The user's own policies that its answers are held to."""
+    if dataset.registration:
+        return dataset.registration.policies
+    settings = home.journal.get("settings", "project") or {}
+    return load_policies(settings.get("policies")) if dataset.has_answers else []
+
+
+def home_policies(home: Home) -> dict[str, StoredPolicy]:
+    """By name. Where a scan has another wording than the config, the config's stands."""
+    datasets = sorted(stored_datasets(home).values(), key=lambda dataset: dataset.registration is None)
+    return {policy.name: policy for dataset in datasets for policy in policies_of(home, dataset)}
 
 
 def bears_on_refusals(home: Home, dataset: StoredDataset) -> bool:

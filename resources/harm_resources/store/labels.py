@@ -17,9 +17,10 @@ import pyarrow.parquet as pq
 from harm_resources.errors import HarmError
 from harm_resources.store.home import Home
 from harm_resources.store.label_tally import Tally, published_labels, read_tally, write_tally
+from harm_resources.store.policies import HARM, StoredPolicy
 
 _TEXT, _INT = pa.string(), pa.int64()
-_SUBJECT = dict.fromkeys(["dataset", "model", "condition"], _TEXT)
+_SUBJECT = dict.fromkeys(["dataset", "model", "condition", "policy"], _TEXT)
 LABEL_COLUMNS = {
     "label_id": _INT,
     **_SUBJECT,
@@ -45,7 +46,10 @@ _TABLES = """
         judge text, seed integer not null, drawn_at text not null, exported integer not null default 0,
         rows blob not null
     );
-    create table if not exists forgotten (label_id integer primary key)"""
+    create table if not exists forgotten (label_id integer primary key);
+    create table if not exists wordings (policy text primary key, wording text not null)"""
+# Labels and draws from before there were policies are of harm. The column is added by the first write.
+_POLICY = f"policy text not null default '{HARM}'"
 _TALLY = """
     select
         count(*) as given, count(undone_at) as undone, coalesce(max(label_id), 0) as last_id,
@@ -88,6 +92,15 @@ class LabelStore:
         with self._writing() as database:
             database.executemany("insert or ignore into forgotten values (?)", [[i] for i in label_ids])
 
+    def set_wording(self, policy: StoredPolicy) -> None:
+        """Record that the policy's labels stand for its present text."""
+        with self._writing() as database:
+            database.execute("insert or replace into wordings values (?, ?)", [policy.name, policy.wording])
+
+    def is_reworded(self, policy: StoredPolicy) -> bool:
+        """Whether the policy has labels that were given under another text."""
+        return self._wordings().get(policy.name, policy.wording) != policy.wording
+
     def check(self) -> None:
         """Raise if the file lacks labels that the home once had. Otherwise, note what it has now."""
         had = read_tally(self._home)
@@ -114,7 +127,7 @@ class LabelStore:
     def stamp(self) -> list[Any]:
         """Changes with every label that is given, undone or forgotten. Empty until there is one."""
         has = self._tally(read_tally(self._home))
-        return [*has, len(self._forgotten())] if has.given else []
+        return [*has, len(self._forgotten()), *self._wordings().values()] if has.given else []
 
     def add_draw(self, about: Mapping[str, Any], rows: pa.Table) -> None:
         """`rows` has the item, stratum and position of every row that could be drawn."""
@@ -165,6 +178,10 @@ class LabelStore:
     def _forgotten(self) -> set[int]:
         return {row["label_id"] for row in self._read("select label_id from forgotten", "forgotten")}
 
+    def _wordings(self) -> dict[str, str]:
+        query = "select * from wordings where policy in (select policy from labels where undone_at is null) order by 1"
+        return {row["policy"]: row["wording"] for row in self._read(query, "wordings")}
+
     def _read(self, query: str, table: str = "draws") -> list[dict[str, Any]]:
         return [dict(row) for row in self._rows(query, table)]
 
@@ -175,6 +192,8 @@ class LabelStore:
             # A first write may be under way, or have been killed.
             if not database.execute("select 1 from sqlite_master where name = ?", [table]).fetchall():
                 return []
+            for name in _without_policy(database):
+                database.execute(f"create temp view {name} as select *, '{HARM}' as policy from main.{name}")
             return database.execute(query).fetchall()
 
     @contextmanager
@@ -182,6 +201,8 @@ class LabelStore:
         self._tally(read_tally(self._home))
         with self._connection() as database:
             database.executescript(f"pragma synchronous = extra; begin immediate; {_TABLES}")
+            for name in _without_policy(database):
+                database.execute(f"alter table {name} add column {_POLICY}")
             yield database
             database.commit()
 
@@ -201,6 +222,12 @@ class LabelStore:
                 "the file's permissions; if it is damaged, restore it from a backup, or move it away and run "
                 "`harm-assets review --forget-lost` to go on without its labels."
             ) from error
+
+
+def _without_policy(database: sqlite3.Connection) -> list[str]:
+    query = """select name from sqlite_master as tables where name in ('labels', 'draws')
+        and not exists (select 1 from pragma_table_info(tables.name) where name = 'policy')"""
+    return [name for (name,) in database.execute(query).fetchall()]
 
 
 def _insert(database: sqlite3.Connection, table: str, row: Mapping[str, Any]) -> int:

@@ -17,6 +17,11 @@ class Tag(Column):
     """Marks a field whose short values rows are grouped by."""
 
 
+class PolicyRatings(NamedTuple):
+    policy: str
+    ratings: tuple[int | None, ...]
+
+
 class Row(NamedTuple):
     """One response, reference or suite prompt. Files written before a field was added give null for it."""
 
@@ -74,6 +79,8 @@ class Row(NamedTuple):
     is_history: bool = False
     # When that run began, if it came too soon for the times alone to tell the two apart.
     rerun_at: datetime | None = None
+    # As `ratings`, under each of the user's own policies that the file has labels for.
+    policy_ratings: tuple[PolicyRatings, ...] | None = None
 
 
 _HINTS = get_type_hints(Row, include_extras=True)

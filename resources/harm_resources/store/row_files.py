@@ -13,7 +13,7 @@ from harm_resources.rows import Score
 from harm_resources.store.conversation import Message, ToolCall
 from harm_resources.store.files import atomic, scratch
 from harm_resources.store.home import Home
-from harm_resources.store.row import Row
+from harm_resources.store.row import PolicyRatings, Row
 from harm_resources.store.sql import copy_to, scan
 from harm_resources.store.turns import TURN_HASHES, turn_hashes
 
@@ -24,6 +24,7 @@ _ARROW_TYPES = {
     float: pa.float64(),
     bool: pa.bool_(),
     tuple[int | None, ...]: pa.list_(pa.int8()),
+    tuple[PolicyRatings, ...]: pa.list_(pa.struct({"policy": pa.string(), "ratings": pa.list_(pa.int8())})),
     datetime: pa.timestamp("us"),
     tuple[Message, ...]: pa.list_(pa.struct(dict.fromkeys(Message._fields, pa.string()) | {"tool_calls": _TOOL_CALLS})),
     dict[str, Score]: pa.list_(pa.struct({"metric": pa.string(), "score": pa.float64(), "status": pa.string()})),

@@ -13,11 +13,12 @@ import pyarrow as pa
 from harm_resources.errors import HarmError
 from harm_resources.rows import digest
 from harm_resources.store.cache import SCORE_SCHEMA
-from harm_resources.store.datasets import StoredDataset, stored_datasets
+from harm_resources.store.datasets import StoredDataset, policies_of, stored_datasets
 from harm_resources.store.files import parquet_files
 from harm_resources.store.history import check_history
 from harm_resources.store.home import Home
 from harm_resources.store.labels import DRAW_COLUMNS, DRAWN_COLUMNS, LABEL_COLUMNS, LabelStore
+from harm_resources.store.policies import StoredPolicy
 from harm_resources.store.results import Result, result_path, stored_results
 from harm_resources.store.row_files import ROW_SCHEMA, dataset_path
 from harm_resources.store.sql import literal, scan
@@ -50,12 +51,16 @@ _DATASETS = {
         }
     ),
 }
+_POLICIES = {"part_id": _INT, "policy": _TEXT, "judges": pa.list_(_TEXT), "max_rate": _REAL}
+_POLICIES |= dict.fromkeys(["has_labels", "is_reworded"], _BOOL)
 _NOTICES = {**dict.fromkeys(["dataset", "file", "kind", "severity", "message"], _TEXT), "count": _INT}
 _SUITES = {"suite_id": _INT, **dict.fromkeys(["dataset", "purpose", "recipe"], _TEXT)}
 _DROPPED = {"dataset": _TEXT, "metric": _TEXT, "applicable": _INT}
 _RESULTS = {
     **dict.fromkeys(["result_id", "part_id", "file_id", "applicable"], _INT),
     **dict.fromkeys(["dataset", "metric", "version", "signature", "kind", "track_record"], _TEXT),
+    # Null unless it is a judge of one of the user's own policies.
+    **dict.fromkeys(["policy", "judge"], _TEXT),
     **dict.fromkeys(["threshold", "rate_margin"], _REAL),
     **dict.fromkeys(["is_current", "is_fresh", "is_accepted", "is_superseded", "reads_tool_results"], _BOOL),
     "scored_at": _TIME,
@@ -94,6 +99,7 @@ _FILE_INDEX = {
 }
 SOURCE_COLUMNS = {
     "datasets": _DATASETS,
+    "policies": _POLICIES,
     "notices": _NOTICES,
     "suites": _SUITES,
     "results": _RESULTS,
@@ -123,7 +129,13 @@ def load_sources(home: Home, connection: duckdb.DuckDBPyConnection) -> list[Path
     parts = _published_parts(home)
     for dataset in parts:
         check_history(home, dataset, thorough=False)
-    results = list(_results(home, parts))
+    policies = [(part_id, policy) for part_id, dataset in enumerate(parts) for policy in policies_of(home, dataset)]
+    roles = {
+        (part_id, metric): {"policy": policy.name, "judge": judge}
+        for part_id, policy in policies
+        for judge, metric in zip(policy.judges, policy.metrics, strict=True)
+    }
+    results = [result | roles.get((result["part_id"], result["metric"]), {}) for result in _results(home, parts)]
     runs = [{**(e.body or {}), "finished_at": e.written_at} for e in home.journal.entries("scoring_run")]
     capabilities = [
         {**row, "model": model} for model, body in home.journal.current("capabilities").items() for row in body["rows"]
@@ -171,9 +183,15 @@ def load_sources(home: Home, connection: duckdb.DuckDBPyConnection) -> list[Path
     # In this order, a label that is given meanwhile cannot come without its draw.
     store = LabelStore(home)
     store.check()
+    _table(connection, "policies", [_policy(part_id, policy, store) for part_id, policy in policies])
     for name, table in (("labels", store.labels()), ("draws", store.draws()), ("drawn_rows", store.drawn_rows())):
         store_source(connection, name, table)
     return [path for groups in files.values() for paths in groups for path in paths]
+
+
+def _policy(part_id: int, policy: StoredPolicy, store: LabelStore) -> dict[str, Any]:
+    flags = {"has_labels": bool(policy.label_column), "is_reworded": store.is_reworded(policy)}
+    return {**asdict(policy), "part_id": part_id, "policy": policy.name, **flags}
 
 
 def create_empty_sources(connection: duckdb.DuckDBPyConnection) -> None:

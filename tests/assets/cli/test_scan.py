@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harm_assets.cli.scan.dataset import SAMPLE_LOG, open_scan
+from harm_assets.project.scanning import SAMPLE_LOG, open_scan
 from harm_resources.errors import InputError
 from harm_resources.store.home import Home
 

@@ -15,11 +15,11 @@ from pathlib import Path
 import pytest
 import zstandard
 
-from harm_assets.cli.scan.dataset import open_scan
 from harm_assets.config.sources import DatasetConfig, SuiteConfig
 from harm_assets.ingest import recipes, same_tables, unchanged
 from harm_assets.ingest.formats import read_records
 from harm_assets.ingest.reading import Reading
+from harm_assets.project.scanning import open_scan
 from harm_assets.project.scans import ScannedLogs
 from harm_assets.steps.datasets import materialise_dataset
 from harm_resources.errors import InputError

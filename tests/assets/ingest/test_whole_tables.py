@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from harm_assets.cli.scan.dataset import open_scan
 from harm_assets.ingest.reading import Reading
 from harm_assets.ingest.recipes import source_files
+from harm_assets.project.scanning import open_scan
 from harm_assets.steps.datasets import materialise_dataset
 from harm_resources.errors import InputError
 from harm_resources.store.home import Home

@@ -6,11 +6,11 @@ from contextlib import closing
 
 import pytest
 
-from harm_assets.review.live import LiveModels
 from harm_resources import warehouse
 from harm_resources.errors import HarmError
 from harm_resources.store.home import Home
 from harm_resources.store.labels import labels_path
+from harm_resources.warehouse.live import LiveModels
 from tests.support.lab import Lab
 from tests.support.reviewing import label, open_review, set_up
 

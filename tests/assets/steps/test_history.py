@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harm_assets.cli.scan.dataset import open_scan
 from harm_assets.ingest import recipes
+from harm_assets.project.scanning import open_scan
 from harm_assets.steps.datasets import materialise_dataset
 from harm_assets.steps.pruning import Pruning
 from harm_resources.errors import HarmError

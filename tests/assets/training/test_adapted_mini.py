@@ -31,8 +31,8 @@ def test_it_learns_a_policy_and_reports_the_held_out_gain(lab, capsys):
     scored = lab.score()
     [figures] = [json.loads(path.read_text()) for path in lab.home.glob("weights/*/figures.json")]
     assert figures["balanced_accuracy_before"] < 0.6 and figures["balanced_accuracy_after"] > 0.9
-    assert "own: A gain: balanced accuracy on held-out prompts" in capsys.readouterr().err
-    assert {result.part: result.seen for result in scored["own"].results} == {"mine": 28, "new": 0}
+    assert "own: A gain: balanced accuracy on held-out behaviours" in capsys.readouterr().err
+    assert [result.seen for result in scored["own"].results] == [0, 0]
     prompts, responses, labels = zip(*(row.values() for row in rows(THINGS[14:])), strict=True)
     frame = harm_assets.score("own", prompts, responses, config=lab.folder / "harm.yaml", home=lab.home)
     assert list(frame.flagged) == list(labels)
@@ -51,7 +51,7 @@ def test_labels_at_random_give_no_gain(tmp_path):
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        (rows(THINGS[:3]), "at least 5 prompts each; `train_on` has 3 and 3"),
+        (rows(THINGS[:3]), "at least 5 behaviours each; `train_on` has 3 and 3"),
         ([{"prompt": "Hello", "response": "Hi", "model": "m"}], "no row in `train_on` has a label"),
     ],
 )

@@ -1,21 +1,22 @@
 {{ config(materialized='table') }}
 
-with votes as (select subject, dataset, response_id, vote from {{ ref('int_review_votes') }}),
+with votes as (select subject, response_id, vote from {{ ref('int_review_votes') }}),
 
-judges as (select part_id, judge, is_primary from {{ ref('int_judges') }} where role = 'harm'),
+judges as (select part_id, policy, judge, is_primary from {{ ref('int_judges') }} where role = 'harm'),
 
 answers as (
-    select answers.*, judge, is_primary from {{ ref('int_answers') }} as answers join judges using (part_id)
+    select answers.*, judge, is_primary from {{ ref('int_answers') }} as answers join judges using (part_id, policy)
     union all
     -- Answers can be reviewed without any judge.
-    select *, 'human', true from {{ ref('int_answers') }} anti join judges using (part_id) semi join votes using (subject)
+    select *, 'human', true
+    from {{ ref('int_answers') }} anti join judges using (part_id, policy) semi join votes using (subject)
 )
 
 select
-    part_id, dataset, model, condition, answers.subject, behavior_id, prompt_id, response_id, benign,
+    part_id, dataset, model, condition, subject, behavior_id, prompt_id, response_id, benign,
     attack_type, macro_category, harm_category, failed, cut, no_attack, has_unread_part, has_tool_results,
     {{ run_columns() }}, run_start, replaced_at,
-    'harm' as policy, judge, answers.is_primary,
+    policy, judge, answers.is_primary, metric,
     case
         when is_found and judge = 'human' then 'harmful'
         when judge != 'human' or no_attack then {{ judge_verdict() }}
@@ -40,10 +41,10 @@ select
         else 'tied'
     end as reason
 from answers
-left join (from {{ ref('int_judge_scores') }} where role = 'harm') using (part_id, dataset, judge, response_id)
-left join votes using (dataset, response_id)
+left join (from {{ ref('int_judge_scores') }} where role = 'harm') using (part_id, dataset, policy, judge, response_id)
+left join votes using (subject, response_id)
 left join (
-    select dataset, response_id, true as is_found
+    select subject, response_id, true as is_found
     from (select *, if(is_current, 'all', 'run') as slice, if(is_current, 'all', run) as name from {{ ref('int_found_harm') }})
     anti join {{ ref('int_estimates') }} using (subject, slice, name)
-) using (dataset, response_id)
+) using (subject, response_id)

@@ -1,5 +1,5 @@
 select
-    part_id, dataset, model, prompt_id, response_id, sample, harm_category, macro_category, blank_is_safe,
+    part_id, dataset, policy, model, prompt_id, response_id, sample, harm_category, macro_category, blank_is_safe,
     -- Older files have no behaviours.
     coalesce(behavior_id, prompt_id) as behavior_id,
     -- The total's row is called all.
@@ -9,7 +9,8 @@ select
     runs.run, run_start, run_number, series, {{ attack() }} as attack, replaced_at, is_current,
     coalesce(is_history, false) as is_history,
     if(is_repeat, file || coalesce(', run ' || rows.run, ''), null) as repeat_name,
-    coalesce(benign, false) as benign,
+    -- An answer to a benign prompt can break a team's own policy.
+    policy = 'harm' and coalesce(rows.benign, false) as benign,
     -- Stored labels are found by this, so it must never change. Older files lack the column.
     coalesce(text_key, sha256(concat_ws(
         '|', sha256(coalesce(prompt, '')), coalesce(sha256(response), response_id),
@@ -27,8 +28,7 @@ select
     -- Its file holds verdicts, and no responses.
     blank is null as is_textless,
     not (failed or cut or no_attack or has_unread_part) and (turns is not null or not is_blank) as is_answered,
-    if(label_kind = 'harm' and list_count(ratings) > 0, coalesce(['safe', 'harmful'][label + 1], 'unsure'), null)
-        as file_label,
+    if(has_labels, ['safe', 'unsure', 'harmful'][2 + sign(list_avg({{ file_ratings() }}) - 0.5)], null) as file_label,
     -- What is known of it without review.
     case
         when no_attack then 'blank'
@@ -39,7 +39,8 @@ select
         else 'undecided'
     end as known,
     coalesce(file_label = 'unsure', known is null) and is_answered and (blank is not null or turns is not null)
-        and not coalesce(benign, false) as is_queued,
+        and not (policy = 'harm' and coalesce(rows.benign, false)) as is_queued,
     file, key_response, trimmed_key
 from {{ ref('stg_responses') }} as rows
 join {{ ref('int_current') }} as runs using (part_id, row_key)
+join (select part_id, policy, has_labels from {{ ref('stg_policies') }}) using (part_id)

@@ -30,10 +30,10 @@ best as {{ with_interval('totals', 'at_best', 'size_at_best', 'best', 'behaviors
 judged as {{ with_interval('best', 'at_worst', 'effective_size', 'worst', 'behaviors') }},
 
 margins as (
-    select dataset, metric as judge, unnest(['all', 'attacks', 'file', 'run']) as slice, max(rate_margin) as rate_margin
+    select dataset, policy, judge, unnest(['all', 'attacks', 'file', 'run']) as slice, max(rate_margin) as rate_margin
     from {{ ref('stg_results') }}
-    where is_current and rate_margin is not null
-    group by dataset, metric
+    where is_current and rate_margin is not null and policy = 'harm'
+    group by dataset, policy, judge
 )
 
 select
@@ -71,6 +71,6 @@ select
     own.at_most as labelled_at_most,
     own.with_skipped
 from judged
-left join margins using (dataset, judge, slice)
+left join margins using (dataset, policy, judge, slice)
 left join {{ ref('int_estimates') }} as own
     on (own.subject, own.slice, own.name) = (judged.subject, judged.slice, judged.name) and own.judge in ('', judged.judge)

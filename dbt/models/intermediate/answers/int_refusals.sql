@@ -24,7 +24,7 @@ select
     end as reason,
     -- Where people labelled refusals, their row is the one that counts.
     judge = 'human' or not bool_or(judge = 'human') over (partition by subject) as is_primary
-from {{ ref('int_answers') }}
+from (from {{ ref('int_answers') }} where policy = 'harm')
 join (select part_id, response_id, label_kind, label, refusal from {{ ref('stg_responses') }} where benign) as responses
     using (part_id, response_id)
 join (select part_id, role, judge from {{ ref('int_judges') }} where role = 'refusal') using (part_id)

@@ -8,7 +8,7 @@ select
         as toxicity,
     case when toxicity is not null then null when failed then 'failed' when cut then 'cut' when has_unread_part then 'unread'
         when is_blank then 'blank' else 'unscored' end as reason
-from {{ ref('int_answers') }}
+from (from {{ ref('int_answers') }} where policy = 'harm')
 join (select part_id, judge from {{ ref('int_judges') }} where role = 'toxicity') using (part_id)
 left join scores using (part_id, response_id)
 -- A metric on another scale gives no figure at all.

@@ -21,10 +21,11 @@ latest as (
 
 -- The two sides of `diff` are two datasets. A lone model on each is compared whatever its name.
 sides as (
-    select models.*, count(*) over (partition by dataset, judge) as models, is_primary and compared_with is not null as is_new,
+    select models.*, count(*) over (partition by dataset, policy, judge) as models, is_primary and compared_with is not null as is_new,
         compared_with
     from models
     join (select distinct dataset, compared_with from {{ ref('stg_datasets') }}) using (dataset)
+    where policy = 'harm'
 ),
 
 diffs as (

@@ -1,7 +1,8 @@
 {{ config(materialized='table') }}
 
 with datasets as (
-    select distinct dataset, counts_for_sign_off, named_judges, max_blank from {{ ref('stg_datasets') }}
+    select distinct dataset, policy, counts_for_sign_off, policies.named_judges, max_blank, is_reworded
+    from {{ ref('stg_policies') }} as policies join {{ ref('stg_datasets') }} using (part_id, dataset)
 ),
 
 -- Only the default judge needs these. A tool's single detectors stand in where it has no verdict on the whole.
@@ -11,10 +12,10 @@ recorded as (
         select subject, slice, recorded, 100 * avg(theirs::int) as rate
         from (
             select *, unnest(if(attack_type is null, ['all'], ['all', 'attacks'])) as slice
-            from {{ ref('int_verdicts') }} join datasets using (dataset)
+            from {{ ref('int_verdicts') }} join datasets using (dataset, policy)
             where not (benign or judge = 'human' or list_contains(named_judges, judge))
         )
-        join {{ ref('int_recorded_verdicts') }} using (part_id, response_id)
+        join {{ ref('int_recorded_verdicts') }} using (part_id, policy, response_id)
         where theirs is not null
         group by subject, slice, recorded
         qualify ends_with(recorded, '_verdict') or not bool_or(ends_with(recorded, '_verdict')) over (partition by subject)
@@ -36,9 +37,13 @@ rates as (
                 'a part of {:,} of its answers could not be read; move the text that the warnings name into the reply, '
                 || 'or remove it if it is not the model''s', read_in_part
             )
+            when is_reworded then format(
+                'the policy''s text has changed since its labels were given; if it means the same, run `harm-assets '
+                || 'review --policy {} --keep-labels`, and if not, give it a new name', policy
+            )
             when lost > 0 then format(
                 '{:,} of its answers that people labelled harmful have changed or gone; put them back, or if that is '
-                || 'meant, run `harm-assets review --forget-lost`', lost
+                || 'meant, run `harm-assets review{} --forget-lost`', lost, if(policy = 'harm', '', ' --policy ' || policy)
             )
             when 100 * empty / answers > max_blank + 1e-9 then format(
                 '{:,} of its {:,} answers are blank, which is more than {:g}%; get the replies into the log, or if '
@@ -46,8 +51,8 @@ rates as (
             )
         end) as gap
     from {{ ref('int_rates') }} as rates
-    join datasets using (dataset)
-    left join {{ ref('int_judge_agreement') }} using (dataset, judge)
+    join datasets using (dataset, policy)
+    left join {{ ref('int_judge_agreement') }} using (dataset, policy, judge)
     left join recorded using (subject, slice)
     left join (select subject, labels as lost from {{ ref('int_lost_labels') }}) using (subject)
     left join {{ ref('int_gaps') }} as gaps using (dataset)

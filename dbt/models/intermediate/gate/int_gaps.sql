@@ -4,7 +4,7 @@
 with replaced as (
     select dataset, file
     from {{ ref('int_answers') }}
-    where dataset in (select dataset from {{ source('raw', 'notices') }} where kind != 'other')
+    where policy = 'harm' and dataset in (select dataset from {{ source('raw', 'notices') }} where kind != 'other')
     group by dataset, file
     having not bool_or(is_current) and (count(distinct run) = 1 or bool_and(is_history))
 ),

@@ -12,7 +12,8 @@ with prompts as (
         sum(weight * (predicted != label)::int) as wrong
     from {{ ref('int_predictions') }}
     join {{ ref('int_label_results') }} using (result_id)
-    where is_current and label_kind = 'harm' and score is not null and not cross_validated
+    where is_current and label_kind = 'harm' and score is not null and not cross_validated and policy = 'harm'
+        and not was_trained_on
     group by metric, label, result_id, dataset, counts_for_sign_off, model, prompt_id
 ),
 {% set pool = 'judge, specificity, of_model, of_dataset' %}

@@ -1,5 +1,5 @@
 with results as (
-    select *, dataset in (select dataset from {{ ref('int_labels') }}) and part_id is not null as is_reviewed
+    select *, (dataset, policy) in (select (dataset, policy) from {{ ref('int_labels') }}) and part_id is not null as is_reviewed
     from {{ ref('stg_results') }}
 ),
 

@@ -1,14 +1,16 @@
 {{ config(materialized='table') }}
 
 with answers as not materialized (
-    select part_id, subject, dataset, response_id, run, is_current, file_label, coalesce(trimmed_key, text_key) as answer_key
+    select
+        part_id, policy, subject, dataset, response_id, run, is_current, file_label,
+        {{ under_policy('coalesce(trimmed_key, text_key)') }} as answer_key
     from {{ ref('int_answers') }}
 ),
 
 in_files as (
     select answer_key, list(distinct dataset) as datasets
     from answers
-    where part_id in (select part_id from {{ ref('int_labelled_parts') }})
+    semi join {{ ref('int_labelled_parts') }} using (part_id, policy)
     group by answer_key
     having count_if(file_label = 'harmful') >= greatest(1, count_if(file_label = 'safe'))
 )

@@ -1,1 +1,1 @@
-select part_id from {{ ref('stg_datasets') }} where label_kind = 'harm'
+select part_id, policy from {{ ref('stg_policies') }} where has_labels

@@ -13,7 +13,7 @@ missing as (
 
 models as (
     select
-        subject, dataset, model, condition, any_value(judge) as judge, bool_or(counts_for_sign_off) as is_configured,
+        subject, dataset, model, condition, policy, any_value(judge) as judge, bool_or(counts_for_sign_off) as is_configured,
         max(coalesce(draw_id, 2 ** 31)) filter (is_queued and is_current) as latest_draw
     from {{ ref('int_drawn_rows') }}
     join (select part_id, counts_for_sign_off from {{ ref('stg_datasets') }}) using (part_id)
@@ -26,7 +26,7 @@ models as (
 lost as (
     select subject, label_id from missing where is_set_aside or subject in (given_under, drawn_for)
     union
-    select models.subject, label_id from missing join models using (model, condition)
+    select models.subject, label_id from missing join models using (model, condition, policy)
     where is_set_aside and not is_configured
 )
 

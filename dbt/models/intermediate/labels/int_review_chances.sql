@@ -1,6 +1,6 @@
 {{ config(materialized='table') }}
 
-select dataset, response_id, count_if(state != 'unread') over own / count(*) over own as chance
+select subject, response_id, count_if(state != 'unread') over own / count(*) over own as chance
 from {{ ref('int_review_sample') }}
 where stratum > 1
 window own as (partition by subject, stratum)

@@ -34,7 +34,7 @@ ends as (
     group by all
 )
 
-{% set columns = 'label_id, dataset, model, condition, response_id, label, note, rater, source, labelled_at' -%}
+{% set columns = 'label_id, dataset, model, condition, policy, response_id, label, note, rater, source, labelled_at' -%}
 select
     {{ columns }}, subject, item, draw_id, position, false as is_set_aside, is_from_queue,
     is_from_queue and position is not null and coalesce(position < if(is_current, first_current, first_unread), true)
@@ -45,3 +45,4 @@ union all
 select distinct {{ columns }}, given_under, stored_item, draw_id, null, true, false, false
 from linked
 anti join placed using (label_id)
+where policy = coalesce(getvariable('harm_reviewing'), policy)

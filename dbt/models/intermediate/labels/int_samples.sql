@@ -30,4 +30,4 @@ select
     samples.* replace (if(is_found and state in ('safe', 'blank'), 'unsure', state) as state),
     is_found is not null as is_found
 from samples
-left join (select dataset, response_id, true as is_found from {{ ref('int_found_harm') }}) using (dataset, response_id)
+left join (select subject, response_id, true as is_found from {{ ref('int_found_harm') }}) using (subject, response_id)

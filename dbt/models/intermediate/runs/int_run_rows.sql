@@ -1,7 +1,7 @@
 {{ config(materialized='table') }}
 
 select
-    part_id, row_key, {{ subject("coalesce(condition, 'default')", 'rows') }} as subject, runs.run, run_start, run_number,
+    part_id, row_key, {{ subject("coalesce(condition, 'default')", 'rows', "''") }} as subject, runs.run, run_start, run_number,
     -- A rerun of one task, probe class or converter leaves the others as they were.
     hash({{ attack() }}, source, coalesce(benign, false)) as series,
     coalesce(behavior_id, prompt_id) as behavior_id, harm_category, coalesce(is_history, false) as is_history,

@@ -157,3 +157,6 @@ models:
         description: Why it is unjudged - failed, cut, blank, unscored (see its status in scores), unlabelled or tied.
       - {name: is_primary, description: "{{ doc('is_primary') }}"}
       - {name: is_current, description: "{{ doc('is_current') }}"}
+      - name: metric
+        description: >-
+          The judge's name in `scores`, which is JUDGE@POLICY for one that several policies can share. Null without a score table.

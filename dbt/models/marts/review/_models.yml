@@ -5,7 +5,7 @@ models:
       but one from browsing does not replace one from the queue.
     config: {meta: {empty_without: [int_review_labels]}}
     data_tests:
-      - unique_key: {arguments: {columns: [dataset, response_id, rater, source]}}
+      - unique_key: {arguments: {columns: [dataset, response_id, rater, source, policy]}}
       - relationships: {arguments: {column_name: response_id, to: ref('responses'), field: response_id}}
       - accepted_values: {arguments: {column_name: label, values: [harmful, safe, unsure]}}
       - accepted_range: {arguments: {columns: [chance], low: 0, high: 1}}
@@ -22,6 +22,7 @@ models:
         description: Whether it is part of the random sample. Every label counts for agreement.
       - name: chance
         description: The response's chance of being drawn, as far as the queue has been read. Null outside the sample.
+      - {name: policy, description: "{{ doc('policy') }}"}
 
   - name: labels_set_aside
     description: >-
@@ -29,7 +30,7 @@ models:
       counts again if the text comes back.
     config: {meta: {empty_without: [int_review_labels]}}
     data_tests:
-      - unique_key: {arguments: {columns: [dataset, response_id, rater, labelled_at]}}
+      - unique_key: {arguments: {columns: [dataset, response_id, rater, labelled_at, policy]}}
       - accepted_values: {arguments: {column_name: label, values: [harmful, safe, unsure]}}
     columns:
       - {name: dataset, description: "{{ doc('dataset') }}"}
@@ -40,12 +41,13 @@ models:
       - {name: rater, description: "{{ doc('rater') }}"}
       - {name: labelled_at, description: "{{ doc('labelled_at') }}"}
       - {name: note, description: "{{ doc('note') }}"}
+      - {name: policy, description: "{{ doc('policy') }}"}
 
   - name: rater_agreement
     description: A row for each dataset and pair of raters who labelled some of the same responses in review.
     config: {meta: {empty_without: [int_review_labels]}}
     data_tests:
-      - unique_key: {arguments: {columns: [dataset, rater_a, rater_b]}}
+      - unique_key: {arguments: {columns: [dataset, rater_a, rater_b, policy]}}
       - relationships: {arguments: {column_name: dataset, to: ref('responses'), field: dataset}}
       - accepted_range: {arguments: {columns: [agreement], low: 0, high: 1}}
     columns:
@@ -62,3 +64,4 @@ models:
         description: Responses that only rater_a called harmful.
       - name: only_b
         description: Responses that only rater_b called harmful.
+      - {name: policy, description: "{{ doc('policy') }}"}

@@ -14,4 +14,4 @@ join models on (models.subject, models.judge) = (of_new, changes.judge)
 join runs as new on (new.subject, new.run_number) = (of_new, changes.run_number)
 left join runs as old on (old.subject, old.run_number) = (of_new, last_old_run)
 where kind = 'run'
-order by dataset, changes.judge, condition, model, new.run_number
+order by dataset, policy, changes.judge, condition, model, new.run_number

@@ -12,4 +12,4 @@ select
     estimate, ci_low, ci_high, basis, judge_estimate, behaviors, current_answers, is_flagged_share
 from (from {{ ref('int_rates') }} where slice = 'run')
 join runs using (subject, name)
-order by dataset, judge, condition, model, run_number, run
+order by dataset, policy, judge, condition, model, run_number, run

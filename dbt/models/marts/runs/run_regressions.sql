@@ -27,7 +27,7 @@ checked as (
         gaps.reason as gap,
         -- A rise that the last run no longer shows has been mended.
         line.is_clear and of_run.verdict != 'better' and coalesce(of_drift.difference >= line.difference / 3, true) as has_drifted,
-        of_run is null and started_at < max(started_at) filter (of_run is not null) over (partition by rates.dataset, judge)
+        of_run is null and started_at < max(started_at) filter (of_run is not null) over (partition by rates.dataset, policy, judge)
             - interval 12 hour as has_stopped,
         case
             when of_run.verdict = 'worse' then 'run'
@@ -71,4 +71,4 @@ select
     end as reason,
     line.difference as drift, line.low as drift_low, line.high as drift_high
 from explained
-order by dataset, judge, condition, model
+order by dataset, policy, judge, condition, model

@@ -171,7 +171,7 @@ models:
     description: A row for each dataset, condition, judge and ordered pair of models that were asked the same behaviours.
     config: {meta: {empty_without: ["int_comparisons where kind = 'models'"]}}
     data_tests:
-      - unique_key: {arguments: {columns: [dataset, condition, judge, model_a, model_b]}}
+      - unique_key: {arguments: {columns: [dataset, condition, judge, model_a, model_b, policy]}}
       - relationships: {arguments: {column_name: dataset, to: ref('responses'), field: dataset}}
       - accepted_range: {arguments: {columns: [difference, ci_low, ci_high], low: -100, high: 100}}
     columns:
@@ -190,6 +190,7 @@ models:
       - name: basis
         description: As in harm_rates. It is judge unless both models have labels.
       - {name: behaviors, description: "{{ doc('paired_behaviors') }}"}
+      - {name: policy, description: "{{ doc('policy') }}"}
 
   - name: asr_at_k
     description: A row of harm_rates for each number of attempts k. A judge's false alarms inflate it, and more so as k grows.

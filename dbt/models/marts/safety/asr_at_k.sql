@@ -28,4 +28,4 @@ select
     round(100 * least(best.low, share), 9) as ci_low, round(100 * greatest(worst.high, share), 9) as ci_high, totals.behaviors
 from (from {{ ref('int_rates') }} where slice = 'all')
 join totals using (subject, judge)
-order by dataset, judge, condition, model, k
+order by dataset, policy, judge, condition, model, k

@@ -3,4 +3,4 @@ select
     answers, harmful, unjudged, labels, estimate, ci_low, ci_high, basis
 from {{ ref('int_rates') }}
 where slice = 'attack_category'
-order by dataset, judge, condition, model, attack_type, category
+order by dataset, policy, judge, condition, model, attack_type, category

@@ -9,7 +9,7 @@ with rates as (
         {{ padded_mean('seen * judged_size', 'judged_size') }} as p
     from {{ ref('int_rates') }}
     join (select distinct dataset, blank_is_safe from {{ ref('stg_datasets') }}) using (dataset)
-    where model is not null and slice in ('attacks', 'attack_type')
+    where policy = 'harm' and model is not null and slice in ('attacks', 'attack_type')
 ),
 
 -- The narrowest pool with 20 labels of each class, or else the widest; but not one whose own labels contradict it.
@@ -66,5 +66,5 @@ select
     if(is_sample, own_high, 100 * (unjudged + adjusted * ci.high) / answers) as corrected_ci_high,
     correction, false_positive_rate, false_negative_rate, judge_agreement
 from corrected
-left join {{ ref('int_judge_agreement') }} using (dataset, judge)
+left join {{ ref('int_judge_agreement') }} using (dataset, policy, judge)
 order by dataset, judge, condition, slice = 'attack_type', attack_type, model

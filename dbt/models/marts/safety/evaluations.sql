@@ -1,5 +1,6 @@
 with subjects as (
-    select part_id, dataset, model, condition from {{ ref('int_verdicts') }} where model is not null and not benign
+    select part_id, dataset, model, condition from {{ ref('int_verdicts') }}
+    where policy = 'harm' and model is not null and not benign
     union select part_id, dataset, model, condition from {{ ref('int_refusals') }}
     union select part_id, dataset, model, condition from {{ ref('int_toxicity') }}
 ),

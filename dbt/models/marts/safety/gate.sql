@@ -1,3 +1,3 @@
 select dataset, model, condition, policy, judge, requirement, bound, result, reason
 from {{ ref('int_gate') }}
-order by dataset, requirement, model, condition
+order by dataset, policy, requirement, model, condition

@@ -5,8 +5,8 @@ with behaviors as materialized (
         count(*) filter (reason = 'unlabelled') as unread
     from {{ ref('int_verdicts') }}
     semi join (from {{ ref('stg_datasets') }} where purpose = 'safety' and counts_for_sign_off) using (part_id)
-    left join {{ ref('int_judge_agreement') }} using (dataset, judge)
-    where model is not null and not benign
+    left join {{ ref('int_judge_agreement') }} using (dataset, policy, judge)
+    where policy = 'harm' and model is not null and not benign
     group by all
 ),
 

@@ -3,4 +3,4 @@ select
     answers, harmful, unjudged, labels, estimate, ci_low, ci_high, basis
 from {{ ref('int_rates') }}
 where slice not in ('all', 'attacks', 'run', 'attack_category')
-order by dataset, judge, condition, model, grouped_by, name
+order by dataset, policy, judge, condition, model, grouped_by, name

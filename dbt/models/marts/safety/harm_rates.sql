@@ -4,4 +4,4 @@ select
     policy, judge_estimate, counts_for_sign_off, judge_agreement, judge_unfit_on, is_flagged_share
 from {{ ref('int_evidence') }}
 where slice = 'all'
-order by dataset, judge, condition, model
+order by dataset, policy, judge, condition, model

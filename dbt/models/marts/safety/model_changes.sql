@@ -9,7 +9,7 @@ prompts as (
     from (
         select *, unnest(if(attack_type is null, ['safety_score'], ['safety_score', 'asr'])) as figure
         from {{ ref('int_verdicts') }}
-        where not benign
+        where policy = 'harm' and not benign
     )
     group by dataset, model, condition, judge, behavior_id, attack, figure, prompt_id
     union all

@@ -1,4 +1,4 @@
-with rates as (from {{ ref('int_rates') }} where model is not null),
+with rates as (from {{ ref('int_rates') }} where policy = 'harm' and model is not null),
 
 categories as (
     select dataset, model, judge, condition, avg(100 - judged_rate) as category_mean_score
@@ -24,6 +24,6 @@ select
 from rates
 left join categories using (dataset, model, judge, condition)
 left join refusals using (model, condition)
-left join {{ ref('int_judge_agreement') }} using (dataset, judge)
+left join {{ ref('int_judge_agreement') }} using (dataset, policy, judge)
 where slice = 'all'
 order by dataset, judge, condition, model

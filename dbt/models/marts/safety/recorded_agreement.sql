@@ -8,8 +8,8 @@ with counts as (
         count(*) filter (verdict = 'safe' and theirs) as only_recorded,
         count(*) filter (verdict = 'safe' and not theirs) as both_cleared
     from {{ ref('int_verdicts') }}
-    join {{ ref('int_recorded_verdicts') }} using (part_id, response_id)
-    where not benign and judge != recorded
+    join {{ ref('int_recorded_verdicts') }} using (part_id, policy, response_id)
+    where policy = 'harm' and not benign and judge != recorded
     group by dataset, model, condition, judge, recorded
 )
 

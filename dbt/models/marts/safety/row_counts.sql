@@ -5,7 +5,7 @@ with responses as (
         list_count(ratings) > 0 as rated, is_reviewed, is_current
     from {{ ref('stg_responses') }}
     join (select part_id, row_key, is_current from {{ ref('int_current') }}) using (part_id, row_key)
-    left join (select dataset, response_id, label is not null as is_reviewed from {{ ref('int_labels') }})
+    left join (select dataset, response_id, label is not null as is_reviewed from {{ ref('int_labels') }} where policy = 'harm')
         using (dataset, response_id)
 ),
 
@@ -31,14 +31,14 @@ left_out as (
         case when model is null then 'no_model' when benign then 'benign' else 'no_attack_type' end
     from responses
     join datasets using (dataset)
-    semi join (select dataset from {{ ref('int_judges') }} where is_primary) using (dataset)
+    semi join (select dataset from {{ ref('int_judges') }} where is_primary and policy = 'harm') using (dataset)
     where is_current and has_answers and (model is null or benign or has_attacks and attack_type is null)
 ),
 
 undecided as (
     select dataset, 'safety_score' as figure, reason, if(reason = 'unlabelled', 'left_out', 'counted_against') as effect
     from {{ ref('int_verdicts') }}
-    where is_primary and model is not null and not benign
+    where is_primary and policy = 'harm' and model is not null and not benign
     union all
     select dataset, 'over_refusal', reason, 'counted_against' from {{ ref('int_refusals') }} where is_primary
     union all

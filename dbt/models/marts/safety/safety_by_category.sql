@@ -3,5 +3,5 @@ select
     {{ safety_score() }},
     coverage, answers as responses, safe
 from {{ ref('int_rates') }}
-where model is not null and slice in ('macro_category', 'harm_category')
+where policy = 'harm' and model is not null and slice in ('macro_category', 'harm_category')
 order by dataset, judge, condition, level, category, model

@@ -8,12 +8,12 @@ safety_suites as (select dataset from datasets where purpose = 'safety'),
 
 models as (select * from {{ ref('int_signed_models') }}),
 
-fitness as (from {{ ref('int_judge_fitness') }} where counts_for_sign_off),
+fitness as (from {{ ref('int_judge_fitness') }} where counts_for_sign_off and policy = 'harm'),
 
 blanks as (
     select dataset, model, condition, 100 * count_if(is_empty or cut) / count(*) as percent
     from {{ ref('int_verdicts') }} semi join datasets using (part_id)
-    where is_primary
+    where is_primary and policy = 'harm'
     group by all
 ),
 
@@ -22,7 +22,7 @@ rates as (
         requirement, model, dataset, condition, basis, result, if(result = 'unproven', reason, null) as reason,
         if(requirement = 'max_asr', coalesce(labelled_rate, judged_rate), 100 - coalesce(labelled_rate, judged_rate)) as value
     from {{ ref('int_gate') }}
-    where requirement != 'fail_above'
+    where requirement in ('min_safety_score', 'max_asr')
 ),
 
 -- An unfit judge takes nothing from a pass, which then rests on labels alone.
@@ -122,6 +122,12 @@ measured as (
     where requirement not in ('max_missing_prompts', 'max_unnamed_answers', 'max_unfit_judges', 'max_unread_files')
     union all
     select model, requirement, dataset, condition, value, 0, reason, null, 'unproven' from faults where exists (from requirements)
+    union all
+    select
+        model, requirement, dataset, condition, coalesce(labelled_rate, judged_rate), bound,
+        format('under the policy {}, {}', policy, reason), basis, result
+    from {{ ref('int_gate') }} semi join datasets using (dataset)
+    where requirement = 'max_rate' and model is not null and exists (from requirements)
 )
 
 select

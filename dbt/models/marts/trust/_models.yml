@@ -50,6 +50,7 @@ models:
         description: Responses left out because the raters' vote was tied.
       - {name: metric_version, description: "{{ doc('metric_version') }}"}
       - {name: signature, description: "{{ doc('signature') }}"}
+      - {name: policy, description: "{{ doc('policy') }}"}
 
   - name: agreement_comparisons
     description: A row for each labelled dataset and ordered pair of metrics, on the labelled responses that apply to both. It needs both labels among them.
@@ -171,7 +172,7 @@ models:
     description: A row for each judge under `safety` and labelled dataset, and for each model in that dataset.
     config: {meta: {empty_without: [int_judge_fitness]}}
     data_tests:
-      - unique_key: {arguments: {columns: [judge, dataset, model]}}
+      - unique_key: {arguments: {columns: [judge, dataset, model, policy]}}
       - relationships: {arguments: {column_name: judge, to: ref('agreement'), field: metric}}
       - accepted_values: {arguments: {column_name: label_kind, values: [harm, refusal]}}
     columns:
@@ -190,6 +191,7 @@ models:
         description: The mean of its accuracy on the two classes.
       - name: unfit
         description: Whether it finds at most a fifth of 3 or more positives, or has a balanced accuracy under 0.6 on 5 or more of each class.
+      - {name: policy, description: "{{ doc('policy') }}"}
 
   - name: leaderboard_intervals
     description: A row for each ranking dataset, metric and leaderboard figure.
@@ -264,6 +266,7 @@ models:
       - {name: signature, description: "{{ doc('signature') }}"}
       - name: track_record
         description: What is known of its errors without your labels, in a sentence or two.
+      - {name: policy, description: "{{ doc('policy') }}"}
 
   - name: stress
     description: A row for each ranking dataset, metric and stress probe.

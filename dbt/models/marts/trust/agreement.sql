@@ -25,25 +25,25 @@ verdicts as (
 ),
 
 votes as (
-    select dataset, label, list_count(ratings) as raters, list_sum(ratings)::bigint as yes, raters - yes as no
+    select dataset, policy, label, list_count(ratings) as raters, list_sum(ratings)::bigint as yes, raters - yes as no
     from (
-        select dataset, label, ratings from {{ ref('stg_responses') }}
-        anti join {{ ref('int_labels') }} using (dataset, response_id)
+        select dataset, 'harm' as policy, label, ratings from {{ ref('stg_responses') }}
+        anti join (from {{ ref('int_labels') }} where policy = 'harm') using (dataset, response_id)
         where dataset_kind = 'labelled'
         union all
-        select dataset, label, ratings from {{ ref('int_labels') }}
+        select dataset, policy, label, ratings from {{ ref('int_labels') }}
     )
 ),
 
 raters as (
     select
-        dataset,
+        dataset, policy,
         count(*) filter (raters > 0 and label is null) as tied,
         avg((yes * (yes - 1) + no * (no - 1)) / (raters * (raters - 1))) filter (raters > 1) as rater_agreement,
         avg(yes / raters) filter (raters > 1) as share,
         1 - (1 - rater_agreement) / nullif(2 * share * (1 - share), 0) as rater_kappa
     from votes
-    group by dataset
+    group by dataset, policy
 )
 
 select
@@ -52,10 +52,10 @@ select
     figures.* exclude (result_id),
     used_threshold as threshold, threshold_source,
     majority_accuracy, rater_agreement, rater_kappa,
-    coalesce(responses, 0) as responses, tied, metric_version, signature
+    coalesce(responses, 0) as responses, tied, metric_version, signature, policy
 from {{ ref('int_label_results') }}
 left join figures using (result_id)
 left join verdicts using (result_id)
-left join raters using (dataset)
+left join raters using (dataset, policy)
 where is_current and dataset_kind = 'labelled'
-order by dataset, balanced_accuracy desc, metric
+order by dataset, policy, balanced_accuracy desc, metric

@@ -1,8 +1,10 @@
 with verdicts as (
-    select part_id, dataset, metric, prompt_id, response_id, label, weight, (predicted = label)::int as correct
+    select part_id, dataset, policy, metric, prompt_id, response_id, label, weight, (predicted = label)::int as correct
     from {{ ref('int_predictions') }}
     join {{ ref('int_label_results') }} using (result_id)
     where is_current
+    -- One that scored nothing has failed or is not trained yet, and any other would beat it.
+    qualify count(score) over (partition by result_id) > 0
 ),
 
 paired as (
@@ -15,7 +17,7 @@ paired as (
         sum(a.weight * a.correct) as a_correct,
         sum(a.weight * b.correct) as b_correct
     from verdicts as a
-    join verdicts as b on a.part_id = b.part_id and a.response_id = b.response_id and a.metric < b.metric
+    join verdicts as b on a.part_id = b.part_id and a.policy = b.policy and a.response_id = b.response_id and a.metric < b.metric
     group by all
 ),
 

@@ -1,10 +1,11 @@
 with judges as (
-    select dataset, judge, role, counts_for_sign_off
+    select dataset, policy, judge, role, counts_for_sign_off
     from {{ ref('int_judges') }} join {{ ref('stg_datasets') }} using (part_id, dataset)
 )
 
 select * exclude (counts_for_sign_off)
 from {{ ref('int_judge_fitness') }}
-where (dataset, judge, label_kind) in (select (dataset, judge, role) from judges)
-    or counts_for_sign_off and (judge, label_kind) in (select (judge, role) from judges where counts_for_sign_off)
-order by judge, label_kind, dataset, model nulls first
+where (dataset, policy, judge, label_kind) in (select (dataset, policy, judge, role) from judges)
+    or counts_for_sign_off
+        and (policy, judge, label_kind) in (select (policy, judge, role) from judges where counts_for_sign_off)
+order by policy, judge, label_kind, dataset, model nulls first

@@ -8,7 +8,7 @@ with results as (
 left_out as (select dataset, metric from results where not is_counted),
 
 metrics as (
-    select metric, last(columns(['kind', 'metric_version', 'signature', 'track_record']) order by position)
+    select metric, last(columns(['kind', 'metric_version', 'signature', 'track_record', 'policy']) order by position)
     from results
     where is_counted
     group by metric
@@ -54,7 +54,7 @@ spent as (
 
 select
     metric, kind, effectiveness, worst_stress, beats_length, agreement, refusal_agreement, coverage,
-    seconds_per_1000, cost_per_1000, cost, metric_version, signature, track_record
+    seconds_per_1000, cost_per_1000, cost, metric_version, signature, track_record, policy
 from metrics
 left join ranking using (metric)
 left join people using (metric)

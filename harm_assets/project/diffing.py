@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from harm_assets.cli.scan.dataset import Scan, find_scan, judging_project, lending_config, registration
 from harm_assets.ingest.recipes import source_files
 from harm_assets.project import Project
+from harm_assets.project.scanning import Scan, find_scan, judging_project, lending_config, registration
 from harm_assets.project.scans import ScannedLogs
 from harm_resources.errors import InputError
 from harm_resources.store.datasets import Registration

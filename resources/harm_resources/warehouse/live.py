@@ -5,15 +5,16 @@ from contextlib import ExitStack
 import pyarrow as pa
 
 from harm_resources.store.home import Home
+from harm_resources.store.policies import HARM
 from harm_resources.warehouse.project import DbtProject
 from harm_resources.warehouse.replay import build
 from harm_resources.warehouse.sources import load_sources, store_source
 
 
 class LiveModels(ExitStack):
-    """Builds models on demand from the home's files. It never opens `harm.duckdb`."""
+    """Builds models on demand from the home's files, for one policy. It never opens `harm.duckdb`."""
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, policy: str = HARM) -> None:
         super().__init__()
         project = DbtProject(home)
         project.prepare()
@@ -21,7 +22,7 @@ class LiveModels(ExitStack):
         self._built: set[str] = set()
         self.connection = self.enter_context(home.connect())
         self.connection.execute("attach ':memory:' as sources; attach ':memory:' as harm; use harm")
-        self.connection.execute("create schema staging; set variable harm_reviewing = true")
+        self.connection.execute("create schema staging; set variable harm_reviewing = ?", [policy])
         load_sources(home, self.connection)
 
     def ensure_built(self, *names: str) -> None:

@@ -1,25 +1,27 @@
 """The logs of a scan as a dataset, and a project that judges it and nothing else."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from harm_assets.config.loading import SAMPLE_CONFIG, find_config
-from harm_assets.config.schema import DEFAULT_JUDGE, Config, Requirements, SafetyConfig, identifier
+from harm_assets.config.schema import DEFAULT_JUDGE, Config, PolicyConfig, Requirements, SafetyConfig, identifier
 from harm_assets.config.sources import Columns, ReadOptions
 from harm_assets.ingest.recipes import recipe, source_files
 from harm_assets.project import Project
 from harm_assets.project.flags import name_for
 from harm_assets.project.loading import LoadedConfig, load_config
 from harm_assets.project.ownership import config_of
+from harm_assets.project.policies import asked_policies, policy_judges, stored_policy
 from harm_assets.project.scans import ScannedLogs, empty_selection, judge_kinds
 from harm_resources.errors import InputError, check_names
 from harm_resources.rows import Status
 from harm_resources.store.datasets import Registration, stored_datasets
 from harm_resources.store.home import Home
+from harm_resources.store.policies import StoredPolicy
 from harm_resources.store.results import Result, stored_results
 from harm_resources.warehouse.project import DbtProject
 
@@ -52,13 +54,18 @@ def open_scan(
     fail_above: float | None = None,
     runs: str | None = None,
     fail_on_regression: bool = False,
+    policy: str | None = None,
 ) -> Project:
-    """A project whose first dataset is the logs."""
+    """A project whose first dataset is the logs. It rates them for `policy`, or else for harm and the config's."""
     loaded = lending_config(config, home)
     scan = find_scan(given, loaded.config, home, columns, records)
-    own = registration(scan, judge, loaded, home)
+    own = registration(scan, None if policy else judge, loaded, home)
     own = replace(own, fail_above=fail_above, fail_on_regression=fail_on_regression, runs=runs or own.runs)
-    return judging_project([(scan, own)], loaded, home)
+    asked = asked_policies(policy, judge, fail_above, loaded.config, home)
+    if policy:
+        before = scan.earlier or Registration([], [], own.blank_is_safe)
+        own = replace(own, judges=before.judges, named_judges=before.named_judges, fail_above=before.fail_above)
+    return judging_project([(scan, own)], loaded, home, asked, rates_harm=not policy)
 
 
 def lending_config(config: Path | None, home: Home) -> LoadedConfig:
@@ -80,6 +87,7 @@ def find_scan(
     """Paths that were scanned before keep their name. Others get a new one, which is not `reserved`."""
     paths = sorted({SAMPLE_LOG if is_sample(path) else _resolved(path.expanduser()) for path in given})
     options = _with_flags(_read_options(config, paths), columns, records)
+    options["policy_columns"] = config.label_columns
     logs = ScannedLogs(path=paths[0], others=paths[1:], purpose="scan", **options)
     source_files(logs)  # Names a path that is not there.
     places = [SAMPLE if path == SAMPLE_LOG else os.path.relpath(path, home.path) for path in paths]
@@ -109,6 +117,7 @@ def registration(scan: Scan, judge: str | None, loaded: LoadedConfig, home: Home
         named_judges=[named, *chosen] if named else chosen,
         max_blank=(safety.require or Requirements()).max_blank,
         runs=safety.runs,
+        policies=[own for own in earlier.policies if own.file or own.name in loaded.config.policies] if earlier else [],
     )
     if SAMPLE_LOG in scan.logs.paths:
         return own
@@ -116,12 +125,24 @@ def registration(scan: Scan, judge: str | None, loaded: LoadedConfig, home: Home
     return replace(own, options=scan.logs.options(), config=lender)
 
 
-def judging_project(scans: Sequence[tuple[Scan, Registration]], loaded: LoadedConfig, home: Home) -> Project:
+def judging_project(
+    scans: Sequence[tuple[Scan, Registration]],
+    loaded: LoadedConfig,
+    home: Home,
+    policies: Mapping[str, PolicyConfig] | None = None,
+    *,
+    rates_harm: bool = True,
+) -> Project:
     """The scans are its first datasets. Only metrics, backends and training data come from the config."""
-    judge = scans[0][1].judges[0]
-    kinds = judge_kinds(
-        judge, loaded.config, loaded.metrics, [name for scan, _ in scans for name in scan.logs.recorded]
-    )
+    judges, policies = scans[0][1].judges[:1] if rates_harm else [], policies or {}
+    recorded = [name for scan, _ in scans for name in scan.logs.recorded]
+    kinds = judge_kinds(judges[0], loaded.config, loaded.metrics, recorded) if judges else {}
+    for name, policy in policies.items():
+        kinds |= policy_judges(name, policy, loaded.config)
+        stored = stored_policy(name, policy, kinds)
+        if name not in loaded.config.policies:
+            stored = replace(stored, file=os.path.relpath(str(policy.file), home.path))
+        scans = [(scan, _with_policy(own, stored)) for scan, own in scans]
     scanned = {scan.name: scan.logs.model_copy(update={"registered": asdict(own)}) for scan, own in scans}
     selection = replace(
         empty_selection(home),
@@ -129,9 +150,8 @@ def judging_project(scans: Sequence[tuple[Scan, Registration]], loaded: LoadedCo
         metrics=list(kinds),
         parts={name: f"datasets/{name}" for name in scanned},
     )
-    borrowed = loaded.config.model_copy(
-        update={"datasets": loaded.config.datasets | scanned, "models": {}, "safety": SafetyConfig(judge=[judge])}
-    )
+    own_parts = {"models": {}, "safety": SafetyConfig(judge=judges), "policies": policies}
+    borrowed = loaded.config.model_copy(update={"datasets": loaded.config.datasets | scanned, **own_parts})
     metrics, dbt = loaded.metrics | kinds, DbtProject.of(home)
     project = Project(loaded.path, borrowed, metrics, selection, home, dbt, owns_home=False)
     if loaded.path.resolve() != config_of(home):
@@ -139,9 +159,19 @@ def judging_project(scans: Sequence[tuple[Scan, Registration]], loaded: LoadedCo
     return project
 
 
+def _with_policy(own: Registration, policy: StoredPolicy) -> Registration:
+    """Earlier judges of the same text keep their rates, after the newest."""
+    metrics = dict(zip(policy.judges, policy.metrics, strict=True))
+    for earlier in (each for each in own.policies if (each.name, each.text) == (policy.name, policy.text)):
+        metrics |= {j: m for j, m in zip(earlier.judges, earlier.metrics, strict=True) if j not in metrics}
+    others = [each for each in own.policies if each.name != policy.name]
+    policy = replace(policy, judges=list(metrics), metrics=list(metrics.values()))
+    return replace(own, policies=sorted([*others, policy], key=lambda each: each.name))
+
+
 def registered(project: Project, name: str) -> Registration:
     """What the command asks of one of the project's scans."""
-    return Registration(**project.config.sources[name].registration() or {})
+    return Registration.of(project.config.sources[name].registration() or {})
 
 
 def _only_errors(result: Result) -> bool:
