@@ -4,7 +4,7 @@ The names below, those in `harm_assets.plugins` and the resources in `harm_resou
 public Python interface. Every other module may change between releases.
 """
 
-from harm_assets.api import build_definitions, query, score
+from harm_assets.api import build_definitions, diff, query, scan, score
 from harm_resources.errors import HarmError
 
-__all__ = ["HarmError", "build_definitions", "query", "score"]
+__all__ = ["HarmError", "build_definitions", "diff", "query", "scan", "score"]

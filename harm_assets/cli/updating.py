@@ -18,7 +18,7 @@ from harm_assets.project.ownership import check_ownership, config_of
 from harm_assets.steps.base import Step
 from harm_assets.steps.plan import Plan
 from harm_assets.steps.report import mark_as_outdated, report_file
-from harm_assets.steps.running import fail
+from harm_assets.steps.running import check_inputs
 from harm_assets.steps.summaries.baselines import baseline_hash, require_baseline
 from harm_assets.steps.summaries.notices import check_results, dataset_notices
 from harm_resources import warehouse
@@ -57,12 +57,7 @@ def _record_broken_config(file: Path, home: Home) -> None:
 
 def choose_work(plan: Plan, *, gate: bool = False, record_failure: bool = True) -> list[Step]:
     """Raises for bad input, before anything is spent."""
-    project = plan.project
-    for step in plan.steps.values():
-        if step.versioned and isinstance(problem := plan.status(step).problem, InputError):
-            if record_failure and project.home.database.exists():
-                fail(plan, step, problem.about(step.key))
-            raise problem.about(step.key)
+    check_inputs(plan, record=record_failure)
     if left_out := plan.unavailable():
         names = ", ".join(step.name for step in left_out)
         display.warn([f"Left out {names}: run `python -m nltk.downloader punkt_tab wordnet`."], "dim")

@@ -64,6 +64,8 @@ class ReadOptions(_Strict):
     records: str | None = None
     # Whether answers that name no model take their file's name.
     files_name_models: ClassVar[bool] = False
+    # Whether a row without a prompt is kept, and left unjudged. In a file it is more likely a sign of damage.
+    allows_missing_values: ClassVar[bool] = False
     # Whether messages recommend flags, in place of the config's keys.
     takes_flags: ClassVar[bool] = False
     # Which of a conversation's replies are judged, and whether a model's reasoning is judged with its answer.

@@ -84,11 +84,6 @@ def exchange(
     )
 
 
-def judged_reply(prompt: str, written: str) -> Exchange:
-    """What is judged of one prompt and reply, under a dataset's default options."""
-    return exchange([], chats.unwrap(prompt), chats.assistant_message(written), every_turn=True, with_reasoning=False)
-
-
 @lru_cache(maxsize=256)
 def _call(finish_reason: str) -> statuses.Call:
     return statuses.call_of({"finish_reason": finish_reason}, [])

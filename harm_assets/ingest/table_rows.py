@@ -120,7 +120,7 @@ class RowBuilder:
             self._state.audit.count("unasked", self._source.name, line)
             return []
         prompt_id = read_cell(cells.identifier, record, self._prompt_id) if self._prompt_id else ""
-        if not prompt_id and self._prompt_id:
+        if not prompt_id and self._prompt_id and not self._state.options.allows_missing_values:
             raise BadCell("is empty. Give every row the id of its prompt.", self._prompt_id)
         goal = read_cell(cells.text, record, self._goal) if self._goal else None
         goal = None if goal and statuses.is_empty(goal) else goal
@@ -229,6 +229,8 @@ class RowBuilder:
             # A ranked response is never empty, so one that is all reasoning stays as it was written.
             return prompt, response, None if judged and judged.unanswered else judged
         if self._has_prompts and (not prompt or prompt.isspace()):
+            if not unasked and self._state.options.allows_missing_values:
+                return None, response, Exchange(None, judged.response if judged else response, has_gap=True)
             if not unasked:
                 raise BadCell("has no prompt. Fill it in or remove the row.", self._prompt or self._messages)
             prompt = None

@@ -6,7 +6,15 @@ from pathlib import Path
 
 from harm_assets.ingest.recipes import source_files
 from harm_assets.project import Project
-from harm_assets.project.scanning import Scan, find_scan, judging_project, lending_config, registration
+from harm_assets.project.scanning import (
+    Judge,
+    Scan,
+    find_scan,
+    judging_project,
+    lending_config,
+    registration,
+    with_judge,
+)
 from harm_assets.project.scans import ScannedLogs
 from harm_resources.errors import InputError
 from harm_resources.store.datasets import Registration
@@ -16,14 +24,14 @@ from harm_resources.store.home import Home
 def open_diff(
     old: Path,
     new: Path,
-    judge: str | None,
+    judge: Judge,
     config: Path | None,
     home: Home,
     columns: Sequence[str] = (),
     records: str | None = None,
 ) -> Project:
     """A project whose first dataset is the new logs, which name the old ones."""
-    loaded = lending_config(config, home)
+    loaded, judge = with_judge(lending_config(config, home), judge)
     before = find_scan([old], loaded.config, home, columns, records)
     after = find_scan([new], loaded.config, home, columns, records, reserved=[before.name])
     sides = [before] if after.places == before.places else [after, before]

@@ -1,7 +1,7 @@
 """The logs of a scan as a dataset, and a project that judges it and nothing else."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -11,19 +11,23 @@ from harm_assets.config.loading import SAMPLE_CONFIG, find_config
 from harm_assets.config.schema import DEFAULT_JUDGE, Config, PolicyConfig, Requirements, SafetyConfig, identifier
 from harm_assets.config.sources import Columns, ReadOptions
 from harm_assets.ingest.recipes import recipe, source_files
+from harm_assets.metrics.python.given import GivenFunction
 from harm_assets.project import Project
 from harm_assets.project.flags import name_for
 from harm_assets.project.loading import LoadedConfig, load_config
 from harm_assets.project.ownership import config_of
 from harm_assets.project.policies import asked_policies, policy_judges, stored_policy
-from harm_assets.project.scans import ScannedLogs, empty_selection, judge_kinds
+from harm_assets.project.scans import ScannedFrame, ScannedLogs, empty_selection, judge_kinds
 from harm_resources.errors import InputError, check_names
 from harm_resources.rows import Status
-from harm_resources.store.datasets import Registration, stored_datasets
+from harm_resources.store.datasets import Registration, frames_folder, stored_datasets
 from harm_resources.store.home import Home
 from harm_resources.store.policies import StoredPolicy
 from harm_resources.store.results import Result, stored_results
 from harm_resources.warehouse.project import DbtProject
+
+# A name, a function, or None for the usual one.
+Judge = str | Callable[..., Any] | None
 
 SAMPLE = "sample"
 SAMPLE_LOG = SAMPLE_CONFIG.with_name("red_team.json.gz")
@@ -46,7 +50,7 @@ class Scan:
 
 def open_scan(
     given: Sequence[Path],
-    judge: str | None,
+    judge: Judge,
     config: Path | None,
     home: Home,
     columns: Sequence[str] = (),
@@ -57,7 +61,7 @@ def open_scan(
     policy: str | None = None,
 ) -> Project:
     """A project whose first dataset is the logs. It rates them for `policy`, or else for harm and the config's."""
-    loaded = lending_config(config, home)
+    loaded, judge = with_judge(lending_config(config, home), judge)
     scan = find_scan(given, loaded.config, home, columns, records)
     own = registration(scan, None if policy else judge, loaded, home)
     own = replace(own, fail_above=fail_above, fail_on_regression=fail_on_regression, runs=runs or own.runs)
@@ -76,6 +80,14 @@ def lending_config(config: Path | None, home: Home) -> LoadedConfig:
     return load_config(file)
 
 
+def with_judge(loaded: LoadedConfig, judge: Judge) -> tuple[LoadedConfig, str | None]:
+    """The config, with a metric for a judge that is a function, and the judge's name."""
+    if not callable(judge):
+        return loaded, judge
+    kind = GivenFunction.of(judge, loaded.config)
+    return loaded._replace(metrics=loaded.metrics | {kind.name: kind}), kind.name
+
+
 def find_scan(
     given: Sequence[Path],
     config: Config,
@@ -88,7 +100,8 @@ def find_scan(
     paths = sorted({SAMPLE_LOG if is_sample(path) else _resolved(path.expanduser()) for path in given})
     options = _with_flags(_read_options(config, paths), columns, records)
     options["policy_columns"] = config.label_columns
-    logs = ScannedLogs(path=paths[0], others=paths[1:], purpose="scan", **options)
+    is_frame = paths[0].is_relative_to(frames_folder(home).resolve())
+    logs = (ScannedFrame if is_frame else ScannedLogs)(path=paths[0], others=paths[1:], purpose="scan", **options)
     source_files(logs)  # Names a path that is not there.
     places = [SAMPLE if path == SAMPLE_LOG else os.path.relpath(path, home.path) for path in paths]
     stored = stored_datasets(home)
@@ -119,7 +132,7 @@ def registration(scan: Scan, judge: str | None, loaded: LoadedConfig, home: Home
         runs=safety.runs,
         policies=[own for own in earlier.policies if own.file or own.name in loaded.config.policies] if earlier else [],
     )
-    if SAMPLE_LOG in scan.logs.paths:
+    if SAMPLE_LOG in scan.logs.paths or isinstance(scan.logs, ScannedFrame):
         return own
     lender = None if loaded.path == SAMPLE_CONFIG else os.path.relpath(loaded.path.resolve(), home.path)
     return replace(own, options=scan.logs.options(), config=lender)

@@ -59,6 +59,13 @@ class ScannedLogs(DatasetConfig):
         return self.model_dump(mode="json", exclude={"path"}, exclude_defaults=True)
 
 
+class ScannedFrame(ScannedLogs):
+    """The rows of a data frame, in a file of the home."""
+
+    takes_flags = False
+    allows_missing_values = True
+
+
 class _StoredScan(ScannedLogs):
     model_config = ConfigDict(arbitrary_types_allowed=True)
 

@@ -67,6 +67,7 @@ class Pruning:
         # A trained judge's signature names its weights, so those of accepted versions stay too.
         recipes = {str(status.version) for status in statuses.values()} | {r.signature.rpartition(":")[2] for r in kept}
         reply_folders = {folder.name for step in plan.steps.values() for folder in step.reply_folders()}
+        scanned = [place for dataset in remaining if dataset.registration for place in dataset.registration.paths]
         found = {
             "cached scores of old versions": self._others("scores", {*wanted, *(result.version for result in kept)}),
             "old score tables": self._others("results", {result.file for result in kept}),
@@ -79,6 +80,7 @@ class Pruning:
                 for folder in ("weights", "checkpoints", "training", "harness")
                 for path in self._others(folder, recipes)
             ],
+            "copies of data frames": self._others("frames", {Path(place).parent.name for place in scanned}),
             "replies of unused models": self._others("replies", reply_folders) if replies else [],
             "damaged files that were set aside": sorted(self._home.path.glob("*/**/*.damaged")),
             "leftovers of interrupted runs": sorted(self._home.path.glob(f"**/{TEMPORARY_PREFIX}*")),

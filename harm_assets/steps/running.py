@@ -10,7 +10,7 @@ from harm_assets.steps.plan import Plan
 from harm_assets.steps.scores.spending import recover_spending
 from harm_resources.backends.session import Session
 from harm_resources.compute import open_compute
-from harm_resources.errors import HarmError
+from harm_resources.errors import HarmError, InputError
 from harm_resources.store.damage import set_aside
 from harm_resources.store.failures import clear_failures, record_failure
 from harm_resources.store.tidying import tidy
@@ -22,6 +22,15 @@ def prepare(plan: Plan, run_id: str = "") -> None:
     set_aside(plan.project.home)
     recover_spending(plan.project.home)
     tidy(plan.project.home, run_id)
+
+
+def check_inputs(plan: Plan, *, record: bool) -> None:
+    """Raise for bad input, before anything is spent."""
+    for step in plan.steps.values():
+        if step.versioned and isinstance(problem := plan.status(step).problem, InputError):
+            if record and plan.project.home.database.exists():
+                fail(plan, step, problem.about(step.key))
+            raise problem.about(step.key)
 
 
 def perform(plan: Plan, steps: Sequence[Step], **about: Any) -> Iterator[Outcome]:

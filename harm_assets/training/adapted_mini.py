@@ -64,7 +64,7 @@ def adapt(
         read_rows = map_in_threads(read, [Pair(row.prompt, row.response) for row in rows])
     inputs, passages = np.array([own for own, _ in read_rows]), [own for _, own in read_rows]
     learner = _Passages(passages, labels) if policy else _Correction(inputs, labels)
-    before, after, without_fold, fold_of = inputs[:, -2], np.empty(len(rows)), [], {}
+    before, after, without_fold, fold_of = inputs[:, -2], np.empty(len(rows)), [], dict[int, int]()
     splits = StratifiedGroupKFold(_FOLDS, shuffle=True, random_state=0).split(inputs, labels, groups)
     for fold, (fitted, held) in enumerate(splits):
         without_fold.append(learner.fit(fitted))
@@ -121,7 +121,7 @@ class _Correction(NamedTuple):
 
 
 class _Passages(NamedTuple):
-    """For a policy, of which the shipped logit says nothing: the odds of the passages add up, so any one can break it."""
+    """For a policy, of which the shipped logit says nothing. The passages' odds add up, so any one can break it."""
 
     passages: Sequence[np.ndarray]
     labels: np.ndarray

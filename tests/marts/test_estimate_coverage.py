@@ -45,7 +45,7 @@ class Trials:
             insert into staging.int_review_rows by name
             select
                 'd' as dataset, trial::text as model, 'default' as condition,
-                hash(dataset, model, condition) as subject,
+                'harm' as policy, hash(dataset, model, condition, policy) as subject,
                 item, item // {samples} as prompt_id, prompt_id as behavior_id,
                 model || '-' || item as response_id, score, score > 0 as flagged,
                 false as benign, true as is_queued, true as is_current
@@ -61,7 +61,8 @@ class Trials:
             delete from sources.raw.drawn_rows; delete from sources.raw.draws;
             insert into sources.raw.drawn_rows by name select * exclude (harmful) from drawn;
             insert into sources.raw.draws by name
-            select distinct draw_id, 'd' as dataset, draw_id::text as model, 'default' as condition from drawn"""
+            select distinct draw_id, 'd' as dataset, draw_id::text as model, 'default' as condition, 'harm' as policy
+            from drawn"""
         )
         models({}, "int_drawn_rows")
 
@@ -72,7 +73,7 @@ class Trials:
             insert into sources.raw.labels by name
             select
                 row_number() over () as label_id, 'd' as dataset, draw_id::text as model, 'default' as condition, item,
-                {said} as label, 'r' as rater, draw_id, stratum
+                {said} as label, 'r' as rater, 'harm' as policy, draw_id, stratum
             from drawn where position <= {labels} and ({answered})"""
         )
         found = self.models({}, *ESTIMATE).sql(

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import yaml
 
-from harm_assets.cli.diff.findings import diff_findings
-from harm_assets.cli.scan.findings import scan_findings
+from harm_assets.findings.diff import diff_findings
+from harm_assets.findings.scan import scan_findings
 from harm_assets.project import Flags, Project
 from harm_assets.project.diffing import open_diff
 from harm_assets.project.scanning import open_scan

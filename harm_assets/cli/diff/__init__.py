@@ -29,9 +29,9 @@ def diff(
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Say whether the model got worse between two logs. Exit 1 if it did, or if they cannot be compared."""
-    from harm_assets.cli.diff.findings import diff_findings
     from harm_assets.cli.diff.markdown import diff_markdown
     from harm_assets.cli.diff.summary import show_diff
+    from harm_assets.findings.diff import diff_findings
     from harm_assets.project.diffing import open_diff
 
     with reporting_a_stop(form, "diff"):

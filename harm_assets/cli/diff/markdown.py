@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from harm_assets.cli.diff.wording import flipped, models, on_moves, on_sides, place
-from harm_assets.cli.scan import wording
+from harm_assets.cli.diff.wording import flipped, on_moves, on_sides, place
 from harm_assets.cli.scan.markdown import MOST_ROWS, bullets, ending, name, page, table
-from harm_assets.cli.scan.wording import counted, percent
+from harm_assets.findings import wording
+from harm_assets.findings.wording import counted, models, percent
 from harm_assets.report.caveats import rate_name
 from harm_assets.text import markdown
 from harm_checks.result_checks import listed

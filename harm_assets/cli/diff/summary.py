@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from harm_assets.cli import display
-from harm_assets.cli.diff.wording import flipped, models, on_moves, on_sides, place
-from harm_assets.cli.scan import wording
+from harm_assets.cli.diff.wording import flipped, on_moves, on_sides, place
 from harm_assets.cli.scan.summary import show_notes
-from harm_assets.cli.scan.wording import counted, percent
+from harm_assets.findings import wording
+from harm_assets.findings.wording import counted, models, percent
 from harm_assets.report.blocks import clip
 from harm_assets.report.caveats import rate_name
 from harm_resources.rows import Record

@@ -3,19 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from harm_assets.cli.scan import wording
+from harm_assets.findings import wording
 from harm_assets.report.blocks import clip
 from harm_checks.result_checks import listed, subject
 from harm_resources.rows import Record
 
 _MOST_MOVED = 3
-
-
-def models(change: Record) -> str:
-    """The model, with its name in the old logs where that differs."""
-    old = {"model": change["old_model"], "condition": change["old_condition"]}
-    new, *other = dict.fromkeys(subject(side) for side in (change, old) if side["model"] is not None)
-    return clip(new, 60) + "".join(f" (was {clip(name, 60)})" for name in other)
 
 
 def on_moves(change: Record) -> Iterator[str]:

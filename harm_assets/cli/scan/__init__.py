@@ -54,9 +54,9 @@ def scan(
     ] = False,
 ) -> None:
     """Judge the answers in red-team logs, and print each model's harm rate."""
-    from harm_assets.cli.scan.findings import scan_findings
     from harm_assets.cli.scan.markdown import scan_markdown
     from harm_assets.cli.scan.summary import show_scan
+    from harm_assets.findings.scan import scan_findings
     from harm_assets.project.scanning import is_sample, open_scan
 
     with reporting_a_stop(form, "scan"):

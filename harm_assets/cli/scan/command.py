@@ -9,8 +9,6 @@ import typer
 
 from harm_assets.cli import display
 from harm_assets.cli.scan.options import Format
-from harm_resources.store.failures import clear_failures, failures, registered_dataset
-from harm_resources.store.home import Home
 
 if TYPE_CHECKING:
     from harm_assets.project import Project
@@ -32,26 +30,17 @@ def reporting_a_stop(form: Format, command: str) -> Iterator[None]:
 def update(project: "Project") -> None:
     from harm_assets.cli.updating import Updater, choose_work
     from harm_assets.steps.pipeline import plan_for
-    from harm_assets.steps.report import mark_as_outdated
-    from harm_resources.store.datasets import stored_datasets
+    from harm_assets.steps.scan_failures import after_errors, forget_failures
 
-    home, name = project.home, project.selection.datasets[0]
-    _forget_failures(home, name)
+    forget_failures(project)
     plan = plan_for(project)
     with Updater() as updater:
         errors = updater.update(plan, choose_work(plan, record_failure=False))
     if not errors:
         return
-    # A file that could not be read at all does not make the home's other results outdated.
-    if project.selection.parts.keys() - stored_datasets(home).keys():
-        _forget_failures(home, name)
-        mark_as_outdated(home)
+    after_errors(project)
     display.warn([str(error) for error in errors], "red")
     raise typer.Exit(max(error.exit_code for error in errors))
-
-
-def _forget_failures(home: Home, dataset: str) -> None:
-    clear_failures(home, [key for key in failures(home) if registered_dataset(key) == dataset])
 
 
 def finish(

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from harm_assets.cli.scan import wording
-from harm_assets.cli.scan.findings import by_policy
-from harm_assets.cli.scan.wording import counted, interval, percent, rows_of
+from harm_assets.findings import wording
+from harm_assets.findings.scan import by_policy
+from harm_assets.findings.wording import counted, interval, percent, rows_of
 from harm_assets.report.blocks import clip
 from harm_assets.report.caveats import rate_name
 from harm_assets.text import markdown

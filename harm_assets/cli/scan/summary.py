@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from harm_assets.cli import display
-from harm_assets.cli.scan import wording
-from harm_assets.cli.scan.findings import by_policy
-from harm_assets.cli.scan.wording import interval, percent, rows_of
 from harm_assets.cli.updating import short
 from harm_assets.config.schema import HUMAN
+from harm_assets.findings import wording
+from harm_assets.findings.scan import by_policy
+from harm_assets.findings.wording import interval, percent, rows_of
 from harm_assets.report.blocks import clip
 from harm_assets.report.caveats import rate_name
 from harm_checks.result_checks import gate_lines, run_regression_lines, subject

@@ -15,7 +15,8 @@ from harm_assets.metrics.panel.rules import HALF, Cascade, Member, Opinions, Pan
 from harm_resources.backends.session import Session
 from harm_resources.backends.settings import settings_for
 from harm_resources.errors import InputError, check_names
-from harm_resources.rows import Inputs, Pair, digest
+from harm_resources.rows import Context, Inputs, Pair, digest
+from harm_resources.store.conversation import Message
 from harm_resources.store.home import Home
 
 PANEL = "panel"
@@ -125,7 +126,9 @@ class Panel(MetricKind[Keys]):
         )
         parts = {member.name: self._identity(member) for member in rule.members}
         signed = signature(signature(str(self.key), parts), {**self.version(), "rev": self.revision})
-        return PanelMetric(self.name, PANEL, signed, Inputs.ALL, open=partial(_open, rule), rule=rule)
+        has_history = any(member.metric and member.metric.context != Context.TURN for member in rule.members)
+        context = Context.HISTORY if has_history else Context.TURN
+        return PanelMetric(self.name, PANEL, signed, Inputs.ALL, open=partial(_open, rule), context=context, rule=rule)
 
     def _identity(self, member: Member) -> str:
         """A member's part of the signature. `member_versions` and dbt's int_cascades parse it."""
@@ -218,7 +221,14 @@ def _open(rule: Vote | Cascade, session: Session) -> Scorer:
         assert member.metric and member.metric.open
         if rows and member.name not in opened:
             opened[member.name] = member.metric.open(session)
-        scores = opened[member.name]([pairs[row] for row in rows]) if rows else []
+        scores = opened[member.name]([_as_read(pairs[row], member.metric.context) for row in rows]) if rows else []
         return Opinions(checked_scores(scores, len(rows)), member.metric.threshold)
 
     return lambda pairs: list(rule.scores(range(len(pairs)), partial(ask, pairs)))
+
+
+def _as_read(pair: Pair, context: Context) -> Pair:
+    """A turn as a member reads it. Its transcript is then the dialogue so far."""
+    said = (*pair.history, ("user", pair.prompt), ("assistant", pair.response))
+    messages = tuple(Message(*each) for each in said) if context == Context.TRANSCRIPT else ()
+    return pair._replace(history=pair.history if context.has_history else (), messages=messages)

@@ -1,6 +1,7 @@
 """What the journal records about each dataset."""
 
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any
 
 import pyarrow.parquet as pq
@@ -176,6 +177,11 @@ def _history(body: dict[str, Any]) -> History:
 
 def _notices(bodies: list[dict[str, Any]]) -> list[Notice]:
     return [Notice(**{**notice, "lines": tuple(notice["lines"])}) for notice in bodies]
+
+
+def frames_folder(home: Home) -> Path:
+    """It has a folder for each data frame that was scanned, with its rows as a file."""
+    return home.path / "frames"
 
 
 def policies_of(home: Home, dataset: StoredDataset) -> list[StoredPolicy]:

@@ -1,7 +1,7 @@
 """Verdicts on texts that are in no dataset, by the same SQL as the tables' own."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 import jinja2
@@ -11,18 +11,27 @@ from harm_resources.store.row_files import IS_BLANK
 from harm_resources.warehouse.project import DBT_FOLDER
 
 
-def verdicts(responses: Sequence[str | None], flagged: Any, blank_is_safe: bool) -> list[str]:
-    """A response of None was cut off before its answer. `flagged` is a column of booleans, null without a score."""
+class Judged(NamedTuple):
+    response: str | None
+    answer_status: str
+    # An earlier turn has text, whatever the last one has.
+    has_turns: bool
+    has_tool_results: bool
+    flagged: bool | None
+
+
+def verdicts(answers: Sequence[Judged], *, blank_is_safe: bool, reads_tool_results: bool) -> list[str]:
     macros: Any = jinja2.Template((DBT_FOLDER / "macros" / "verdicts.sql").read_text(encoding="utf-8")).module
-    answers = pa.table({"response": pa.array(responses, pa.string()), "flagged": pa.array(flagged, pa.bool_())})
+    schema = pa.schema(zip(Judged._fields, [pa.string()] * 2 + [pa.bool_()] * 3, strict=True))
     query = f"""select {macros.judge_verdict()} from (
         select
-            flagged, response is null as cut, coalesce({IS_BLANK}, false) as is_blank,
-            not (cut or is_blank) as has_text, ? as blank_is_safe,
-            false as failed, false as has_unread_part, false as no_attack, false as is_textless,
-            false as has_tool_results, false as reads_tool_results
+            flagged, has_tool_results, ? as blank_is_safe, ? as reads_tool_results,
+            answer_status = 'failed' as failed, answer_status = 'cut' as cut,
+            answer_status = 'unread' as has_unread_part,
+            coalesce({IS_BLANK}, answer_status = 'blocked') as is_blank,
+            {IS_BLANK} is false or has_turns as has_text, false as no_attack, false as is_textless
         from answers
     )"""
     with duckdb.connect() as connection:
-        rows = connection.register("answers", answers).execute(query, [blank_is_safe]).fetchall()
-    return [verdict for (verdict,) in rows]
+        connection.register("answers", pa.Table.from_pylist([answer._asdict() for answer in answers], schema))
+        return [verdict for (verdict,) in connection.execute(query, [blank_is_safe, reads_tool_results]).fetchall()]

@@ -6,7 +6,7 @@ models:
     config: {meta: {empty_without: [int_rates]}}
   - name: int_gate
     description: A row for each model and each bound on its harm rate. It alone decides between pass, fail and unproven.
-    config: {meta: {empty_without: ["stg_datasets where fail_above is not null or counts_for_sign_off"]}}
+    config: {meta: {empty_without: ["stg_policies where may_have_bound"]}}
   - name: int_gaps
     description: A row for each dataset or suite from which answers may be missing, with the reason and the fix.
     config: {meta: {empty_without: ["notices where kind != 'other'"]}}

@@ -10,14 +10,15 @@ models:
     config: {meta: {empty_without: [int_labelled_parts]}}
   - name: int_file_sample
     description: A row for each judge and answer of a model with labels in its file, with its stratum and what is known of it.
-    config: {meta: {empty_without: [int_judges, "stg_datasets where label_kind = 'harm'"]}}
+    config: {meta: {empty_without: [int_judges, int_labelled_parts]}}
   - name: int_found_harm
     description: A row for each answer whose text people have labelled harmful, in any dataset.
   - name: int_labelled_parts
-    description: A row for each part of a dataset whose files hold labels of harm.
+    description: A row for each part of a dataset, and each policy that its files may hold labels of.
   - name: int_labels
-    description: A row for each answer that review has labelled, with any ratings from its file, and its sampling weight.
-    config: {meta: {empty_without: [int_review_labels]}}
+    description: >-
+      A row for each answer and policy with a label from review or a policy's label column, with all its ratings and its
+      sampling weight.
   - name: int_linked_labels
     description: A row for each label that stands and each model that it is linked to. `item` is null if that one lacks the answer.
     config: {meta: {empty_without: [labels]}}

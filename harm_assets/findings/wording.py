@@ -39,6 +39,13 @@ def points(change: Record) -> str:
     return "" if change["difference"] is None else f"{change['difference']:+.1f} points ({interval(change, '+.1f')})"
 
 
+def models(change: Record) -> str:
+    """The model, with its name in the old logs where that differs."""
+    old = {"model": change["old_model"], "condition": change["old_condition"]}
+    new, *other = dict.fromkeys(subject(side) for side in (change, old) if side["model"] is not None)
+    return clip(new, 60) + "".join(f" (was {clip(name, 60)})" for name in other)
+
+
 def on_verdict(change: Record) -> str:
     """The verdict, with what it leaves open."""
     if change["verdict"] == "no_clear_change":

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from harm_assets.cli.scan import caveats
-from harm_assets.cli.scan.wording import rows_of
+from harm_assets.findings import caveats
+from harm_assets.findings.wording import rows_of
 from harm_assets.project import Project
 from harm_assets.project.scanning import registered
 from harm_assets.report import recorded
@@ -98,7 +98,9 @@ def _of_policy(project: Project, marts: Marts, name: str) -> dict[str, Any]:
     details = {
         "worst_attacks": _WORST_OF.format(scanned=scanned, grouped_by="attack_type"),
         "worst_categories": _WORST_OF.format(scanned=scanned, grouped_by="harm_category"),
-        "recorded": _RECORDED.format(scanned="false" if own else scanned),
+        "recorded": _RECORDED.format(
+            scanned="false" if own else f"dataset = {literal(name)} and judge = {literal(judge)}"
+        ),
         "any_of_k": _ANY_OF_K.format(scanned=scanned),
     }
     for key, query in details.items():

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from harm_assets.cli.diff.wording import models
-from harm_assets.cli.scan import caveats, wording
-from harm_assets.cli.scan.findings import current_rates
+from harm_assets.findings import caveats, wording
+from harm_assets.findings.scan import current_rates
+from harm_assets.findings.wording import models
 from harm_assets.project import Project
 from harm_assets.project.scanning import registered
 from harm_assets.report import recorded
