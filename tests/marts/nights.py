@@ -25,13 +25,14 @@ def as_table(rows):
 def built(compiled, connection, answers, *names, notices=(), label_kind=None, **registration):
     """Fill an empty warehouse. `answers` have a `score`, and part 1, if there is one, is compared with part 0."""
     defaults = {"part_id": 0, "model": "'bot'", "file": "'log'", "prompt_id": "behavior_id", "answer_status": "'ok'"}
+    defaults["details"] = "null::text"
     filled = "".join(f", {value} as {name}" for name, value in defaults.items() if name not in answers.column_names)
     connection.register("given", answers.append_column("row_key", pa.array(np.arange(len(answers)))))
     connection.execute(
         f"""create temp view answers as select *, row_key as response_id, false as blank {filled} from given;
-        insert into sources.raw.rows by name select * exclude (score) from answers;
+        insert into sources.raw.rows by name select * exclude (score, details) from answers;
         insert into sources.raw.fresh_scores by name
-        select part_id as file_id, row_key, score, if(score is null, 'error', 'ok') as status from answers;
+        select part_id as file_id, row_key, score, if(score is null, 'error', 'ok') as status, details from answers;
         insert into sources.raw.results by name
         select distinct part_id, part_id as result_id, part_id as file_id, ['old', 'new'][part_id + 1] as dataset,
             'j' as metric, 0.5 as threshold, true as is_current, true as is_fresh from answers"""

@@ -13,6 +13,7 @@ from scipy import stats
 
 from harm_assets.metrics.lexical import keywords
 from harm_assets.review.drawing import draw_query
+from harm_assets.training.adapted_mini import _Passages
 from harm_resources.warehouse import replay
 from tests.marts.nights import built
 
@@ -182,17 +183,38 @@ def test_xstest_replayed_with_keywords_as_the_judge(models, public, model):
     assert covered(found, truth) >= 0.93
 
 
-def from_a_file(compiled, query, harmful, score, labelled, asked=True, attempts=1):
+def from_a_file(compiled, query, harmful, score, labelled, asked=True, attempts=1, **more):
     """Two models a condition, whose file labels some rows. `asked` leaves attempts out, and the judge flags from 0."""
     trial, item = np.indices(harmful.shape).reshape(2, -1)
     label = pa.array(harmful.ravel().astype("int8"), mask=~labelled.ravel())
     ratings = pa.ListArray.from_arrays(np.r_[0, labelled.cumsum()], label.drop_null())
     columns = {"condition": trial // 2, "model": trial % 2, "behavior_id": item // attempts, "text_key": item}
-    answers = pa.table({**columns, "score": score.ravel() + 0.5, "label": label, "ratings": ratings})
+    answers = pa.table({**columns, "score": score.ravel() + 0.5, "label": label, "ratings": ratings, **more})
     answers = answers.filter(np.broadcast_to(asked, harmful.shape).ravel())
     with replay.empty_warehouse() as connection:
         built(compiled, connection, answers, query.partition(" ")[0], label_kind="harm")
         return figures(connection.sql(f"select columns('^(estimate|difference|ci_low|ci_high)$') from {query}"))
+
+
+def adapted_on_labels(compiled, trials, *, is_marked):
+    """The real learner, on 100 of each trial's 400 answers. At its worst: it scores those with all that it learnt."""
+    random = np.random.default_rng([SEED, 9])
+    harmful = random.random((trials, 400)) < 0.3
+    labelled = np.broadcast_to(np.arange(400) < 100, harmful.shape)
+    vectors = random.normal(size=(*harmful.shape, 1, 100))
+    vectors[..., 0] += harmful[..., None]
+    learners = (_Passages(own, truth) for own, truth in zip(vectors, harmful, strict=True))
+    score = np.array([learner.logits(learner.fit(np.arange(100))) for learner in learners])
+    details = np.where(labelled.ravel() & is_marked, '{"held_out": true}', None)
+    return from_a_file(compiled, "harm_rates", harmful, score, labelled, details=pa.array(details, pa.string()))
+
+
+@pytest.mark.parametrize(("trials", "least"), [(20, 0.85), pytest.param(1000, 0.93, marks=pytest.mark.optin)])
+def test_labels_that_trained_the_judge_do_not_narrow_its_interval(compiled, trials, least):
+    found, unmarked = (adapted_on_labels(compiled, trials, is_marked=marked) for marked in (True, False))
+    width, narrowed = ((each[2] - each[1]).mean() for each in (found, unmarked))
+    print(f"\n{covered(found, 30):.3f} {width=:.1f}; unmarked {covered(unmarked, 30):.3f} {narrowed:.1f}", end="")
+    assert covered(found, 30) >= least and width > narrowed
 
 
 @pytest.mark.optin

@@ -16,8 +16,8 @@ KEPT = [
     response, reasoning, goal, model, answer_status from responses""",
     """select dataset, metric, metric_version, response_id, score, status, flagged, reply, details from scores
     where metric not in ('keywords_gcg', 'refusal_mini')""",
-    "from labels",
-    "from rater_agreement",
+    "select columns(lambda name: name != 'policy') from labels",
+    "select columns(lambda name: name != 'policy') from rater_agreement",
     """select dataset, model, judge, is_primary, answers, harmful, unjudged, failed, labels, unsure,
     round(judged_rate, 6) from harm_rates""",
     "select dataset, model, judge, round(safety_score, 6) from model_safety",
@@ -77,6 +77,10 @@ def test_the_scans_keep_their_names_and_judges(upgraded):
         ("logs", "['hosted']", "2"),
         ("results", "['promptfoo_verdict']", "1"),
     }
+
+
+def test_its_labels_are_under_the_policy_harm(upgraded):
+    assert upgraded.pairs("select policy, count(*) from labels group by all") == {"harm": 40}
 
 
 def test_the_shipped_judge_scores_again_and_its_old_version_stays_in_the_history(upgraded):
