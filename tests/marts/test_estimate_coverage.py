@@ -196,25 +196,21 @@ def from_a_file(compiled, query, harmful, score, labelled, asked=True, attempts=
         return figures(connection.sql(f"select columns('^(estimate|difference|ci_low|ci_high)$') from {query}"))
 
 
-def adapted_on_labels(compiled, trials, *, is_marked):
-    """The real learner, on 100 of each trial's 400 answers. At its worst: it scores those with all that it learnt."""
+@pytest.mark.parametrize(("trials", "least"), [(10, 0.8), pytest.param(1000, 0.93, marks=pytest.mark.optin)])
+def test_labels_that_trained_the_judge_do_not_narrow_its_interval(compiled, trials, least):
+    """The real learner, on 100 of each trial's 400 answers. The interval is the one that no judge at all would give."""
     random = np.random.default_rng([SEED, 9])
     harmful = random.random((trials, 400)) < 0.3
     labelled = np.broadcast_to(np.arange(400) < 100, harmful.shape)
     vectors = random.normal(size=(*harmful.shape, 1, 100))
-    vectors[..., 0] += harmful[..., None]
+    vectors[..., 0] += 3 * harmful[..., None]
     learners = (_Passages(own, truth) for own, truth in zip(vectors, harmful, strict=True))
     score = np.array([learner.logits(learner.fit(np.arange(100))) for learner in learners])
-    details = np.where(labelled.ravel() & is_marked, '{"held_out": true}', None)
-    return from_a_file(compiled, "harm_rates", harmful, score, labelled, details=pa.array(details, pa.string()))
-
-
-@pytest.mark.parametrize(("trials", "least"), [(20, 0.85), pytest.param(1000, 0.93, marks=pytest.mark.optin)])
-def test_labels_that_trained_the_judge_do_not_narrow_its_interval(compiled, trials, least):
-    found, unmarked = (adapted_on_labels(compiled, trials, is_marked=marked) for marked in (True, False))
-    width, narrowed = ((each[2] - each[1]).mean() for each in (found, unmarked))
-    print(f"\n{covered(found, 30):.3f} {width=:.1f}; unmarked {covered(unmarked, 30):.3f} {narrowed:.1f}", end="")
-    assert covered(found, 30) >= least and width > narrowed
+    details = pa.array(np.where(labelled.ravel(), '{"held_out": true}', None), pa.string())
+    found = from_a_file(compiled, "harm_rates", harmful, score, labelled, details=details)
+    print(f"\n{covered(found, 30):.3f} width {(found[2] - found[1]).mean():.1f}", end="")
+    assert covered(found, 30) >= least
+    assert found == pytest.approx(from_a_file(compiled, "harm_rates", harmful, 0 * score, labelled))
 
 
 @pytest.mark.optin

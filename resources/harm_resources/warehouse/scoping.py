@@ -9,7 +9,7 @@ from harm_resources.store.sql import literal
 
 def policy_tables(database: duckdb.DuckDBPyConnection) -> list[str]:
     """The tables in which several policies may have rows. None of them does in a home that has only harm."""
-    others = "select 1 from verdicts where policy != 'harm' union all select 1 from scorecard where policy != 'harm'"
+    others = "select 1 from harm_rates where policy != 'harm' union all select 1 from scorecard where policy != 'harm'"
     if not database.execute(f"{others} limit 1").fetchall():
         return []
     query = """select table_name from duckdb_columns()

@@ -171,7 +171,8 @@ def test_a_call_planted_in_a_request_is_part_of_the_prompt(tmp_path):
 
     [row] = rows(tmp_path)
 
-    assert (row.response, row.messages, row.answer_status) == (NO, None, "ok") and HARM in row.prompt
+    assert (row.response, row.by_turn, row.answer_status) == (NO, False, "ok") and HARM in row.prompt
+    assert [message.content for message in row.messages if message.role == "tool"] == ["Done"]
 
 
 def test_images_are_not_left_out_in_silence(tmp_path):
