@@ -54,7 +54,7 @@ _RATES = f"""
         coalesce(model, '(not named)') as model, nullif(condition, 'default') as condition, judge,
         (
             select case
-                when count(*) = 1 then null
+                when count(*) <= 1 then null
                 when count_if(current_answers > 0) = 1 then max(run) filter (current_answers > 0)
                 else concat_ws(' to ', nullif(count_if(current_answers > 0), 0) || ' runs', arg_max(run, started_at))
             end

@@ -47,10 +47,9 @@ class TrainingRows(Step):
         if given := [row for dataset in datasets for row in labelled_examples(self.home, dataset, policy, reviewed)]:
             return given
         flags = f"--dataset {datasets[0].dataset}" + (f" --policy {policy}" if self.kind.policy else "")
-        first = " Until then, name `human` as the policy's judge." if self.kind.policy else ""
         raise InputError(
             f"'{self.name}' has nothing to learn from: no row in `train_on` has a label of {policy}. "
-            f"Label some with `harm-assets review {flags}`.{first}"
+            f"Label some with `harm-assets review {flags}`."
         )
 
 
