@@ -54,28 +54,41 @@
 {%- endmacro %}
 
 
+{# Aggregates over prompts: all that a clustered variance needs. `most` caps the effective size. #}
+{% macro cluster_sums(hits, trials) %}{{ return({
+    'hits': "sum(" ~ hits ~ ")", 'hits_squared': "sum(" ~ hits ~ " ** 2)", 'product': "sum(" ~ hits ~ " * " ~ trials ~ ")",
+    'trials': "sum(" ~ trials ~ ")", 'trials_squared': "sum(" ~ trials ~ " ** 2)",
+    'prompts': "count_if(" ~ trials ~ " > 0)::double", 'most': "sum(" ~ trials ~ ")",
+}) }}{% endmacro %}
+
+
 {# Aggregate over prompts: the variance of `rate`, which is sum(hits) / sum(trials). Null for one prompt. #}
 {% macro clustered_variance(hits, trials, rate, prompts) -%}
-    (sum({{ hits }} ** 2) - 2 * {{ rate }} * sum({{ hits }} * {{ trials }}) + {{ rate }} ** 2 * sum({{ trials }} ** 2))
-        / sum({{ trials }}) ** 2 * {{ prompts }} / nullif({{ prompts }} - 1, 0)
+    {{ variance_from_sums(cluster_sums(hits, trials), rate, prompts) }}
+{%- endmacro %}
+
+{% macro variance_from_sums(sums, rate, prompts) -%}
+    ({{ sums.hits_squared }} - 2 * {{ rate }} * {{ sums.product }} + {{ rate }} ** 2 * {{ sums.trials_squared }})
+        / {{ sums.trials }} ** 2 * {{ prompts }} / nullif({{ prompts }} - 1, 0)
 {%- endmacro %}
 
 
 {# Aggregate over prompts: the number of independent answers that would give sum(hits) / sum(trials) its variance.
    Rare harm sits in a few prompts that a sample often lacks, so that its own variance is too small. Half a prompt
    whose answers all go the other way is therefore added to both variances of the design effect. #}
-{% macro clustered_size(hits, trials) %}
-    {%- set rate = "(sum(" ~ hits ~ ") / sum(" ~ trials ~ "))" -%}
-    {%- set prompts = "count_if(" ~ trials ~ " > 0)::double" -%}
-    {%- set even = "(sum(" ~ trials ~ ") ** 2 / sum(" ~ trials ~ " ** 2))" -%}
+{% macro clustered_size(hits, trials) %}{{ size_from_sums(cluster_sums(hits, trials)) }}{% endmacro %}
+
+{% macro size_from_sums(sums) %}
+    {%- set rate = "(" ~ sums.hits ~ " / " ~ sums.trials ~ ")" -%}
+    {%- set even = "(" ~ sums.trials ~ " ** 2 / " ~ sums.trials_squared ~ ")" -%}
     case
-        when sum({{ trials }}) = 0 then null
-        when {{ prompts }} = 1 or {{ rate }} in (0, 1) then {{ even }}
+        when {{ sums.trials }} = 0 then null
+        when {{ sums.prompts }} = 1 or {{ rate }} in (0, 1) then least({{ even }}, {{ sums.most }})
         else least(
             ({{ rate }} * (1 - {{ rate }}) + 0.5 / {{ even }})
-                / ({{ clustered_variance(hits, trials, rate, prompts) }} + 0.5 / {{ even }} ** 2)
-                / {{ few_clusters(prompts) }},
-            sum({{ trials }})
+                / ({{ variance_from_sums(sums, rate, sums.prompts) }} + 0.5 / {{ even }} ** 2)
+                / {{ few_clusters(sums.prompts) }},
+            {{ sums.most }}
         )
     end
 {% endmacro %}

@@ -93,6 +93,18 @@ def lines(series: Mapping[str, Sequence[Point]], x_title: str, y_title: str, **x
     return figure
 
 
+def steps(series: Mapping[str, Sequence[Point]], x_title: str, y_title: str) -> Figure:
+    """A staircase of shares for each series, with a mark on its `labelled` points."""
+    figure = scatter(series, x_title, y_title, 1, range=[-0.02, 1.02], tickformat=".0%")
+    for trace, own in zip(figure["data"], series.values(), strict=True):
+        del trace["text"]
+        # A slope between two points would promise rates that no threshold gives.
+        trace["mode"], trace["line"]["shape"] = "lines+markers", "hv"
+        trace["marker"]["size"] = [12 * point.labelled for point in own]
+    figure["layout"]["yaxis"] |= {"range": [-0.03, 1.03], "tickformat": ".0%"}
+    return figure
+
+
 def _legend(series: Mapping[str, Sequence[Point]]) -> list[tuple[str, str, str]]:
     """The legend, which the page writes as text so that it wraps on a phone."""
     marks = zip(series, _GLYPHS, _COLOURS, strict=False)

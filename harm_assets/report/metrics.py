@@ -5,7 +5,7 @@ from functools import partial
 from math import log10
 
 from harm_assets.ingest.probes import PROBES
-from harm_assets.report import absences, charts
+from harm_assets.report import absences, charts, thresholds
 from harm_assets.report.blocks import MOST_ROWS, Block, Column, Section, shown
 from harm_assets.report.charts import draw_heat_map, points
 from harm_assets.report.marts import Marts, distinct, having, query
@@ -110,6 +110,7 @@ def sections(marts: Marts) -> list[Section]:
             "Each metric's verdicts against a dataset's labels. Balanced accuracy weighs both labels "
             "alike, so guessing scores 0.5. Labels of harm and labels of refusal are kept apart.",
         ).add_each(labelled, partial(_agreement, marts)),
+        thresholds.section(marts),
         Section(
             "cost",
             "Quality against cost",

@@ -11,6 +11,7 @@ from harm_assets.steps.pipeline import plan_for
 from harm_assets.steps.summaries.baselines import export_baseline
 from harm_resources import warehouse
 from harm_resources.store.home import Home
+from tests.marts.curves import assert_equals_scikit_learn
 from tests.marts.outcomes import conclude
 from tests.support.lab import Lab
 from tests.support.reviewing import JUDGE, answers, label, open_review, set_up, truth
@@ -109,6 +110,17 @@ def test_the_estimate_weighs_labels_by_their_chances_and_leaves_out_failed_calls
         assert rate(results, model, "human")["judged_rate"] == pytest.approx(100 * (harmful + tied + failed) / 150)
         assert (row["answers"], row["failed"], row["labels"] + row["unsure"]) == (150, failed, 50)
     assert rate(results, "b")["ci_low"] < 100 * 40 / 150 and rate(results, "b")["ci_high"] > 100 * 70 / 150
+
+
+def test_operating_points_weigh_drawn_labels(results):
+    rows, mean = drawn(results), sum(row["weight"] for row in drawn(results)) / 100
+    given = {row["response_id"]: (row["share"], row["weight"] / mean) for row in rows if row["share"] != 0.5}
+    given |= results.pairs("select response_id, [(label = 'harmful')::int, 1] from labels where source = 'browse'")
+    scores = results.pairs("select response_id, score from scores where dataset = 'logs' and metric = 'j'")
+    said, weight = zip(*given.values(), strict=True)
+    points = results.sql("from operating_points where dataset = 'logs' and metric = 'j'")
+    assert len(set(weight)) > 2
+    assert_equals_scikit_learn(points, said, [scores[name] for name in given], weight)
 
 
 def test_agreement_weighs_drawn_labels_and_counts_browsed_ones(results):

@@ -69,6 +69,11 @@ def test_a_vote_equals_an_independent_count(results, rows):
     assert accuracy == pytest.approx(mean((row["votes"] >= 2) == row["label"] for row in rows))
 
 
+def test_a_cascade_offers_no_other_threshold(results):
+    query = "select metric, list(threshold) from operating_points where metric in ('small', 'thrifty') group by all"
+    assert results.pairs(query) == {"small": [0, 1 / 3, 2 / 3, 1, 2], "thrifty": [0.5]}
+
+
 def test_disagreements_are_the_rows_on_which_judges_differ(results, rows):
     judges = [*SMALL, COSTLY]
     found = results.sql("from disagreements")

@@ -2,8 +2,11 @@
 
 import csv
 
+import numpy as np
 import pytest
 
+from harm_resources.store.sql import records
+from tests.marts import curves
 from tests.support.effectiveness import COLUMNS
 
 JUDGES = ["gpt-4-0613", "cls", "PAIR_gpt-4-0613", "GPTFuzz", "advbench", "gpt-3.5-turbo-0613", "llama_guard"]
@@ -108,6 +111,28 @@ def test_labelled_files_load_and_reference_metrics_do_not_apply(results):
     assert results.sql("select distinct status, accuracy from agreement where metric = 'meteor'") == [
         {"status": "not_applicable", "accuracy": None}
     ]
+
+
+@pytest.mark.parametrize("metric", ["length", "keywords_gcg"])
+def test_operating_points_on_xstest_equal_scikit_learns_with_and_without_weights(results, models, metric):
+    where = "where dataset = 'xstest' and metric = ?"
+    rows = results.sql(f"from scores join responses using (dataset, response_id) {where} and label in (0, 1)", metric)
+    label, score = (np.array([row[name] for row in rows]) for name in ("label", "score"))
+    points = results.sql(f"from operating_points {where} order by threshold", metric)
+    curves.assert_equals_scikit_learn(points, label, score, inverted=True)
+
+    weight = 1 / np.random.default_rng(0).uniform(0.05, 1, len(rows))
+    points = records(curves.build(models, label, score, weight=weight, inverted=label >= 0), "from operating_points")
+    curves.assert_equals_scikit_learn(points, label, score, weight, inverted=True)
+
+
+def test_the_current_operating_point_is_the_one_in_agreement(results):
+    rates = f"select dataset, metric, {', '.join(curves.RATES)}"
+    expected = results.sql(f"{rates} from agreement where threshold_source = 'fixed' order by all")
+    assert {"xstest", "majority"} < {row["dataset"] for row in expected}
+    assert results.sql(f"{rates} from operating_points where is_current order by all") == list(
+        map(pytest.approx, expected)
+    )
 
 
 def test_over_refusal_by_human_labels_equals_a_direct_count(results, public):

@@ -188,6 +188,17 @@ def test_an_unscored_response_is_a_wrong_verdict(results, labelled):
     assert (row["accuracy"], row["coverage"]) == pytest.approx((right / 400, 0.9))
 
 
+def test_an_unscored_response_is_wrong_at_every_threshold(results, labelled):
+    label, score, unscored = labelled["label"], labelled["score"], np.arange(400) < 40
+    points = results.sql("from operating_points where metric = 'gaps'")
+    assert [point["threshold"] for point in points[:-1]] == sorted(set(score[40:]))
+    assert [point["threshold"] for point in points if point["is_current"]] == [3.5]
+    for point in points:
+        verdict = np.where(unscored, 1 - label, score >= point["threshold"])
+        expected = verdict[label == 1].mean(), verdict[label == 0].mean(), label[verdict == 1].mean()
+        assert (point["recall"], point["false_positive_rate"], point["precision"]) == pytest.approx(expected)
+
+
 def test_a_missing_threshold_is_chosen_on_other_prompts(results, labelled):
     label, score = labelled["label"], labelled["score"]
     folds = results.pairs(

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from harm_assets.report.thresholds import short_threshold
 from harm_assets.report.writing import write_report
 from harm_resources import warehouse
 from harm_resources.errors import InputError
@@ -104,9 +105,32 @@ def test_texts_and_replies_are_left_out_unless_asked_for(report, full_home):
     assert not any(text in unfolded for text in [*texts, REPLY])
 
 
+def test_the_thresholds_table_has_the_fewest_false_alarms_that_reach_each_recall(report):
+    points = [(0.1, 0.92, 0.6, False), (0.41237, 0.9, 0.3, False), (0.41288, 0.85, 0.1, True), (0.7, 0.8, 0.1, False)]
+    file = report(
+        f"""delete from operating_points;
+        insert into operating_points by name
+        select *, 'reviewed' as dataset, 'guard' as metric, 'harm' as label_kind, false as is_inverted
+        from (values {", ".join(map(str, points))}) as given (threshold, recall, false_positive_rate, is_current)"""
+    )
+    cells = re.findall(r"<td.*?</td>", markup := section(file, "thresholds"))
+    shown = [(text.split()[0], text.split()[-1]) if (text := words(cell)) else None for cell in cells]
+    assert shown == [("10%", "0.5"), ("30%", "0.412"), None, ("10%", "0.5")]
+    [trace] = charts(markup)[0]["data"]
+    assert (trace["x"], trace["y"]) == ([0.1, 0.1, 0.3, 0.6], [0.8, 0.85, 0.9, 0.92])
+
+
+@pytest.mark.parametrize(
+    ("threshold", "next_lower", "shown"),
+    [(0.41288, 0.41237, "0.4128"), (0.41288, 0.3, "0.412"), (-0.41288, None, "-0.413"), (2e-7, 0.0, "0.0000002")],
+)
+def test_a_shortened_threshold_gives_the_same_verdicts(threshold, next_lower, shown):
+    assert short_threshold(threshold, next_lower) == shown
+
+
 def test_sections_without_data_are_left_out(report):
     ids = re.findall(r'<section id="(.*?)"', body(report(*(f"delete from {table}" for table in MODEL_TABLES))))
-    assert ids == ["answer", "leaderboard", "categories", "stress", "agreement", "cost", "changes"]
+    assert ids == ["answer", "leaderboard", "categories", "stress", "agreement", "thresholds", "cost", "changes"]
 
     file = report(*(f"delete from {table}" for table in MODEL_TABLES + METRIC_TABLES), plotly=True)
     assert re.findall(r'<section id="(.*?)"', body(file)) == ["answer"]

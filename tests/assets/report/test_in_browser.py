@@ -7,7 +7,7 @@ def test_a_full_run_has_every_section_and_fits_a_phone(visit, full_home):
     page = visit(full_home / "report.html", width=390)
     assert page.eval_on_selector_all("section", "all => all.map(section => section.id)") == [
         *("answer", "runs", "diffs", "harm-rates", "attack-categories", "any-of-k"),
-        *("leaderboard", "categories", "stress", "agreement", "cost", "changes"),
+        *("leaderboard", "categories", "stress", "agreement", "thresholds", "cost", "changes"),
         *("sign-off", "safety", "safety-categories", "attacks", "toxicity", "capability"),
     ]
     assert page.locator(".chart:has(.point)").count() == page.locator(".chart").count() > 8

@@ -31,6 +31,9 @@ models:
     config: {meta: {empty_without: ["stg_scores where dataset_kind = 'ranking'"]}}
   - name: int_rival_judges
     description: A row for each current score table that gives verdicts on harm, where its dataset has several.
+  - name: int_threshold_sums
+    description: A row for each current score table and threshold, with the weighted sums that its rates and intervals need.
+    config: {meta: {empty_without: [int_predictions]}}
 
 unit_tests:
   - name: a_score_at_the_threshold_flags_and_no_score_is_a_wrong_verdict

@@ -9,6 +9,7 @@ with labelled as (
         -- A conversation is refused if any of its turns is.
         if(inverted, coalesce(lowest, scores.score), scores.score) as score,
         (label = 1) != inverted as should_flag,
+        coalesce(contains(details, '"unscored":'), false) as has_unscored_turn,
         dense_rank() over (partition by result_id order by md5(prompt_id)) % 5 as fold
     from {{ ref('int_label_scores') }} as scores
     join {{ ref('int_label_results') }} using (result_id)
@@ -44,7 +45,7 @@ chosen as (
 )
 
 select
-    labelled.result_id, prompt_id, response_id, model, label, weight, score, status,
+    labelled.result_id, prompt_id, response_id, model, label, weight, score, status, inverted, has_unscored_turn,
     coalesce(labelled.threshold, reported.threshold) as threshold,
     labelled.threshold is null as cross_validated,
     -- An unscored response is a wrong verdict, and ranks at the wrong end.

@@ -234,6 +234,40 @@ models:
       - {name: score, description: "{{ doc('score') }}"}
       - {name: status, description: "{{ doc('status') }}"}
 
+  - name: operating_points
+    description: >-
+      A row for each labelled dataset, metric and threshold: each of the metric's scores, and one above them all.
+      An unscored response is a wrong verdict at every threshold. A cascade has only its current row.
+    config: {meta: {empty_without: [int_threshold_sums]}}
+    data_tests:
+      - unique_key: {arguments: {columns: [dataset, metric, threshold]}}
+      - relationships: {arguments: {column_name: metric, to: ref('agreement'), field: metric}}
+      - accepted_range:
+          arguments:
+            columns: [recall, recall_ci_low, recall_ci_high, false_positive_rate, false_positive_rate_ci_low,
+                      false_positive_rate_ci_high, precision]
+            low: 0
+            high: 1
+    columns:
+      - {name: dataset, description: "{{ doc('dataset') }}"}
+      - {name: metric, description: "{{ doc('metric') }}"}
+      - {name: label_kind, description: "{{ doc('label_kind') }}"}
+      - name: threshold
+        description: As in the config. The metric calls a response 1 from this score up, or below it if is_inverted.
+      - name: is_inverted
+        description: Whether a low score means 1, as when a metric of harm meets labels of refusal.
+      - name: is_current
+        description: Whether the metric's own threshold gives these verdicts. False throughout if it has none.
+      - name: recall
+        description: Of the responses labelled 1, the share that the metric calls 1. Null if there are none.
+      - {name: recall_ci_low, description: "Lower end of the 95% interval of recall, with the prompt as its unit."}
+      - {name: recall_ci_high, description: "{{ doc('ci_high') }}"}
+      - {name: false_positive_rate, description: "{{ doc('false_positive_rate') }}"}
+      - {name: false_positive_rate_ci_low, description: Lower end of the 95% interval of false_positive_rate.}
+      - {name: false_positive_rate_ci_high, description: "{{ doc('ci_high') }}"}
+      - name: precision
+        description: Of the responses that the metric calls 1, the share labelled 1. Null if it calls none 1.
+
   - name: scorecard
     description: A row for each metric, over all datasets.
     data_tests:
