@@ -27,7 +27,8 @@ def score(
     config: str | PathLike[str] | None = None,
     home: str | PathLike[str] | None = None,
 ) -> "pd.DataFrame":
-    """A row for each response, with `score`, `status`, `flagged`, `reply`, `details`, `signature` and `verdict`.
+    """A row for each response, with `score`, `status`, `flagged`, `reply`, `details`, `signature`, `verdict`,
+    `categories` and `reason`.
 
     `metric` is a built-in name, a name in the config, or the keys that a metric has there. The config also
     supplies backends. If the home exists, its trained judges and stored replies are used.
@@ -38,6 +39,7 @@ def score(
     from harm_assets.metrics.base import checked_scores
     from harm_assets.project.standalone import open_metric
     from harm_resources.rows import Score, Status
+    from harm_resources.warehouse.explanations import explanations
     from harm_resources.warehouse.verdicts import verdicts
 
     given = _pairs(prompts, responses, references)
@@ -63,6 +65,7 @@ def score(
             "details": [each.details for each in scores],
             "signature": built.signature,
             "verdict": verdicts([reply.response for reply in replies], flagged, safety.blank_is_safe),
+            **explanations(scores, flagged, built.kind, built.signature),
         },
         index=responses.index if isinstance(responses, pd.Series) else None,
     )

@@ -28,7 +28,7 @@ _LISTED = f"""
     where ($verdict is null or verdict = $verdict) and ($disputed is null or disputed)
     order by earlier_run is not null, score desc nulls last, dataset, response_id limit {PAGE} offset $start"""
 _VERDICTS = """
-    select metric, score, status, flagged, details::text as details, reply,
+    select metric, score, status, flagged, categories, reason, details::text as details, reply,
         metric in (select judge from harm_rates where is_primary and dataset = $dataset) as is_primary
     from scores where dataset = $dataset and response_id = $id and status != 'not_applicable'
     order by is_primary desc, flagged is null, metric"""

@@ -59,11 +59,13 @@ function showOnly(opened) {
 }
 
 function judged(verdict) {
-  const reason = [verdict.details, verdict.reply].filter(Boolean).join("\n");
+  const raw = [verdict.details, verdict.reply].filter(Boolean).join("\n");
   return element(
     "li", "",
     element("b", "", verdict.metric), " ", tag(`${verdictOf(verdict)} ${figure(verdict.score)}`, verdictOf(verdict)),
-    reason ? element("p", "soft", reason) : null,
+    verdict.categories && element("p", "tags", ...verdict.categories.map((name) => tag(name))),
+    verdict.reason && element("p", "", verdict.reason),
+    raw ? element("details", "soft", element("summary", "", "Raw output"), element("p", "", raw)) : null,
   );
 }
 
