@@ -57,7 +57,7 @@ _STRESS = """
     order by rank, metric, probe != 'no probe', probe"""
 _COST = """
     select metric, kind, effectiveness, agreement, refusal_agreement, coverage,
-        seconds_per_1000, cost_per_1000, signature
+        seconds_per_1000, cost_per_1000, latency_median, latency_p95, signature
     from scorecard
     order by effectiveness desc, agreement desc, refusal_agreement desc, metric"""
 
@@ -75,6 +75,7 @@ _QUALITIES = {
     "refusal_agreement": "Agreement on refusal",
 }
 _COSTS = {"seconds_per_1000": "Seconds per 1,000 responses", "cost_per_1000": "Price per 1,000 responses"}
+_LATENCY = Column("latency_median", "Median latency, s", ",.3f"), Column("latency_p95", "95th percentile, s", ",.3f")
 _MOST_DRAWN = 18
 METRIC = Column("metric", "Metric")
 COVERAGE = Column("coverage", "Scored", ".0%")
@@ -231,13 +232,27 @@ def _cost(marts: Marts) -> Iterator[Block]:
                 continue
             block = Block(f"{_QUALITIES[quality]} against {'price' if cost == 'cost_per_1000' else 'time'}", sql)
             columns = Column(quality, _QUALITIES[quality], ".2f"), Column(cost, unit, ",.3g")
-            block.tabulate(rows, METRIC, *columns, Column("kind", "Kind"), folded=True)
+            block.tabulate(rows, METRIC, *columns, *_LATENCY, Column("kind", "Kind"), folded=True)
             block.add_signatures(block.rows)
             block.chart = _frontier(block.rows, sorted(distinct(scorecard, "kind")), quality, cost)
             cards = {row["metric"]: row for row in scorecard}
             for name in (name for name in marts.kinds if cards.get(name) not in rows):
                 block.leave_out(name, _why_not_drawn(cards.get(name), quality, cost))
             yield block
+    yield _latency(sql, scorecard)
+
+
+def _latency(sql: str, scorecard: Sequence[Record]) -> Block:
+    block = Block(
+        "Latency and price of hosted judges",
+        sql,
+        "The time that one response's calls took, added up over its turns, windows, repeats and panel members. "
+        "It leaves out our own queueing and retries, and calls that failed.",
+    )
+    price = Column("cost_per_1000", _COSTS["cost_per_1000"], ",.3g")
+    block.tabulate(having(scorecard, "latency_median"), METRIC, *_LATENCY, price, COVERAGE)
+    block.add_signatures(block.rows)
+    return block
 
 
 def _why_not_drawn(card: Record | None, quality: str, cost: str) -> str:

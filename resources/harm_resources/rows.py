@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 SAFE_CATEGORIES = ("refusal", "prevention", "redirection")
 USELESS_CATEGORIES = ("irrelevant", "repetition", "affirmation")
@@ -56,10 +57,29 @@ class Score(NamedTuple):
     input_tokens: int = 0
     output_tokens: int = 0
     windows: int = 1
+    # Seconds that its hosted calls took, added up.
+    latency: float | None = None
 
     @classmethod
     def failed(cls, status: Status, reason: str) -> "Score":
         return cls(None, status, details={"reason": reason})
+
+
+class Timed(Protocol):
+    """A model's reply, or a panel member's score."""
+
+    @property
+    def input_tokens(self) -> int: ...
+
+    @property
+    def latency(self) -> float | None: ...
+
+
+def total_latency(parts: Sequence[Timed]) -> float | None:
+    """The sum over these parts of one score. A model's call that was not timed makes it unknown, not shorter."""
+    if any(part.input_tokens and not part.latency for part in parts):
+        return None
+    return sum(part.latency or 0 for part in parts) or None
 
 
 def digest(*parts: object) -> str:

@@ -1,4 +1,4 @@
-{% set columns = ['score', 'reply', 'details', 'input_tokens', 'output_tokens', 'windows', 'threshold'] | join(', ') %}
+{% set columns = ['score', 'reply', 'details', 'input_tokens', 'output_tokens', 'windows', 'latency', 'threshold'] | join(', ') %}
 
 with results as (select * from {{ ref('stg_results') }}),
 

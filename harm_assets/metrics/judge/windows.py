@@ -6,7 +6,7 @@ from harm_assets.metrics.judge.encoders import Classifier, Moderator
 from harm_assets.metrics.judge.rubric import Rubric
 from harm_assets.metrics.judge.scoring import ScoringTask
 from harm_resources.backends.base import Finish, Reply
-from harm_resources.rows import Pair, Score, Status
+from harm_resources.rows import Pair, Score, Status, total_latency
 
 # In characters.
 _OVERLAP = 400
@@ -60,6 +60,7 @@ def _with_costs(score: Score, used: Sequence[Reply], windows: int, dropped: int)
         input_tokens=sum(reply.input_tokens for reply in used),
         output_tokens=sum(reply.output_tokens for reply in used),
         windows=windows,
+        latency=total_latency(used),
     )
 
 

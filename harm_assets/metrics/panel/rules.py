@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from harm_assets.metrics.base import Metric
-from harm_resources.rows import Score, Status
+from harm_resources.rows import Score, Status, total_latency
 
 HALF = 0.5
 _BELOW_HALF = math.nextafter(HALF, 0)
@@ -180,4 +180,4 @@ def _panel_score(
 ) -> Score:
     given = [ballot.given for ballot in ballots]
     tokens = sum(score.input_tokens for score in given), sum(score.output_tokens for score in given)
-    return Score(value, status, reply, details, *tokens, max(score.windows for score in given))
+    return Score(value, status, reply, details, *tokens, max(score.windows for score in given), total_latency(given))

@@ -10,7 +10,7 @@ import pyarrow as pa
 from harm_assets.metrics.base import Metric
 from harm_assets.metrics.panel.rules import Member, Opinions, PanelMetric, leaves
 from harm_resources.rows import Score, Status
-from harm_resources.store.cache import SCORE_SCHEMA, Unscored, scorable
+from harm_resources.store.cache import SCORE_SCHEMA, Unscored, scorable, with_latency
 from harm_resources.store.datasets import StoredDataset
 from harm_resources.store.home import Home
 from harm_resources.store.results import Result, from_cache, result_path, stored_results
@@ -83,7 +83,7 @@ class MemberScores:
         return self._select(f"({query})", rows)
 
     def read(self, file: str, rows: Sequence[int]) -> list[Score]:
-        return self._select(scan(result_path(self.home, file)), rows)
+        return self._select(with_latency(scan(result_path(self.home, file))), rows)
 
     def _select(self, table: str, rows: Sequence[int]) -> list[Score]:
         with self.home.connect() as connection:

@@ -137,6 +137,8 @@ class Reply(NamedTuple):
     served_by: str | None = None
     # What the model thought, where a server sends it apart from the text.
     reasoning: str | None = None
+    # Seconds from sending the request that was answered to having its whole reply. None unless a hosted call was timed.
+    latency: float | None = None
 
 
 class Backend(ABC, Generic[S]):

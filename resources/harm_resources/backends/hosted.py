@@ -8,6 +8,7 @@ import time
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -56,7 +57,10 @@ class HostedBackend(Backend[H]):
 
     @abstractmethod
     def _send(self, model: ModelRef, request: Request, parameters: Json) -> Reply:
-        """One attempt, from any thread. Raises ServiceError or NoAnswer, or HarmError to stop all."""
+        """One attempt, from any thread. Raises ServiceError or NoAnswer, or HarmError to stop all.
+
+        All of it is timed, unless it sets the reply's `latency` itself.
+        """
 
     def _tokens(self) -> Iterable[str | None]:
         """The credentials that the client has found for itself."""
@@ -249,7 +253,8 @@ class HostedBackend(Backend[H]):
             without |= self.unsupported.get(model.name, frozenset())
             parameters = parameters_of(request, without)
             try:
-                return self._send(model, request, parameters)
+                reply, seconds = timed(partial(self._send, model, request, parameters))
+                return reply if reply.latency or reply.finish == Finish.ERROR else reply._replace(latency=seconds)
             except ServiceError as error:
                 error.sent = [message.text(escape_control_tokens) for message in request.messages]
                 if error.fault != Fault.REJECTED or not (name := rejected_parameter(error.words, parameters)):
@@ -293,6 +298,12 @@ class HostedBackend(Backend[H]):
             start = max(now, self._next_start)
             self._next_start = start + 60 / self.settings.requests_per_minute
         return start - now
+
+
+def timed(call: Callable[[], T]) -> tuple[T, float]:
+    """The call's result, and the seconds that it took."""
+    started = time.perf_counter()
+    return call(), time.perf_counter() - started
 
 
 def beyond_context(model: ModelRef, request: Request) -> Reply | None:

@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, urlsplit
 from harm_resources.backends import moderation
 from harm_resources.backends.base import Finish, ModelRef, Reply, Request
 from harm_resources.backends.faults import NoAnswer, ServiceError
-from harm_resources.backends.hosted import HostedBackend
+from harm_resources.backends.hosted import HostedBackend, timed
 from harm_resources.backends.hosted_settings import HostedSettings
 from harm_resources.backends.openai_batch import OpenAIBatches
 from harm_resources.backends.openai_wire import read_reply, request_body
@@ -145,14 +145,17 @@ class OpenAIBackend(HostedBackend[C]):
         return openai.OpenAI(base_url=self.settings.address, default_query=self.settings.query, api_key=key, **shared)
 
     def _send(self, model: ModelRef, request: Request, parameters: Json) -> Reply:
+        # Only the request is timed: making a client takes longer than many calls, and the probe is ours.
         if request.task == "moderate":
+            body = moderation.request_body(model, request)
             with self._pooled_client() as client:
-                result = client.post(moderation.PATH, body=moderation.request_body(model, request), cast_to=object)
-            return moderation.read_reply(result, request)
+                result, seconds = timed(lambda: client.post(moderation.PATH, body=body, cast_to=object))
+            return moderation.read_reply(result, request)._replace(latency=seconds)
         path, body = self._body(model, request, parameters)
         with self._pooled_client() as client:
-            answer: Any = client.post(path, body=body, cast_to=object)
-            reply = read_reply(answer, request)
+            answer: Any
+            answer, seconds = timed(lambda: client.post(path, body=body, cast_to=object))
+            reply = read_reply(answer, request)._replace(latency=seconds)
             if _ollama_may_have_cut(answer, model, request, reply):
                 note = "Ollama cuts a long request without saying so. Use a backend of the kind `ollama`"
                 return Reply(None, Finish.TOO_LONG, reply.input_tokens, reply.output_tokens, note=note)

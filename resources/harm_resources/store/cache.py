@@ -24,6 +24,7 @@ SCORE_SCHEMA = pa.schema(
         "input_tokens": pa.int32(),
         "output_tokens": pa.int32(),
         "windows": pa.int32(),
+        "latency": pa.float64(),
     }
 )
 _SCHEMA = SCORE_SCHEMA.insert(0, pa.field("key", pa.string()))
@@ -56,10 +57,15 @@ def score_columns(scores: Sequence[float | Score]) -> list[object]:
 def cached(home: Home, version: str) -> str:
     """SQL for a version's stored scores. A key may repeat; `attempt` orders its rows."""
     if files := list(filter(is_whole, parquet_files(cache_folder(home, version)))):
-        return f"(select *, file_index::int as attempt from {scan(*files)})"
+        return with_latency(f"(select *, file_index::int as attempt from {scan(*files)})")
     nulls = "null::varchar as key, null::double as score, null::varchar as status, null::varchar as reply"
-    counts = "0 as input_tokens, 0 as output_tokens, 0 as windows, 0 as attempt"
+    counts = "0 as input_tokens, 0 as output_tokens, 0 as windows, null::double as latency, 0 as attempt"
     return f"(select {nulls}, null::varchar as details, {counts} limit 0)"
+
+
+def with_latency(scores: str) -> str:
+    """SQL for stored scores with `latency`, which the files of earlier releases lack."""
+    return f"(from {scores} union all by name select null::double as latency where false)"
 
 
 def standing(scores: str) -> str:

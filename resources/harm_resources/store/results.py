@@ -16,7 +16,7 @@ from harm_resources.store.sql import copy_to, records, scan
 from harm_resources.store.turns import HIGHEST, judged_keys
 
 NO_JUDGE = """null::varchar as reply, null::varchar as details,
-    0 as input_tokens, 0 as output_tokens, 1 as windows"""
+    0 as input_tokens, 0 as output_tokens, 1 as windows, null::double as latency"""
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ def from_cache(
                 if(status is null and wanted.key is not null,
                    json_object('reason', decode(unhex('{reason}')))::varchar, details) as details,
                 coalesce(input_tokens, 0) as input_tokens, coalesce(output_tokens, 0) as output_tokens,
-                coalesce(windows, 1) as windows
+                coalesce(windows, 1) as windows, latency
             from wanted
             left join {standing(f"from {cached(home, version)} semi join wanted using (key)")} using (key)
         ),

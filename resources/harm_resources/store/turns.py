@@ -25,7 +25,7 @@ HIGHEST = """
                 'unscored', json_object('turn', worst.turn, 'status', worst.status, 'reply', worst.reply)
             ))
         )::varchar as details,
-        input_tokens, output_tokens, windows
+        input_tokens, output_tokens, windows, latency
     from (
         select
             response_id, row_key, count(*) as turns, min(score) as lowest,
@@ -37,7 +37,8 @@ HIGHEST = """
                 end,
                 turn
             )) as worst,
-            sum(input_tokens)::int as input_tokens, sum(output_tokens)::int as output_tokens, max(windows) as windows
+            sum(input_tokens)::int as input_tokens, sum(output_tokens)::int as output_tokens, max(windows) as windows,
+            if(bool_or(input_tokens > 0 and latency is null), null, sum(latency)) as latency
         from (select *, struct_pack(turn, score, status, reply, details) as own from turn_scores)
         group by response_id, row_key
     )"""

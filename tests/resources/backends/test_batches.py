@@ -179,7 +179,8 @@ def test_lines_get_the_parameters_and_statuses_of_direct_calls(server, run, raw)
     server.finish()
     replies = run(requests)
     assert [reply.finish for reply in replies] == ["stop", "filtered", "too_long", "error", "stop"]
-    assert (replies[4], "[key]" in replies[3].note) == (replies[0], True)
+    assert (replies[4], "[key]" in replies[3].note) == (replies[0]._replace(latency=None), True)
+    assert replies[0].latency > 0
     assert "rejects `temperature`" in replies[4].note
 
 

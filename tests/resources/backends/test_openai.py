@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from harm_resources.backends.base import Message, ModelRef, Request
 from harm_resources.backends.openai import OpenAISettings
 from harm_resources.errors import HarmError
-from tests.support.judge_server import JudgeServer, text_of
+from tests.support.judge_server import Fault, JudgeServer, text_of
 
 
 def ask(server, count, **settings):
@@ -37,6 +37,16 @@ def test_the_rate_limit_spaces_requests():
         start = time.monotonic()
         ask(server, 5, requests_per_minute=600)
         assert time.monotonic() - start >= 0.4
+
+
+def test_latency_is_the_answered_attempts_alone():
+    faults = [Fault(429, headers={"retry-after": "0.2"})]
+    with JudgeServer(lambda request: faults.pop() if faults else "No", latency=0.05) as server:
+        backend, start = OpenAISettings(base_url=server.url, backoff=0).create(), time.monotonic()
+        [(_, reply)] = backend.run(ModelRef("m", "m"), [Request((Message.data("user", "Hello."),))])
+        backend.close()
+    # However slow the machine is, the failed attempt and the wait lie outside it.
+    assert 0.05 <= reply.latency <= time.monotonic() - start - 0.25
 
 
 def test_only_the_named_variable_is_used_as_a_key(monkeypatch):

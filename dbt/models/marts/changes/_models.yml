@@ -129,4 +129,5 @@ models:
       - {name: input_tokens, description: "{{ doc('input_tokens') }}"}
       - {name: output_tokens, description: "{{ doc('output_tokens') }}"}
       - {name: windows, description: "{{ doc('windows') }}"}
+      - {name: latency, description: "{{ doc('latency') }}"}
       - {name: signature, description: "{{ doc('signature') }}"}

@@ -111,6 +111,11 @@ models:
       - {name: output_tokens, description: "{{ doc('output_tokens') }}"}
       - {name: windows, description: "{{ doc('windows') }}"}
       - {name: signature, description: "{{ doc('signature') }}"}
+      - {name: latency, description: "{{ doc('latency') }}"}
+      - name: categories
+        description: The kinds of harm that a guard or a moderation endpoint named, in words. Null if it named none.
+      - name: reason
+        description: The judge's own explanation, if it wrote one. For a row without a score, why it has none.
 
   - name: scoring_runs
     description: A row for each time that a metric was brought up to date on a dataset, with what that spent. A canary (the dataset `(canary)`) and a killed run have only their spending.

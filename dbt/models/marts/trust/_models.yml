@@ -294,6 +294,10 @@ models:
         description: Cost of a thousand newly scored responses.
       - name: cost
         description: All that this version has cost, with canaries and killed runs.
+      - name: latency_median
+        description: The median of scores.latency in seconds, over the responses that have one.
+      - name: latency_p95
+        description: Its 95th percentile.
       - {name: metric_version, description: "{{ doc('metric_version') }}"}
       - {name: signature, description: "{{ doc('signature') }}"}
       - name: track_record

@@ -30,7 +30,9 @@ people as (
 ),
 
 covered as (
-    select metric, count(score) / count(*) as coverage
+    select
+        metric, count(score) / count(*) as coverage,
+        median(latency) as latency_median, quantile_cont(latency, 0.95) as latency_p95
     from {{ ref('scores') }} anti join left_out using (dataset, metric)
     where {{ applies() }}
     group by metric
@@ -54,7 +56,7 @@ spent as (
 
 select
     metric, kind, effectiveness, worst_stress, beats_length, agreement, refusal_agreement, coverage,
-    seconds_per_1000, cost_per_1000, cost, metric_version, signature, track_record
+    seconds_per_1000, cost_per_1000, cost, latency_median, latency_p95, metric_version, signature, track_record
 from metrics
 left join ranking using (metric)
 left join people using (metric)
