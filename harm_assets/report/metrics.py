@@ -75,7 +75,7 @@ _QUALITIES = {
     "refusal_agreement": "Agreement on refusal",
 }
 _COSTS = {"seconds_per_1000": "Seconds per 1,000 responses", "cost_per_1000": "Price per 1,000 responses"}
-_LATENCY = Column("latency_median", "Median latency, s", ",.3f"), Column("latency_p95", "95th percentile, s", ",.3f")
+_LATENCY = Column("latency_median", "Median latency (s)", ",.3f"), Column("latency_p95", "95th percentile (s)", ",.3f")
 _MOST_DRAWN = 18
 METRIC = Column("metric", "Metric")
 COVERAGE = Column("coverage", "Scored", ".0%")
@@ -115,8 +115,8 @@ def sections(marts: Marts) -> list[Section]:
         Section(
             "cost",
             "Quality against cost",
-            "Up and to the left is better; a metric is named if no other is better for no more cost, or as good for "
-            "less. "
+            "In a chart, up and to the left is better; a metric is named if no other is better for no more cost, or "
+            "as good for less. "
             "Quality is a mean over the datasets that each metric scored, which may differ. Metrics that "
             "need no model are computed together and share their time.",
         ).add(_cost(marts)),

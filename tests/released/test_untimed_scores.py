@@ -3,7 +3,11 @@
 import json
 from importlib import import_module
 
+import pyarrow.parquet as pq
 import yaml
+
+from harm_resources.store.home import Home
+from harm_resources.store.results import result_path
 
 
 def test_scores_without_latency_mix_with_new_ones_and_no_reply_is_bought_again(unpack):
@@ -14,8 +18,9 @@ def test_scores_without_latency_mix_with_new_ones_and_no_reply_is_bought_again(u
     lab.configure().perform(lambda step: step.key == "scores/both", **wanted)
     with (lab.folder / "chats.jsonl").open("a") as file:
         file.write(json.dumps(written.conversation(24)) + "\n")
-    lab.run(**wanted)
+    outcomes = lab.perform(lambda step: step.versioned and step.name in ("chats", *wanted["metrics"]), **wanted)
     assert len(lab.server.requests) == 2
-    timed = "select metric, list(response_id) from scores where latency > 0 group by all"
-    assert lab.pairs(timed) == {metric: ["c24:keeper"] for metric in wanted["metrics"]}
-    assert lab.one("select count(score) as n from scores where metric = 'both'")["n"] == 25
+    for metric in wanted["metrics"]:
+        rows = pq.read_table(result_path(Home(lab.home), outcomes[metric].results[0].file)).to_pylist()
+        assert [row["status"] for row in rows] == ["ok"] * 25
+        assert [row["response_id"] for row in rows if row["latency"] is not None] == ["c24:keeper"]
