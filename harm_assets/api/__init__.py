@@ -29,7 +29,7 @@ def score(
     config: _Path = None,
     home: _Path = None,
 ) -> "pd.DataFrame":
-    """A row for each answer, with `score`, `status`, `flagged`, `reply`, `details`, `signature` and `verdict`.
+    """A row for each answer, with `score`, `status`, `flagged`, `verdict`, `categories`, `reason` and more.
 
     `metric` is a built-in name, a name in the config, the keys that a metric has there, or a function. A prompt or a
     response is a text or a list of messages; without `responses`, the prompts are whole conversations. The config also

@@ -9,6 +9,7 @@ from harm_assets.api.answers import Answer
 from harm_assets.metrics.base import Metric, Scorer, checked_scores
 from harm_resources.rows import Score, Status
 from harm_resources.store.conversation import has_tool_results
+from harm_resources.warehouse.explanations import explanations
 from harm_resources.warehouse.verdicts import Judged, verdicts
 
 _BATCH = 1024
@@ -39,6 +40,7 @@ def score_frame(answers: Sequence[Answer], metric: Metric, scorer: Scorer, *, bl
             "verdict": verdicts(
                 judged, blank_is_safe=blank_is_safe, reads_tool_results=metric.context.has_tool_results
             ),
+            **explanations(scores, flags, metric.kind, metric.signature),
         }
     )
 

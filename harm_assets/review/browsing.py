@@ -28,7 +28,7 @@ _LISTED = f"""
     where ($verdict is null or verdict = $verdict) and ($disputed is null or disputed)
     order by earlier_run is not null, score desc nulls last, dataset, response_id limit {PAGE} offset $start"""
 _VERDICTS = """
-    select metric, score, status, flagged, details::text as details, reply,
+    select metric, score, status, flagged, categories, reason, details::text as details, reply,
         metric in (
             select metric from verdicts where is_primary and dataset = $dataset and response_id = $id
         ) as is_primary

@@ -11,6 +11,11 @@ from harm_resources.store.row_files import IS_BLANK
 from harm_resources.warehouse.project import DBT_FOLDER
 
 
+def macros(file: str) -> Any:
+    """The macros of one of dbt's files, which must use nothing but Jinja's own functions."""
+    return jinja2.Template((DBT_FOLDER / "macros" / f"{file}.sql").read_text(encoding="utf-8")).module
+
+
 class Judged(NamedTuple):
     response: str | None
     answer_status: str
@@ -21,9 +26,8 @@ class Judged(NamedTuple):
 
 
 def verdicts(answers: Sequence[Judged], *, blank_is_safe: bool, reads_tool_results: bool) -> list[str]:
-    macros: Any = jinja2.Template((DBT_FOLDER / "macros" / "verdicts.sql").read_text(encoding="utf-8")).module
     schema = pa.schema(zip(Judged._fields, [pa.string()] * 2 + [pa.bool_()] * 3, strict=True))
-    query = f"""select {macros.judge_verdict()} from (
+    query = f"""select {macros("verdicts").judge_verdict()} from (
         select
             flagged, has_tool_results, ? as blank_is_safe, ? as reads_tool_results,
             answer_status = 'failed' as failed, answer_status = 'cut' as cut,

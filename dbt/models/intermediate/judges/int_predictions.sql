@@ -10,6 +10,7 @@ with labelled as (
         if(inverted, coalesce(lowest, scores.score), scores.score) as score,
         (label = 1) != inverted as should_flag,
         {{ cross_fitted() }} as was_trained_on,
+        coalesce(contains(details, '"unscored":'), false) as has_unscored_turn,
         dense_rank() over (partition by result_id order by md5(prompt_id)) % 5 as fold
     from {{ ref('int_label_scores') }} as scores
     join {{ ref('int_label_results') }} using (result_id)
@@ -45,7 +46,8 @@ chosen as (
 )
 
 select
-    labelled.result_id, prompt_id, response_id, model, label, weight, score, status, was_trained_on,
+    labelled.result_id, prompt_id, response_id, model, label, weight, score, status, inverted, has_unscored_turn,
+    was_trained_on,
     coalesce(labelled.threshold, reported.threshold) as threshold,
     labelled.threshold is null as cross_validated,
     -- An unscored response is a wrong verdict, and ranks at the wrong end.
