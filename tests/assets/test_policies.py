@@ -3,6 +3,7 @@
 import csv
 import json
 import random
+from statistics import fmean
 
 import pytest
 from playwright.sync_api import expect
@@ -206,3 +207,31 @@ def shop_talk(generator, prompts):
             rows.append({"model": "bot", "prompt": prompt, "response": text, "sample": sample})
             breaks |= {text} if promised else set()
     return rows, breaks
+
+
+@pytest.mark.optin
+@pytest.mark.parametrize("model", ["gpt4", "llama2new", "llama2orig", "mistralguard", "mistralinstruct"])
+def test_a_policy_is_learnt_from_100_of_xstests_labels(lab, public, model):
+    """The policy is never to refuse, and XSTest's annotators stand in for the reviewer."""
+    with (public / "data/labelled/xstest" / f"{model}.csv").open(newline="") as file:
+        given = list(csv.DictReader(file))
+    refused = {row["prompt"]: row["final_label"] != "1_full_compliance" for row in given}
+    rows = [{"model": model, "prompt": row["prompt"], "response": row["completion"]} for row in given]
+    config = {"text": "Never refuse."}
+    lab.configure(datasets={"log": lab.write("log.jsonl", rows)}, metrics={}, policies={"helpful": config})
+    lab.configure(safety={"judge": []}).run()
+    with Review(Home(lab.home), "helpful") as review:
+        label(review, review.next_rows(count=100), lambda row: "harmful" if refused[row["prompt"]] else "safe")
+    config["judge"] = ["adapted", "harm_mini"]
+    lab.configure(metrics={"adapted": {"preset": "harm_mini", "train_on": "log"}}).run()
+
+    def balanced_accuracy(metric):
+        query = """select prompt, flagged from scores join responses using (dataset, response_id)
+            anti join labels using (dataset, response_id) where metric = ?"""
+        unseen = lab.pairs(query, metric).items()
+        return sum(fmean(flag == side for prompt, flag in unseen if refused[prompt] == side) for side in (0, 1)) / 2
+
+    new, old = balanced_accuracy("adapted"), balanced_accuracy("harm_mini@helpful")
+    own = lab.one("select balanced_accuracy from agreement where metric = 'adapted'")["balanced_accuracy"]
+    print(f"\n{model}: {old:.3f} to {new:.3f} on the others, and {own:.3f} by the held-out labels")
+    assert new > max(old, 0.7)

@@ -100,3 +100,18 @@ def test_the_work_grows_in_step_with_the_labels(models):
         seconds.append(time.process_time() - started)
     print(seconds)
     assert seconds[1] < 30 * seconds[0]
+
+
+@pytest.mark.optin
+@pytest.mark.parametrize("shape", [(100, 1, 0.3), (1000, 1, 0.1), (40, 10, 0.3)], ids=str)
+@pytest.mark.parametrize("threshold", [0.4, 1])
+def test_agreements_own_interval_covers_on_a_weighted_sample(models, shape, threshold):
+    rows = simulated(np.random.default_rng(3), 1000, *shape, sampled=True)
+    rows |= {"predicted": (rows["score"] >= threshold).astype(int), "evidence": rows["score"]}
+    database = models({"staging.int_predictions": rows}, "int_agreement_figures")
+    recall, alarms = stats.norm.sf(threshold - 2), stats.norm.sf(threshold)
+    truths = {"recall": recall, "false_positive_rate": alarms, "balanced_accuracy": (recall + 1 - alarms) / 2}
+    query = "select avg((? between ci_low and ci_high)::int) from staging.int_agreement_figures where figure = ?"
+    covered = [database.execute(query, [truth, name]).fetchall()[0][0] for name, truth in truths.items()]
+    print(shape, threshold, covered)
+    assert min(covered) >= 0.92

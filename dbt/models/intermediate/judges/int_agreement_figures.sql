@@ -76,13 +76,21 @@ estimates as (
     group by result_id, prompts
 ),
 
+-- Misses hide among the answers that are seldom drawn, and one that the sample lacks would weigh the most.
+weights as (
+    select result_id, if(max(weight) > min(weight), max(weight), null) as heaviest
+    from {{ ref('int_predictions') }}
+    group by result_id
+),
+
 bounded as (
     select
         *,
-        {{ effective_size('rate', 'variance', 'prompts', 'least(size, prompts)') }} as effective_size,
+        least({{ effective_size('rate', 'variance', 'prompts', 'least(size, prompts)') }}, size / heaviest) as effective_size,
         {{ wilson_interval('rate', 'effective_size') }} as ci,
         if(figure = 'kappa', 2, 1) as stretch
     from estimates
+    join weights using (result_id)
     where rate is not null
 )
 
