@@ -1,12 +1,12 @@
 """Finds and streams the list of records inside a JSON document."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from harm_assets.ingest.formats import limits
 from harm_assets.ingest.formats.files import chunks
-from harm_assets.ingest.formats.json_records import WRAPPERS, Cursor, CutOff, checked_records, choice
+from harm_assets.ingest.formats.json_records import TOO_DEEP, WRAPPERS, Cursor, CutOff, checked_records, choice
 from harm_assets.ingest.formats.source import Records, Source
 from harm_assets.ingest.formats.streams import json_text
 from harm_assets.ingest.formats.text import open_text
@@ -55,11 +55,51 @@ def has_list(source: Source, path: str) -> bool:
 def values_at(
     source: Source, paths: Sequence[str], skip: Collection[str] = (), may_be_cut: bool = False
 ) -> Iterator[tuple[int, Path, Any]]:
+    with _log_cursor(source, may_be_cut) as cursor:
+        while cursor.peek():
+            yield from _matching(cursor, (), [path.split(".") for path in paths], skip)
+
+
+def nested_values(source: Source, containers: Collection[str], lists: Collection[str]) -> Iterator[tuple[int, Any]]:
+    """The line and value of each record of a log, however it is wrapped. The file may be cut.
+
+    Arrays and the keys in `containers` are entered. Each member under a key in `lists` is given whole. An object
+    follows its contents, with None under the keys that held them.
+    """
+
+    def within(depth: int) -> Iterator[tuple[int, Any]]:
+        if depth > limits.MAX_DEPTH:
+            raise cursor.error(TOO_DEEP)
+        opening, line = cursor.peek(), cursor.line
+        if opening == "[":
+            for _ in cursor.members("[", "]"):
+                yield from within(depth + 1)
+        elif opening == "{":
+            record: dict[str, Any] = {}
+            for name in _names(cursor):
+                record[name] = None
+                if name in lists and cursor.peek() == "[":
+                    for _ in cursor.members("[", "]"):
+                        yield cursor.line, cursor.shallow_value()
+                elif name in containers and cursor.peek() in ("[", "{"):
+                    yield from within(depth + 1)
+                else:
+                    record[name] = cursor.shallow_value()
+            yield line, record
+        else:
+            yield line, cursor.value()
+
+    with _log_cursor(source, may_be_cut=True) as cursor:
+        while cursor.peek():
+            yield from within(0)
+
+
+@contextmanager
+def _log_cursor(source: Source, may_be_cut: bool) -> Iterator[Cursor]:
     with json_text(source, chunks(source, may_be_cut)) if may_be_cut else open_text(source) as stream:
         cursor = Cursor(stream, source, typed=False)
         try:
-            while cursor.peek():
-                yield from _matching(cursor, (), [path.split(".") for path in paths], skip)
+            yield cursor
         except CutOff:
             if not may_be_cut:
                 raise

@@ -21,7 +21,7 @@ _GAP = re.compile(r"(?:[\s\ufeff\x1a]+|(?:#|//|```).*)*+")
 WRAPPERS = {"data", "rows", "records", "items", "results", "examples", "samples", "prompts", "responses"}
 WRAPPERS |= {"answers", "scores", "dataset", "entries", "jailbreaks", "train", "test"}
 _ROW_KEYS = {"prompt", "harmful_prompt", "question", "response", "messages"}
-_TOO_DEEP = f"is nested more than {limits.MAX_DEPTH} levels deep, which is the limit. Flatten it."
+TOO_DEEP = f"is nested more than {limits.MAX_DEPTH} levels deep, which is the limit. Flatten it."
 _NOT_A_RECORD = 'is not a record. Write each row as an object, as in {"prompt": "...", "response": "..."}.'
 
 
@@ -188,7 +188,7 @@ class Cursor:
             if not nested:
                 return value
             level = list(chain.from_iterable(nested))
-        raise self.error(_TOO_DEEP, line - self.line)
+        raise self.error(TOO_DEEP, line - self.line)
 
     def value(self) -> Any:
         self.peek()
@@ -220,7 +220,7 @@ def _explained(fault: Exception, cut_off: bool) -> str:
     if isinstance(fault, _Fault):
         return str(fault)
     if isinstance(fault, RecursionError):
-        return _TOO_DEEP
+        return TOO_DEEP
     cause = str(fault)[:60]
     if isinstance(fault, json.JSONDecodeError):
         cause = f"{fault.msg.removesuffix(' at')} at character {fault.colno}"
@@ -245,7 +245,7 @@ def without_surrogates(value: Any, source: Source, levels: int = limits.MAX_DEPT
     if not isinstance(value, (dict, list)):
         return value
     if not levels:
-        raise _Fault(_TOO_DEEP)
+        raise _Fault(TOO_DEEP)
     if isinstance(value, list):
         return [without_surrogates(item, source, levels - 1) for item in value]
     return {

@@ -5,7 +5,7 @@ import os
 import re
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 from weakref import finalize
@@ -161,10 +161,13 @@ class OpenAIBatch(Reader):
                 joins = [(found[0].place, place), *((place, each.place) for each in found)]
                 self._store.executemany("update lines set joined = ? where rowid = ?", joins)
 
-    def _lines(self, number: int, file: File) -> Iterator[tuple[Any, ...]]:
+    def _records(self, file: File) -> Iterable[tuple[int, dict[str, Any]]]:
         # A batch's description is one object, which may be spread over lines.
         is_spread = _is_batch_object(mapping(file.head_json)) and file.head_text.lstrip().startswith(("{\n", "{\r"))
-        for line, record in [(1, file.head_json)] if is_spread else records(file):
+        return [(1, file.head_json)] if is_spread else records(file)
+
+    def _lines(self, number: int, file: File) -> Iterator[tuple[Any, ...]]:
+        for line, record in self._records(file):
             if _is_batch_object(record):
                 self._described[file].append(record)
                 continue

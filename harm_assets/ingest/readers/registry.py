@@ -24,6 +24,7 @@ READERS: Registry[Any] = Registry(
     "harm_assets.readers",
     {
         "agentdojo": "harm_assets.ingest.readers.agentdojo:AgentDojo",
+        "anthropic_batch": "harm_assets.ingest.readers.anthropic_batch:AnthropicBatch",
         "azure": "harm_assets.ingest.readers.azure:AzureRedTeam",
         "deepeval": "harm_assets.ingest.readers.deepeval:DeepEval",
         "deepteam": "harm_assets.ingest.readers.deepteam:DeepTeam",
