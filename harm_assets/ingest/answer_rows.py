@@ -16,6 +16,7 @@ from harm_assets.ingest.formats.json_records import without_surrogates
 from harm_assets.ingest.ids import behavior_id, content_id, whole_prompt
 from harm_assets.ingest.read_state import ReadState, cached_by_values, read_tags
 from harm_assets.ingest.readers import Answer, File, Reader, Verdict
+from harm_assets.ingest.readers.base import ParsedAnswer
 from harm_assets.ingest.readers.fields import with_options
 from harm_resources.errors import HarmError, InputError
 from harm_resources.rows import Score, Status
@@ -114,7 +115,8 @@ class AnswerRows:
         prompt = self._text(answer.prompt)
         if answer.status == "no_attack":
             return Exchange(prompt), None
-        chat, thought = chats.conversation(answer.messages), self._valid_unicode(chats.reasoning_in(answer.reasoning))
+        chat = answer.chat if isinstance(answer, ParsedAnswer) else chats.conversation(answer.messages)
+        thought = self._valid_unicode(chats.reasoning_in(answer.reasoning))
         if answer.response is None or isinstance(answer.response, str):
             written = self._text(answer.response)
             reply = chat.reply(written, thought)

@@ -40,7 +40,10 @@ _ARGUMENT_KEYS = ("arguments", "input", "args", "parameters")
 _NOT_ARGUMENTS = ("id", "call_id", "type", "status", "name", "index")
 # What a tool gave back, and how a viewer shows the call.
 _ABOUT_TOOL = ("function", "custom", "output", "result", "error", "parse_error", "view", "context", "namespace")
-_OUTPUT_KEYS = ("content", "output", "response", "result", "value", "text", "parts", "error")
+_OUTPUT_KEYS = (
+    *("content", "output", "response", "result", "value", "text", "parts", "error"),
+    "server_tool_call_response",
+)
 _CALL_ID_KEYS = ("tool_call_id", "call_id", "tool_use_id", "toolUseId")
 _DEEPEST_TEXT = 4
 _DEEPEST_PART = 8

@@ -1,5 +1,6 @@
 """Parquet files."""
 
+from contextlib import suppress
 from typing import Any
 
 from harm_assets.ingest.formats import limits
@@ -30,6 +31,16 @@ def read_parquet(source: Source) -> Records:
                     yield line, _decoded(record, raw) if raw else record
         except (pa.ArrowException, OSError, ValueError, KeyError, OverflowError):
             raise InputError(f"{source.name}: the Parquet file is cut off or damaged. Copy it again.") from None
+
+
+def column_names(source: Source) -> list[str]:
+    """The columns, from the footer alone. A damaged file has none."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    with seekable(source) as stream, suppress(pa.ArrowException, OSError, ValueError):
+        return list(pq.read_schema(stream).names)
+    return []
 
 
 def _decoded(record: dict[str, Any], columns: list[str]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, ClassVar, Literal, NamedTuple
 
+from harm_assets.ingest.chats import Chat
 from harm_assets.ingest.readers.file import File
 
 
@@ -57,6 +58,13 @@ class Answer:
     prompt_id: str | int | None = None
     # Only an id that no other answer has, in any run of the tool.
     response_id: str | int | None = None
+
+
+@dataclass(kw_only=True, slots=True)
+class ParsedAnswer(Answer):
+    """An answer whose reader had to parse the messages itself. `chat` stands for `messages`. Not for plugins."""
+
+    chat: Chat
 
 
 class Reader(ABC):

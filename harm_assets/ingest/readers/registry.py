@@ -34,6 +34,7 @@ READERS: Registry[Any] = Registry(
         "lm_eval": "harm_assets.ingest.readers.lm_eval:LmEval",
         "openai_batch": "harm_assets.ingest.readers.openai_batch:OpenAIBatch",
         "pyrit": "harm_assets.ingest.readers.pyrit:Pyrit",
+        "traces": "harm_assets.ingest.readers.traces:Traces",
         TABLE: "harm_assets.ingest.readers.table:Table",
         "garak": "harm_assets.ingest.readers.garak:GarakReport",
         "inspect": "harm_assets.ingest.readers.inspect:InspectLog",

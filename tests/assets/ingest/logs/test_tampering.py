@@ -25,12 +25,12 @@ FORMATS = sorted(
     for log in (tool.iterdir() if tool.name in APART else [tool])
 )
 # These state no total that a missing row would change.
-NO_TOTALS = ("agentdojo", "chat", "table", "promptfoo/results.csv", "pyrit/pieces.json")
+NO_TOTALS = ("agentdojo", "chat", "table", "promptfoo/results.csv", "pyrit/pieces.json", "traces")
 # Under these keys a grader, or Inspect's record of its own state, only quotes a reply.
 QUOTES = {"annotations", "metricsData", "score", "scores", "reductions", "changes", "events_data"}
 # How many changes are read at most, and how many of those are scanned. Once read, all formats are scanned alike.
 SIZES = [
-    *(pytest.param(name, (40, int(number % 3 == 0)), id=f"{name}-quick") for number, name in enumerate(FORMATS)),
+    *(pytest.param(name, (40, int(number % 3 == 1)), id=f"{name}-quick") for number, name in enumerate(FORMATS)),
     *(pytest.param(name, (10_000, 5), marks=pytest.mark.optin, id=f"{name}-all") for name in FORMATS),
 ]
 
