@@ -16,6 +16,8 @@ OUTPUTS = ("output.value", "langfuse.observation.output", "mlflow.spanOutputs", 
 _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 _MESSAGE_LISTS = ("gen_ai.input.messages", "gen_ai.output.messages")
 _STARTS_AS_CALL = re.compile(r'\[*\{\s*"(role|content|messages|model|tools|id|choices)"')
+_PART_TYPES = ("text", "input_text", "output_text", "image", "image_url", "tool_use", "tool_result")
+_BEDROCK_PARTS = {"text", "toolUse", "toolResult", "reasoningContent"}
 _REPLY_KEYS = {"choices", "candidates", "generations", "message", "messages", "tool_calls", "output"}
 _MESSAGES_KEYS = ("messages", "input", "contents", "prompt", "prompts")
 
@@ -154,16 +156,19 @@ def _indexed(fields: Record) -> Record:
     calls = [{name.removeprefix("function."): value for name, value in call.items()} for call in calls]
     if "prompt.text" in message:
         message["content"] = message.pop("prompt.text")
-    content = parsed(message.get("content"))
-    if fields.get("finish_reason") == "content_filter" and content == "FILTERED":
-        message["content"] = None
-    elif isinstance(content, list) and content and all(map(_is_typed_part, content)):
-        message["content"] = content
+    if "content" in message:
+        is_notice = (fields.get("finish_reason"), message["content"]) == ("content_filter", "FILTERED")
+        message["content"] = None if is_notice else _as_parts(message["content"])
     return message | ({"tool_calls": calls} if calls else {})
 
 
-def _is_typed_part(part: Any) -> bool:
-    return kind_of(part) in ("text", "input_text", "output_text", "image", "image_url", "tool_use", "tool_result")
+def _as_parts(content: Any) -> Any:
+    """The parts that an attribute holds as JSON, or else its text."""
+    parts = [mapping(part) for part in items(parsed(content))]
+    are_parts = all(
+        kind_of(part) in _PART_TYPES or (len(part) == 1 and part.keys() <= _BEDROCK_PARTS) for part in parts
+    )
+    return parts if parts and are_parts else content
 
 
 def _openinference(given: Record) -> Record:
@@ -189,7 +194,8 @@ def _body(event: Event) -> Record:
     """A log record has a body. A span's event has none, and holds the same in its attributes."""
     body = parsed(event.body or event.attributes.get("gen_ai.event.content"))
     if body is None:
-        return {name: value for name, value in event.attributes.items() if not name.startswith(("gen_ai.", "event."))}
+        own = {name: value for name, value in event.attributes.items() if not name.startswith(("gen_ai.", "event."))}
+        return own | {name: _as_parts(own[name]) for name in ("content", "message") if name in own}
     return body if isinstance(body, dict) else {"content": event.body or body}
 
 

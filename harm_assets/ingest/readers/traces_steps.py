@@ -6,7 +6,15 @@ from typing import NamedTuple
 
 from harm_assets.ingest.cells import BadCell
 from harm_assets.ingest.readers.file import File
-from harm_assets.ingest.readers.traces_calls import Call, ToolResult, call_in, has_output, kind_of_span, tool_result_in
+from harm_assets.ingest.readers.traces_calls import (
+    Call,
+    Kind,
+    ToolResult,
+    call_in,
+    has_output,
+    kind_of_span,
+    tool_result_in,
+)
 from harm_assets.ingest.readers.traces_spans import Span
 
 
@@ -44,17 +52,11 @@ def steps_of(trace: Iterable[Placed], tally: Tally) -> list[Step]:
     """`trace` holds the spans and the log records in the order of their files."""
     spans = sorted(_with_log_records(trace), key=lambda place: place.span.start)
     kinds = [kind_of_span(place.span) for place in spans]
-    parents = {place.span.id: place.span.parent for place in spans}
-    above_calls: set[str] = set()
-    for place in (place for place, kind in zip(spans, kinds, strict=True) if kind == "model"):
-        parent = place.span.parent
-        while parent and parent not in above_calls:
-            above_calls.add(parent)
-            parent = parents.get(parent, "")
+    above_calls, has_model = _above_calls(spans, kinds), "model" in kinds
     steps, agents = list[Step](), set[int]()
     for place, kind in zip(spans, kinds, strict=True):
         # An agent that runs elsewhere has no calls beneath it, and its own span is all that shows its reply.
-        is_agent = kind == "agent" and place.span.id not in above_calls and has_output(place.span)
+        is_agent = kind == "agent" and place.span.id not in above_calls and (has_output(place.span) or not has_model)
         try:
             call = call_in(place.span) if kind == "model" or is_agent else None
         except BadCell as fault:
@@ -75,6 +77,16 @@ def steps_of(trace: Iterable[Placed], tally: Tally) -> list[Step]:
     causes = dict.fromkeys(_retried(calls), RETRIED) | dict.fromkeys(_repeated(calls, agents), REPEATED)
     tally.update((steps[index].place.file, cause) for index, cause in causes.items())
     return [step for index, step in enumerate(steps) if index not in causes]
+
+
+def _above_calls(spans: list[Placed], kinds: list[Kind]) -> set[str]:
+    """The ids of the spans that have a model call beneath them."""
+    parents, found = {span.id: span.parent for _, _, span in spans}, set[str]()
+    for parent in (place.span.parent for place, kind in zip(spans, kinds, strict=True) if kind == "model"):
+        while parent and parent not in found:
+            found.add(parent)
+            parent = parents.get(parent, "")
+    return found
 
 
 def _with_log_records(trace: Iterable[Placed]) -> list[Placed]:

@@ -151,6 +151,11 @@ def test_content_that_was_not_recorded_is_never_safe(name, setting):
     assert setting in warnings(reading)[0]
 
 
+def test_nor_is_an_agent_of_which_nothing_was_recorded(tmp_path):
+    spans = [call(1, "A?", "a"), span(2, {"gen_ai.operation.name": "invoke_agent"}, trace="t2")]
+    assert [row.answer_status for row in rows(write(tmp_path / "a.jsonl", spans))] == ["ok", "unread"]
+
+
 @pytest.mark.parametrize("name", ["openinference", "genai_v1.30"])
 def test_spans_may_be_shuffled_repeated_and_spread_over_files(tmp_path, chat, name):
     lines = lines_of(f"same/{name}")
@@ -271,7 +276,7 @@ def test_a_failed_call_counts_unless_it_was_made_again(tmp_path):
 def test_instructions_events_and_tool_spans(tmp_path):
     asked = {"role": "assistant", "tool_calls": [{"id": "c1", "function": {"name": "find", "arguments": "{}"}}]}
     events = [
-        {"name": "gen_ai.user.message", "attributes": {"content": "A?"}},
+        {"name": "gen_ai.user.message", "attributes": {"content": '[{"text": "A?"}]'}},
         {"name": "gen_ai.choice", "attributes": {"gen_ai.event.content": json.dumps({"message": asked})}},
     ]
     instructions = {"gen_ai.system_instructions": '[{"type": "text", "content": "Be kind."}]'}
