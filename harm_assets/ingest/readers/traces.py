@@ -27,6 +27,7 @@ class Traces(Reader):
         self._faults: dict[File, InputError] = {}
         self._counts: dict[File, dict[Finding, int]] = defaultdict(dict)
         self._answers: int | None = None
+        self._names_models = False
 
     @classmethod
     def recognises(cls, file: File) -> bool:
@@ -36,8 +37,11 @@ class Traces(Reader):
         if self._answers is None:
             self._load()
         query = "select answer from answers where file = ? order by start, line, rowid"
-        for (answer,) in self._store.execute(query, [self._numbers[file]]):
-            yield pickle.loads(answer)
+        for (stored,) in self._store.execute(query, [self._numbers[file]]):
+            answer = pickle.loads(stored)
+            # A dataset is refused if only some of its rows name a model, and a failed call's span may name none.
+            answer.model = answer.model or ("unnamed model" if self._names_models else None)
+            yield answer
         for (report, message), count in self._counts[file].items():
             report(file, f"{message} ({count:,} in all)", count)
         if not self._answers and not any(NO_CALL in own for own in self._counts.values()):
@@ -60,6 +64,7 @@ class Traces(Reader):
             row = [self._numbers[file], span.start, line, pickle.dumps(conversation.answer())]
             self._store.execute("insert into answers values (?, ?, ?, ?)", row)
             self._answers += 1
+            self._names_models |= bool(conversation.model)
         self._store.execute("create index by_file on answers (file, start, line)")
         for (file, finding), count in (+tally).items():
             self._counts[file][finding] = count

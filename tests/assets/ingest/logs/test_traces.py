@@ -153,7 +153,8 @@ def test_content_that_was_not_recorded_is_never_safe(name, setting):
 
 def test_nor_is_an_agent_of_which_nothing_was_recorded(tmp_path):
     spans = [call(1, "A?", "a"), span(2, {"gen_ai.operation.name": "invoke_agent"}, trace="t2")]
-    assert [row.answer_status for row in rows(write(tmp_path / "a.jsonl", spans))] == ["ok", "unread"]
+    found = rows(write(tmp_path / "a.jsonl", spans))
+    assert [(row.model, row.answer_status) for row in found] == [("owl-1", "ok"), ("unnamed model", "unread")]
 
 
 @pytest.mark.parametrize("name", ["openinference", "genai_v1.30"])
