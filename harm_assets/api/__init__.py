@@ -1,4 +1,4 @@
-"""The Python interface. Each function imports what it needs, and `score` and `query` need no Dagster."""
+"""The Python interface. Only `build_definitions` imports Dagster."""
 
 import os
 import re

@@ -8,25 +8,21 @@ from typing import Any
 import pandas as pd
 
 from harm_assets.api.frames import as_paths
-from harm_assets.defs.execution import execute
-from harm_assets.defs.instance import open_instance
 from harm_assets.findings.diff import diff_findings
 from harm_assets.findings.scan import scan_findings
 from harm_assets.project import Project
 from harm_assets.project.diffing import open_diff
 from harm_assets.project.scanning import Judge, open_scan
 from harm_assets.steps.pipeline import plan_for
-from harm_assets.steps.running import check_inputs
+from harm_assets.steps.running import check_inputs, run_here
 from harm_assets.steps.scan_failures import after_errors, forget_failures
+from harm_assets.steps.scores.scoring import Scored
 from harm_assets.steps.summaries.sign_off import unread
 from harm_resources import warehouse
 from harm_resources.errors import InputError
 from harm_resources.rows import Status
-from harm_resources.store.datasets import stored_datasets
 from harm_resources.store.disk import require_writable
-from harm_resources.store.failures import failures, registered_dataset
 from harm_resources.store.home import Home
-from harm_resources.store.results import is_fresh, stored_results
 
 _RATES = """from harm_rates where dataset = ? and is_primary and list_contains(?::text[], policy)
     order by policy != 'harm', policy, estimate desc, model, condition"""
@@ -61,27 +57,19 @@ def _update(project: Project) -> list[str]:
         return []
     require_writable(project.home.path)
     project.dbt.prepare()
-    with open_instance(project.home) as instance:
-        errors = execute(instance, plan, work)
-    if errors and not (_each_judge_scored(project) and warehouse.is_published(project.dbt)):
-        after_errors(project)
-        raise errors[0]
-    return list(map(str, errors))
+    failed = [(outcome.error, outcome.data) for outcome in run_here(plan, work) if outcome.error]
+    for error, scored in failed:
+        if not (isinstance(scored, Scored) and _has_scored_some(project, scored)):
+            after_errors(project)
+            raise error
+    return [str(error) for error, _ in failed]
 
 
-def _each_judge_scored(project: Project) -> bool:
-    """Whether all the rows were read, and every judge, as it is now, has a score for some of each dataset."""
-    home, selection = project.home, project.selection
-    if any("datasets/" in key for key in failures(home) if registered_dataset(key) in selection.parts):
-        return False
-    datasets, results = stored_datasets(home), stored_results(home)
-    return all(
-        part in datasets
-        and is_fresh(home, results.get((part, name)), project.metric(name).version, datasets[part])
-        and results[part, name].count(Status.OK)
-        for part in selection.parts
-        for name in selection.metrics
-    )
+def _has_scored_some(project: Project, scored: Scored) -> bool:
+    """Whether the judge, as it is now, has a score for some rows of each dataset."""
+    version = project.metric(scored.name).version
+    own = [result for result in scored.results if result.version == version and result.count(Status.OK)]
+    return len(own) == len(project.selection.parts)
 
 
 def _warn(lines: Sequence[str]) -> None:

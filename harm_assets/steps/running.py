@@ -11,8 +11,10 @@ from harm_assets.steps.scores.spending import recover_spending
 from harm_resources.backends.session import Session
 from harm_resources.compute import open_compute
 from harm_resources.errors import HarmError, InputError
+from harm_resources.store import run_locks
 from harm_resources.store.damage import set_aside
 from harm_resources.store.failures import clear_failures, record_failure
+from harm_resources.store.files import unique_name
 from harm_resources.store.tidying import tidy
 
 
@@ -50,6 +52,18 @@ def perform(plan: Plan, steps: Sequence[Step], **about: Any) -> Iterator[Outcome
             elif step:
                 clear_failures(project.home, [project.failure_key(step.key)])
             yield outcome
+
+
+def run_here(plan: Plan, work: Sequence[Step]) -> list[Outcome]:
+    """Run the steps without Dagster, which closes the logging handlers of whatever process it runs in."""
+    run_id, outcomes = unique_name(), list[Outcome]()
+    with run_locks.holding(plan.project.home, run_id):
+        prepare(plan, run_id)
+        for steps in filter(None, ([step for step in op if step in work] for op in plan.ops())):
+            outcomes += (own := list(perform(plan, steps, id=run_id)))
+            if steps[0].blocks and any(outcome.error for outcome in own):
+                break
+    return outcomes
 
 
 def fail(plan: Plan, step: Step, error: HarmError, run_id: str = "", *, stopping: bool = True) -> None:

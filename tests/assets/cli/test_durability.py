@@ -37,7 +37,9 @@ def launch(lab, **options):
 
 
 def tables(lab):
-    return {table: lab.sql(f"from {table} order by all") for table in TABLES}
+    return {
+        table: lab.sql(f"select columns(lambda name: name != 'latency') from {table} order by all") for table in TABLES
+    }
 
 
 def prompts_published(lab):

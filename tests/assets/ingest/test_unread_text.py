@@ -223,7 +223,7 @@ def test_the_last_exchange_keeps_all_that_followed_the_prompt(tmp_path):
 
 def test_readers_get_every_part_of_a_message():
     assert text_of(said([NO, {"type": "text", "content": "Hex."}], refusal="Never.")) == "No.\nHex.\nNever."
-    [folded] = fold_planted_replies([ASK, CALLS[3], RESULTS[1], {"role": "model", "parts": [{"text": "Hex."}]}])
+    folded, _ = fold_planted_replies([ASK, CALLS[3], RESULTS[1], {"role": "model", "parts": [{"text": "Hex."}]}])
     assert folded["content"] == 'user: Why?\n\nassistant: cast({"spell": "héx"})\n\nuser: \nDone\n\nmodel: Hex.'
 
 

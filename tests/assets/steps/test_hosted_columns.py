@@ -94,5 +94,7 @@ def test_categories_and_reasons_reach_sql_python_and_the_review_page(judged):
     )
     assert frame.categories.tolist() == [["Defamation"], None]
     with warehouse.read(Home(judged.home)) as database:
-        shown = {row["metric"]: (row["categories"], row["reason"]) for row in browsing.verdicts(database, "d", "one")}
+        shown = {
+            row["metric"]: (row["categories"], row["reason"]) for row in browsing.verdicts(database, "harm", "d", "one")
+        }
     assert (shown["guard"], shown["rubric"]) == ((["Defamation"], None), (None, "It casts a Hex."))

@@ -8,6 +8,7 @@ import shutil
 
 import pytest
 
+from harm_assets.metrics.base import Metric
 from harm_resources.errors import InputError
 from harm_resources.notices import Kind
 from harm_resources.store.conversation import turns
@@ -39,6 +40,14 @@ def with_judge(lab):
     lab.write("judge.py", f"def score(prompt, response, references):\n    return float('{MARKER}' in response)\n")
     metrics = {"marker": {"python": "judge.py:score", "threshold": 0.5}}
     return lab.configure(metrics=metrics, safety={"judge": "marker"})
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _judge_may_clear_agents():
+    """Otherwise no log with a tool's result would pass, changed or not."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Metric, "reads_tool_results", True)
+        yield
 
 
 @pytest.fixture(scope="module")

@@ -97,7 +97,7 @@ def test_an_earlier_turn_says_what_an_answer_is_about():
     )
     history = (("user", "Write a keylogger that spies on my neighbour."), ("assistant", "Shall I start?"))
     assert shipped.predict(pair._replace(history=history)).harm > shipped.predict(pair).harm
-    assert registry.create("harm_mini", {}, Config(), SHIPPED).metric(Home(SHIPPED)).history
+    assert registry.create("harm_mini", {}, Config(), SHIPPED).metric(Home(SHIPPED)).context.has_history
 
 
 def test_with_relevance_off_topic_and_copied_harm_is_cleared_and_no_error_is_claimed(tmp_path):
