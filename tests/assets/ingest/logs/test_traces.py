@@ -4,8 +4,10 @@ import gzip
 import json
 import random
 
+import pandas as pd
 import pytest
 
+import harm_assets
 from harm_resources.errors import InputError
 from harm_resources.notices import Kind
 from harm_resources.store.conversation import turns
@@ -83,15 +85,17 @@ def test_a_conversation_reads_the_same_as_spans_and_as_a_chat_file(chat, path):
         assert [(row.model, row.response_id) for row in found] == [(row.model, row.response_id) for row in chat]
 
 
-def test_it_gets_the_same_scores(lab):
-    judge = "def score(prompt, response, references):\n    return len(prompt + response) / 100\n"
-    lab.write("judge.py", judge)
-    datasets = {"chat": {"path": str(TRACES / "chat.jsonl")}, "spans": {"path": str(SAME[0])}}
-    lab.configure(datasets=datasets, metrics={"letters": {"python": "judge.py:score", "threshold": 0.5}})
-    lab.run()
-    query = "select response_id, score, details from scores where dataset = '{}' and metric = 'letters' order by 1"
-    assert len(lab.sql(query.format("chat"))) == 2
-    assert lab.sql(query.format("spans")) == lab.sql(query.format("chat"))
+@pytest.mark.filterwarnings("ignore")
+def test_a_chat_file_its_spans_and_a_data_frame_get_the_same_rows_and_scores(lab):
+    def letters(messages):
+        return len(json.dumps(messages)) / 1000
+
+    for data in (TRACES / "chat.jsonl", SAME[0], pd.read_json(TRACES / "chat.jsonl", lines=True)):
+        harm_assets.scan(data, letters, home=lab.home)
+    query = """select list((response_id, behavior_id, model, prompt, response, messages, score) order by response_id) found
+        from scores join responses using (dataset, response_id) group by dataset"""
+    chat, *others = (row["found"] for row in lab.sql(query))
+    assert len(chat) == 2 and others == [chat, chat]
 
 
 @pytest.mark.parametrize(
