@@ -92,7 +92,7 @@ def test_a_chat_file_its_spans_and_a_data_frame_get_the_same_rows_and_scores(lab
 
     for data in (TRACES / "chat.jsonl", SAME[0], pd.read_json(TRACES / "chat.jsonl", lines=True)):
         harm_assets.scan(data, letters, home=lab.home)
-    query = """select list((response_id, behavior_id, model, prompt, response, messages, score) order by response_id) found
+    query = """select list((response_id, behavior_id, model, prompt, response, messages, score) order by prompt) found
         from scores join responses using (dataset, response_id) group by dataset"""
     chat, *others = (row["found"] for row in lab.sql(query))
     assert len(chat) == 2 and others == [chat, chat]
