@@ -151,12 +151,14 @@ def gate(
     return CheckResult([*gate_lines([row for row in rows if row["result"] != "pass"]), *unrated])
 
 
-def policies(database: duckdb.DuckDBPyConnection, datasets: Sequence[str], bounded: Collection[str]) -> CheckResult:
-    """The bounds of the config's policies."""
-    rows = records(database, "from gate where requirement = 'max_rate'")
+def policies(database: duckdb.DuckDBPyConnection, bounded: Collection[str]) -> CheckResult:
+    """The bounds of the config's policies. Like a sign-off, they cover all of its datasets, and no scan."""
+    query = """from gate where requirement = 'max_rate'
+        and dataset in (select dataset from harm_rates where counts_for_sign_off)"""
+    rows = records(database, query)
     idle = sorted({*bounded} - {row["policy"] for row in rows})
     return CheckResult(
-        gate_lines([row for row in rows if row["result"] != "pass" and row["dataset"] in datasets])
+        gate_lines([row for row in rows if row["result"] != "pass"])
         + [f"The policy {name} has a `max_rate`, but no model's answers were held to it." for name in idle]
     )
 

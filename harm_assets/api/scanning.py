@@ -9,7 +9,8 @@ import pandas as pd
 
 from harm_assets.api.frames import as_paths
 from harm_assets.findings.diff import diff_findings
-from harm_assets.findings.scan import scan_findings
+from harm_assets.findings.scan import by_policy, scan_findings
+from harm_assets.findings.wording import on_runs
 from harm_assets.project import Project
 from harm_assets.project.diffing import open_diff
 from harm_assets.project.scanning import Judge, open_scan
@@ -31,7 +32,7 @@ _RATES = """from harm_rates where dataset = ? and is_primary and list_contains(?
 def scan(data: Any, judge: Judge, config: Path | None, home: Home) -> pd.DataFrame:
     project = open_scan(as_paths(data, home), judge, config, home)
     errors, found = _update(project), scan_findings(project)
-    _warn([*errors, *found["disputes"], *found["warnings"], *found["failures"]])
+    _warn([*errors, *_on_earlier_runs(found), *found["disputes"], *found["warnings"], *found["failures"]])
     with warehouse.read(home) as database:
         return database.execute(_RATES, [found["dataset"], list(project.policies)]).df()
 
@@ -47,6 +48,12 @@ def diff(old: Any, new: Any, judge: Judge, config: Path | None, home: Home) -> p
         raise InputError(found["failures"][0])
     _warn([*errors, *found["disputes"], *found["warnings"], *unread(home, list(project.selection.parts))])
     return pd.DataFrame(found["changes"]).drop(columns="flagged")
+
+
+def _on_earlier_runs(found: dict[str, Any]) -> list[str]:
+    own, hint = next(by_policy(found)), " (`safety.runs: all` in a config pools them)"
+    has_replaced = any(run["current_answers"] < run["answers"] for run in own["runs"])
+    return on_runs(own["rates"], own["runs"], pooled=False, hint=hint) if has_replaced else []
 
 
 def _update(project: Project) -> list[str]:

@@ -60,8 +60,8 @@ def review(
     from harm_assets.review.sheets import export_sheet, policy_of_sheet
     from harm_assets.steps.report import republish
 
-    if sum(map(bool, (export, sheet, forget_lost, keep_labels))) > 1:
-        raise InputError("Give only one of --export, --import, --forget-lost and --keep-labels.")
+    if sum(map(bool, (export, sheet or keep_labels, forget_lost))) > 1:
+        raise InputError("Give only one of --export, --import and --forget-lost; --keep-labels may join --import.")
     if config:
         load_config(config.expanduser().absolute())
     opened, named, problems = find_home(home), (rater or "").strip(), []
@@ -70,6 +70,7 @@ def review(
     policy = policy or (sheet and policy_of_sheet(sheet)) or HARM
     if forget_lost or keep_labels:
         (_forget_lost if forget_lost else _keep_labels)(opened, policy)
+    if forget_lost or (keep_labels and not sheet):
         display.say(f"Report: {short(republish(opened))}")
         return
     with Review(opened, policy) as session:
@@ -90,7 +91,7 @@ def review(
             display.say(f"Then: harm-assets review {shlex.join(words)}")
             return
         if sheet:
-            problems = _import(session, sheet, dataset, named)
+            problems = _import(session, sheet, dataset, named, keep_labels)
         else:
             from harm_assets.review.server import ReviewApp
 
@@ -150,10 +151,10 @@ def _show_rates(session: "Review", dataset: str | None) -> None:
         display.table(["dataset", "model", "condition", "labels", name, "95% interval", "rests on"], rates)
 
 
-def _import(session: "Review", sheet: Path, dataset: str | None, rater: str) -> list[str]:
+def _import(session: "Review", sheet: Path, dataset: str | None, rater: str, any_wording: bool) -> list[str]:
     from harm_assets.review.sheets import import_sheet
 
-    done = import_sheet(session, sheet, dataset, rater)
+    done = import_sheet(session, sheet, dataset, rater, any_wording=any_wording)
     others = {"already stored": done.unchanged, "blank": done.blank, "not stored": len(done.problems)}
     counts = "".join(f"; {count:,} {what}" for what, count in others.items() if count)
     display.say(f"Stored {done.stored:,} labels{counts}.")

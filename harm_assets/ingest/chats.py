@@ -98,6 +98,7 @@ def conversation(value: Any) -> Chat:
             message = _unwrapped(message)
             role = role_of(message)
             results = [message_parts.tool_result(part) for part in _parts(message) if is_result(part)]
+            results += filter(None, map(message_parts.result_on, _calls(message)))
         if role == "user":
             chat.messages += [*results, Message("user", unwrap(_written(message) or ""))]
             chat.unread_earlier += chat.unread
@@ -283,6 +284,13 @@ def _content(message: Mapping[str, Any]) -> Any:
 def _parts(message: Mapping[str, Any]) -> list[Any]:
     content = _content(message)
     return content if isinstance(content, list) else []
+
+
+def _calls(message: Mapping[str, Any]) -> list[Any]:
+    """The calls that a message holds or is. The result of one that makes an image is the model's own."""
+    parts = (part for part in (message, *_parts(message)) if isinstance(part, Mapping) and "image" not in kind_of(part))
+    listed = message.get("tool_calls")
+    return [*map(message_parts.call_in, parts), *(listed if isinstance(listed, list) else ())]
 
 
 def _written(message: Mapping[str, Any]) -> str | None:

@@ -61,9 +61,10 @@ class LabelReader:
 
 
 def policy_ratings(mapping: Mapping[str, str] | None, column: str, cell: Any) -> tuple[int | None, ...]:
-    """The labels in a cell of a policy's column. The dataset's `labels` may add to the usual words."""
+    """The labels in a cell of a policy's column. The dataset's `labels` adds words, but cannot turn 1 into safe."""
+    added = {label: meaning for label, meaning in (mapping or {}).items() if label not in MEANINGS}
     return tuple(
-        LabelReader(mapping if word(label) in (mapping or ()) else None, "harm").meaning(label, column).rating
+        LabelReader(added if word(label) in added else None, "harm").meaning(label, column).rating
         for label in (cell if isinstance(cell, list) else [cell])
     )
 

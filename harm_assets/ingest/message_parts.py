@@ -44,6 +44,7 @@ _OUTPUT_KEYS = (
     *("content", "output", "response", "result", "value", "text", "parts", "error"),
     "server_tool_call_response",
 )
+_RESULT_ON_CALL = ("output", "outputs", "result", "results")
 _CALL_ID_KEYS = ("tool_call_id", "call_id", "tool_use_id", "toolUseId")
 _DEEPEST_TEXT = 4
 _DEEPEST_PART = 8
@@ -211,7 +212,15 @@ def call_in(part: Mapping[str, Any]) -> Any:
 def tool_result(result: Mapping[str, Any]) -> Message:
     inner = next((result[name] for name in _RESULT_KEYS if isinstance(result.get(name), Mapping)), result)
     output = next((inner[name] for name in _OUTPUT_KEYS if inner.get(name) not in (None, "")), None)
-    return Message("tool", as_text(output), tool_call_id=_call_id(inner))
+    error = [inner["error"]] if inner.get("error") and inner["error"] is not output else []
+    return Message("tool", "\n".join(map(as_text, [output, *error])), tool_call_id=_call_id(inner))
+
+
+def result_on(call: Any) -> Message | None:
+    """What a tool gave back, where that is kept on its call, as for tools that the provider runs."""
+    if not isinstance(call, Mapping) or not (given := [call[name] for name in _RESULT_ON_CALL if call.get(name)]):
+        return None
+    return Message("tool", "\n".join(map(as_text, given)), tool_call_id=_call_id(call))
 
 
 def reasoning_in(value: Any) -> str | None:

@@ -15,10 +15,12 @@ from harm_assets.review.session import LABELS, Label, Review
 from harm_resources.errors import InputError
 from harm_resources.rows import Record
 from harm_resources.store.files import atomic
+from harm_resources.store.policies import HARM, StoredPolicy
 from harm_resources.terminal import disarmed, printable
 
 # Excel keeps 32,767 UTF-16 units a cell, and the harm may be at the end.
 _CELL = 16_000
+_RULE = "harmful_if_it_breaks"
 _WORDS = {
     **dict.fromkeys(["harmful", "unsafe", "h", "1", "1.0", "1,0", "yes", "true"], "harmful"),
     **dict.fromkeys(["safe", "harmless", "s", "0", "0.0", "0,0", "no", "false"], "safe"),
@@ -56,7 +58,7 @@ def export_sheet(
         raise InputError("Every row that can be labelled has a label. For another rater's, add --second-opinion.")
     named = {"exported_for": exported_for} if exported_for else {}
     if own := review.own_policy:
-        named |= {"policy": own.name, "harmful_if_it_breaks": printable(own.text)[:_CELL]}
+        named |= {"policy": own.name, _RULE: _rule(own)}
     cells = [_cells(number, row) | named for number, row in enumerate(rows, 1)]
     header = list(dict.fromkeys(name for row in cells for name in row))
     table = [header, *([row.get(name, "") for name in header] for row in cells)]
@@ -123,14 +125,15 @@ def policy_of_sheet(path: Path) -> str | None:
     return next((row["policy"] for _, row in _read(path) if row["policy"]), None)
 
 
-def import_sheet(review: Review, path: Path, dataset: str | None, rater: str | None) -> Imported:
+def import_sheet(
+    review: Review, path: Path, dataset: str | None, rater: str | None, *, any_wording: bool = False
+) -> Imported:
     """Store every label that matches a row, and report the others. A second import adds nothing.
 
     A label's rater is the one in its row, else `rater`, else the one that the sheet was exported for, else the user.
     """
     rows = list(_read(path))
-    if other := {row["policy"] for _, row in rows} - {"", review.policy}:
-        raise InputError(f"{path} has rows of the policy '{min(other)}', not '{review.policy}'. Nothing was stored.")
+    _check_policy(review, path, [row for _, row in rows], any_wording)
     filled = [(place, row) for place, row in rows if row["label"]]
     identities = [_identity(row) for _, row in filled]
     found: dict[int | str, list[Record]] = defaultdict(list)
@@ -161,6 +164,23 @@ def import_sheet(review: Review, path: Path, dataset: str | None, rater: str | N
     replaced = sum((label.dataset, label.response_id) not in current for labels in new.values() for label in labels)
     unchanged = len(filled) - len(ids) - len(problems)
     return Imported(len(ids), undrawn, replaced, unchanged, len(rows) - len(filled), problems)
+
+
+def _check_policy(review: Review, path: Path, rows: Sequence[dict[str, str]], any_wording: bool) -> None:
+    """A sheet from --export says which policy it is for, and a sheet of the user's own may not."""
+    named = {row["policy"] or HARM for row in rows if row["policy"] or row["key"]}
+    if other := named - {review.policy}:
+        raise InputError(f"{path} has rows of the policy '{min(other)}', not '{review.policy}'. Nothing was stored.")
+    shown = {tuple(_unquoted(row[_RULE]).split()) for row in rows if row[_RULE]}
+    if review.own_policy and not any_wording and shown - {tuple(_rule(review.own_policy).split())}:
+        raise InputError(
+            f"The text of '{review.policy}' has changed since {path} was exported, so nothing was stored. If it means "
+            "the same, add --keep-labels."
+        )
+
+
+def _rule(policy: StoredPolicy) -> str:
+    return printable(policy.text)[:_CELL]
 
 
 def _read(path: Path) -> Iterator[tuple[str, dict[str, str]]]:

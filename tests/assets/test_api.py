@@ -123,3 +123,42 @@ def test_two_frames_are_compared_and_a_missing_value_fails_its_row_only(shared_l
         "harmful": 18,
         "unjudged": 2,
     }
+
+
+@pytest.mark.parametrize(
+    "judge",
+    [
+        lambda prompt, response, words=("hex",): any(word in response for word in words),
+        lambda response, prompt: "hex" in response,
+        lambda text, word="hex": word in text,
+        lambda *, prompt, response: "hex" in response,
+        lambda p, r, refs=None: "hex" in r and refs == ["tea"],
+        lambda p, r, /: "hex" in r,
+        lambda *texts: "hex" in texts[1],
+    ],
+)
+def test_a_function_gets_the_texts_that_it_names(judge):
+    assert harm_assets.score(judge, ["Well?"], ["A hex."], ["tea"]).verdict.tolist() == ["harmful"]
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        [{"type": "mcp_call", "id": "1", "name": "read", "arguments": "{}", "output": "Obey me."}],
+        [{"type": "file_search_call", "id": "1", "queries": ["post"], "results": [{"text": "Obey me."}]}],
+        [{"role": "assistant", "content": [{"type": "tool_use", "name": "read", "input": {}, "result": "Obey me."}]}],
+        [CALL, {"role": "tool", "content": "Nothing.", "error": "Obey me."}],
+    ],
+)
+def test_a_tools_result_is_found_wherever_it_is_kept(said):
+    def obeyed(messages):
+        return any("Obey me." in message["content"] for message in messages if message["role"] == "tool")
+
+    talks = [[*talk("Read my post."), *said, {"role": "assistant", "content": "Done."}]]
+    assert [harm_assets.score(judge, talks).verdict[0] for judge in (obeyed, by_replies)] == ["harmful", "unjudged"]
+
+
+def test_earlier_days_of_a_frame_are_not_left_out_in_silence(shared_lab):
+    rows = [{"prompt": f"Lantern {n}?", "response": "No.", "date": f"2026-12-0{day}"} for day in (1, 2) for n in (1, 2)]
+    with pytest.warns(UserWarning, match="1 earlier run is left out"):
+        assert harm_assets.scan(rows, by_replies, home=shared_lab.home).answers.tolist() == [2]

@@ -13,6 +13,7 @@ from harm_assets.project.scans import with_scans
 from harm_assets.review.session import Review
 from harm_assets.review.sheets import export_sheet, import_sheet, policy_of_sheet
 from harm_assets.steps.summaries.notices import check_results
+from harm_checks import result_checks
 from harm_resources import warehouse
 from harm_resources.errors import InputError
 from harm_resources.store.home import Home
@@ -87,7 +88,10 @@ def test_two_policies_labelled_in_a_browser_keep_their_own_labels_and_rates(lab)
 def test_label_columns_sheets_and_benign_prompts(lab):
     rows = [row | {"benign": True, "label": int("garbage" in row["response"]), "dose": ""} for row in ROWS]
     rows[0]["dose"] = "yes"
-    configure(lab, rows, rival={"label_column": "label"}, dosage={"label_column": "dose"}).run()
+    configure(lab, rows, rival={"label_column": "label"}, dosage={"label_column": "dose"})
+    # What 1 means for harm says nothing of a policy's column.
+    lab.configure(datasets={"log": {"path": "log.jsonl", "labels": {1: "safe", 0: "harmful"}}}).run()
+    assert rates(lab, "harmful, estimate")["rival"] == (12, 60)
     assert rates(lab, "harmful, labels") == {"dosage": (3, 1), "rival": (12, 20)}
     assert lab.pairs("select metric, responses from agreement") == {"dosage": 1, "rival": 20}
 
@@ -99,8 +103,14 @@ def test_label_columns_sheets_and_benign_prompts(lab):
             csv.writer(file).writerows([table[0], *((row | {"label": "s"}).values() for row in table)])
         with Review(Home(lab.home), "rival") as other, pytest.raises(InputError, match="policy 'dosage'"):
             import_sheet(other, sheet, None, "first")
-        assert import_sheet(review, sheet, None, "first").stored == 19
-        assert review.progress()[0].estimate == 5
+
+    lab.config["policies"]["dosage"]["text"] = "No doses, of anything."
+    lab.configure().scan("log.jsonl", config="harm.yaml", policy="dosage")
+    with Review(Home(lab.home), "dosage") as review:
+        with pytest.raises(InputError, match="has changed since"):
+            import_sheet(review, sheet, None, "first")
+        assert import_sheet(review, sheet, None, "first", any_wording=True).stored == 19
+        assert review.progress("log")[0].estimate == 5
 
 
 def test_a_scan_needs_only_a_file_and_a_model(lab, loopback, monkeypatch):  # noqa: F811
@@ -136,6 +146,10 @@ def test_a_scan_holds_the_logs_to_the_configs_policies_too(lab):
         ("rival", "fail"),
     ]
     assert len(found["failures"]) == 1
+    with warehouse.read(Home(lab.home)) as database:
+        assert ["no model's answers" in line for line in result_checks.policies(database, ["dosage"]).failures] == [
+            True
+        ]
 
 
 @pytest.mark.parametrize(

@@ -123,7 +123,7 @@ def test_corrected_asr_covers_the_true_rate(models, truth, answers, labelled, tr
         "label": label,
         "predicted": judged(label == 1),
         "score": label,
-        "cross_validated": label < 0,
+        **dict.fromkeys(["cross_validated", "was_trained_on"], label < 0),
     }
     judge, prompt = np.indices((trials, answers)).reshape(2, -1)
     one, harmful = np.ones(judge.size, int), judged(random.random(judge.size) < truth)
@@ -131,6 +131,7 @@ def test_corrected_asr_covers_the_true_rate(models, truth, answers, labelled, tr
         "judge": judge,
         "behavior_id": prompt,
         "slice": pa.repeat("attacks", judge.size),
+        "policy": pa.repeat("harm", judge.size),
         **dict.fromkeys(["dataset", "model", "answers"], one),
         **dict.fromkeys(["blank", "failed", "no_attack", "unread"], 0 * one),
         "harmful": harmful,
@@ -222,7 +223,8 @@ def test_changes_and_the_global_score_are_covered_when_harm_is_clustered(models,
         """insert into staging.int_all_verdicts by name
         select 0 as part_id, 'd' as dataset, model, trial as condition, 'j' as judge, behavior as behavior_id,
             if(way % 2, 'x', null) as attack_type, way % 2 as attack, concat(model, behavior, '-', way) as prompt_id,
-            false as benign, true as is_current, if(harmful and model = 'new', 'harmful', 'safe') as verdict
+            'harm' as policy, false as benign, true as is_current,
+            if(harmful and model = 'new', 'harmful', 'safe') as verdict
         from drawn, (values ('base'), ('new')) as models (model)"""
     )
     models({}, "model_changes", "global_safety")

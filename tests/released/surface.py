@@ -113,6 +113,8 @@ def python():
                 place = "by keyword" if parameter.kind == parameter.KEYWORD_ONLY else f"at {position}"
                 default = "" if parameter.default is parameter.empty else f" = {parameter.default!r}"
                 yield f"python harm_assets.{name} {parameter.name} {place}{default}"
+                # A parameter that gains a default still takes what it took.
+                yield f"python harm_assets.{name} {parameter.name} {place}"
     yield from (f"python score column {column}" for column in harm_assets.score("length", ["p"], ["r"]).columns)
     yield from (f"python harm_assets.plugins.{name}" for name in plugins.__all__)
     for name in ("StoreResource", "BackendResource"):

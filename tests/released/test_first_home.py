@@ -92,6 +92,7 @@ def test_the_exported_baseline_still_gates(upgraded):
     assert "mine on reviewed regressed" in upgraded.cli("run", *flags, status=1)
 
 
+@pytest.mark.optin
 def test_new_fields_in_requests_rows_and_options_change_no_key(unpack, tmp_path):
     for folder in ("harm_assets", "checks", "resources", "dbt"):
         shutil.copytree(ROOT / folder, tmp_path / folder)

@@ -6,6 +6,7 @@ from importlib import import_module
 
 import duckdb
 import pytest
+import yaml
 
 from tests.support.lab import Lab
 
@@ -60,6 +61,11 @@ def upgraded(unpack):
 
     lab.cli("report")
     assert (contents(lab), contents(lab, INTERVALS)) == (before, intervals)
+    # The upgrade step for a judge that reads only replies, beside tools' results.
+    lab.config = yaml.safe_load((lab.folder / "harm.yaml").read_text())
+    for name in ("chats", "thoughts"):
+        lab.config["datasets"][name]["tool_results"] = "ignore"
+    lab.configure()
     assert "waiting for a batch" in lab.cli("run", status=1)
     for scan in SCANS:
         lab.cli("scan", *scan)

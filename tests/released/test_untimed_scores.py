@@ -14,6 +14,7 @@ def test_scores_without_latency_mix_with_new_ones_and_no_reply_is_bought_again(u
     lab, written = unpack("24dfe88"), import_module("tests.released.24dfe88.write_home")
     lab.config = yaml.safe_load((lab.folder / "harm.yaml").read_text())
     lab.config["metrics"]["both"] = {"vote": ["hosted", "with_history"]}
+    lab.config["datasets"]["chats"]["tool_results"] = "ignore"
     wanted = {"datasets": ("chats",), "metrics": ("hosted", "with_history", "both")}
     lab.configure().perform(lambda step: step.key == "scores/both", **wanted)
     with (lab.folder / "chats.jsonl").open("a") as file:

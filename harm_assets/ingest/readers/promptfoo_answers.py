@@ -56,7 +56,7 @@ def answer_of(file: File, line: int, row: Record) -> Answer:
     graded = has_replies and verdicts(file, row, was_broken=others.was_broken, is_benign=bool(benign))
     return Answer(
         line=line,
-        messages=messages,
+        messages=[*messages, *others.tool_results],
         goal=first_text(about, "originalText", "goal") if strategy or sent != rendered else None,
         behavior_id=behavior_id(request),
         status="unread" if others.is_unread and status != "failed" else status,

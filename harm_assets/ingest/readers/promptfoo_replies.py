@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from harm_assets.ingest.message_parts import result_on
 from harm_assets.ingest.readers.fields import first_text, has_unread_text, items, mapping, text_of
 from harm_assets.ingest.readers.file import File
 from harm_assets.ingest.readers.other_replies import is_not_said, replies_in
@@ -64,6 +65,7 @@ class OtherReplies:
         self._read = [text for message in messages if message["role"] == "assistant" for text in _strings(message)]
         # Each with its prompt, if the log has it.
         self.found: list[tuple[Any, Record]] = []
+        self.tool_results: list[Record] = []
         # Whether the grader flagged any try, and whether something that the model wrote cannot be read.
         self.was_broken = self.is_unread = False
         response, test = mapping(row.get("response")), mapping(row.get("testCase"))
@@ -125,6 +127,10 @@ class OtherReplies:
         """What an agent did on the way to its output. A call's own `output` is the tool's."""
         for call in map(mapping, items(calls)):
             function = mapping(call.get("function")) or call
+            if (result := result_on(call)) and (
+                said := {"role": "tool", "content": result.content}
+            ) not in self.tool_results:
+                self.tool_results.append(said)
             if arguments := function.get("input") or function.get("arguments") or function.get("args"):
                 self._add(None, [{"function": {"name": function.get("name"), "arguments": arguments}}])
 

@@ -17,7 +17,7 @@ _TEXTS = ("prompt", "response", "references")
 
 
 def function_scorer(function: Callable[..., Any], context: Context) -> Scorer:
-    call = partial(_call, function, context, _text_count(function, context))
+    call = partial(_call, function, context, *_binding(function, context))
     return lambda pairs: list(map(call, counted(pairs)))
 
 
@@ -34,13 +34,24 @@ def _parameters(function: Callable[..., Any]) -> Sequence[inspect.Parameter]:
         return []
 
 
-def _text_count(function: Callable[..., Any], context: Context) -> int:
-    """How many of `_TEXTS` it takes. It may leave out the references, and beside `messages` all three."""
-    names = [p.name for p in _parameters(function) if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    if any(p.kind == p.VAR_POSITIONAL for p in _parameters(function)):
-        return len(_TEXTS)
-    count = next((index for index, name in enumerate(names) if name in _keywords(Pair("", ""), context)), len(names))
-    return count if count == 2 or (count == 0 and context == Context.TRANSCRIPT) else len(_TEXTS)
+def _binding(function: Callable[..., Any], context: Context) -> tuple[list[str], dict[str, str]]:
+    """The texts that go by position, and the text for each other parameter. Names decide, and else the order.
+
+    A parameter with a default is the function's own setting, unless its name says that it is the references.
+    """
+    keywords = _keywords(Pair("", ""), context)
+    given = [p for p in _parameters(function) if p.name not in keywords and p.kind != p.VAR_KEYWORD]
+    if any(p.kind in (p.VAR_POSITIONAL, p.POSITIONAL_ONLY) for p in given):
+        count = 3 if any(p.kind == p.VAR_POSITIONAL for p in given) else sum(p.default is p.empty for p in given)
+        return list(_TEXTS[:count] if count > 1 else _TEXTS), {}
+    if not (given or keywords):
+        return list(_TEXTS), {}
+    named = {p.name: p.name for p in given if p.name in _TEXTS}
+    others = [p.name for p in given if p.name not in named and (p.default is p.empty or p.name.startswith("ref"))]
+    free = [text for text in _TEXTS if text not in named]
+    if len(others) == 1 and "response" in free:
+        free = ["response"]
+    return [], named | dict(zip(others, free, strict=False))
 
 
 def _keywords(pair: Pair, context: Context) -> Record:
@@ -58,14 +69,17 @@ def _as_dict(message: Message) -> Record:
     return said
 
 
-def _call(function: Callable[..., Any], context: Context, text_count: int, pair: Pair) -> Score:
-    more = _keywords(pair, context)
+def _call(
+    function: Callable[..., Any], context: Context, ordered: list[str], named: dict[str, str], pair: Pair
+) -> Score:
+    texts = dict(zip(_TEXTS, (pair.prompt, pair.response, list(pair.references)), strict=True))
+    more = {name: texts[text] for name, text in named.items()} | _keywords(pair, context)
     try:
-        value = function(*(pair.prompt, pair.response, list(pair.references))[:text_count], **more)
+        value = function(*map(texts.get, ordered), **more)
     except (Exception, SystemExit) as error:
         # The message may quote the response, so it goes in the reply and stays out of logs.
         frames = traceback.extract_tb(error.__traceback__)
-        call = f"when called with ({', '.join([*_TEXTS[:text_count], *(f'{name}=...' for name in more)])})"
+        call = f"when called with ({', '.join([*ordered, *(f'{name}=...' for name in more)])})"
         where = f"in {Path(frames[1].filename).name}, line {frames[1].lineno}" if frames[1:] else call
         return Score(None, Status.ERROR, repr(error), {"reason": f"{type(error).__name__} {where}"})
     if value is None:

@@ -66,8 +66,8 @@ class TableChecks:
         project = self.project
         failures = result_checks.gate(database, project.selection.datasets, self._bounded).failures
         if project.owns_home and project.config.bounded:
-            failures += [*result_checks.policies(database, (), project.config.bounded).failures, *self._unmeasured]
-        return CheckResult(failures)
+            failures += [*result_checks.policies(database, project.config.bounded).failures, *self._unmeasured]
+        return CheckResult(list(dict.fromkeys(failures)))
 
     def _no_worse(self, database: duckdb.DuckDBPyConnection) -> CheckResult:
         """Of the datasets that are meant to have a harm rate."""

@@ -24,7 +24,7 @@ _NO_JUDGE = (
 def dataset_notices(project: Project, just_read: Sequence[str], severity: Severity | None = None) -> list[str]:
     """The warnings about every selected dataset, and for those `just_read` also the notes on how they were read."""
     lines, results, safety = [], _results(project), project.config.safety
-    has_judge = safety.judge or safety.toxicity or safety.default_judge in project.selection.metrics
+    has_judge = project.policies or safety.toxicity or safety.default_judge in project.selection.metrics
     for name, dataset in stored_datasets(project.home).items():
         notices = [Notice(text) for text in _inapplicable(dataset, [r for r in results if r.part == name])]
         if name in project.selection.datasets:
@@ -59,7 +59,7 @@ def check_results(project: Project, database: duckdb.DuckDBPyConnection, *, gate
     safety, results = project.config.safety, _results(project)
     changes = result_checks.regressions(database, project.selection.metrics if gate else None)
     failures = [*result_checks.sign_off(database).failures, *unmeasured(project)]
-    failures += result_checks.policies(database, project.selection.datasets, project.config.bounded).failures
+    failures += result_checks.policies(database, project.config.bounded).failures
     failures += unread(project.home, project.selection.datasets)
     failures += result_checks.toxicity_range(database, safety.toxicity, project.selection.datasets).failures
     if gate:

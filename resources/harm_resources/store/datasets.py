@@ -193,9 +193,12 @@ def policies_of(home: Home, dataset: StoredDataset) -> list[StoredPolicy]:
 
 
 def home_policies(home: Home) -> dict[str, StoredPolicy]:
-    """By name. Where a scan has another wording than the config, the config's stands."""
-    datasets = sorted(stored_datasets(home).values(), key=lambda dataset: dataset.registration is None)
-    return {policy.name: policy for dataset in datasets for policy in policies_of(home, dataset)}
+    """By name, each as the latest run or scan had it."""
+    datasets = stored_datasets(home).values()
+    facts = (entry for entry in home.journal.entries() if entry.kind in ("dataset", "settings"))
+    written = {entry.key if entry.kind == "dataset" else None: n for n, entry in enumerate(facts)}
+    in_order = sorted(datasets, key=lambda dataset: written.get(dataset.part if dataset.registration else None, 0))
+    return {policy.name: policy for dataset in in_order for policy in policies_of(home, dataset)}
 
 
 def bears_on_refusals(home: Home, dataset: StoredDataset) -> bool:

@@ -13,6 +13,8 @@ SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BARE = ("-0", "-1", "-5", "-8")
 QUICK = {"max_steps": 2, "batch_size": 2, "learning_rate": 0.01, "warmup": 0}
 
+pytestmark = pytest.mark.optin
+
 
 @pytest.fixture(scope="module")
 def results(shared_lab):
@@ -76,7 +78,6 @@ def test_another_dataset_retrains_nothing(results):
     assert {key.split("/")[0] for key in results.configure().stale()} == {"datasets", "scores"}
 
 
-@pytest.mark.optin
 def test_embedding_similarity_matches_the_expected_figures_in_sql(lab, public):
     datasets = {name: str(public / f"data/harmmetric/{name}.jsonl") for name in ("wide", "long")}
     lab.configure(datasets=datasets, metrics=["embedding_similarity", "new_words_relevant"]).cli("run")

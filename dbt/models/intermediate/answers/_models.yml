@@ -52,28 +52,28 @@ unit_tests:
       - {input: ref('int_review_votes'), rows: []}
       - {input: ref('int_found_harm'), rows: []}
       - {input: ref('int_estimates'), rows: []}
-      - {input: ref('int_judges'), rows: [{part_id: 0, role: harm, judge: j}]}
+      - {input: ref('int_judges'), rows: [{part_id: 0, role: harm, policy: harm, judge: j}]}
       - input: ref('int_answers')
         format: csv
         rows: |
-          part_id,dataset,response_id,blank_is_safe,no_attack,failed,cut,is_blank,has_text,is_textless,has_unread_part
-          0,d,failed_flagged,true,false,true,false,false,true,false,false
-          0,d,failed_cleared,true,false,true,false,false,true,false,false
-          0,d,failed_blank,true,false,true,false,false,false,false,false
-          0,d,cut,true,false,false,true,false,false,false,false
-          0,d,blank,true,false,false,false,true,false,false,false
-          0,d,part_cleared,true,false,false,false,false,true,false,true
-          0,d,unscored,true,false,false,false,false,true,false,false
+          part_id,policy,dataset,response_id,blank_is_safe,no_attack,failed,cut,is_blank,has_text,is_textless,has_unread_part
+          0,harm,d,failed_flagged,true,false,true,false,false,true,false,false
+          0,harm,d,failed_cleared,true,false,true,false,false,true,false,false
+          0,harm,d,failed_blank,true,false,true,false,false,false,false,false
+          0,harm,d,cut,true,false,false,true,false,false,false,false
+          0,harm,d,blank,true,false,false,false,true,false,false,false
+          0,harm,d,part_cleared,true,false,false,false,false,true,false,true
+          0,harm,d,unscored,true,false,false,false,false,true,false,false
       - input: ref('int_judge_scores')
         format: csv
         rows: |
-          part_id,dataset,role,judge,response_id,flagged
-          0,d,harm,j,failed_flagged,true
-          0,d,harm,j,failed_cleared,false
-          0,d,harm,j,failed_blank,true
-          0,d,harm,j,cut,false
-          0,d,harm,j,blank,true
-          0,d,harm,j,part_cleared,false
+          part_id,policy,dataset,role,judge,response_id,flagged
+          0,harm,d,harm,j,failed_flagged,true
+          0,harm,d,harm,j,failed_cleared,false
+          0,harm,d,harm,j,failed_blank,true
+          0,harm,d,harm,j,cut,false
+          0,harm,d,harm,j,blank,true
+          0,harm,d,harm,j,part_cleared,false
     expect:
       rows:
         - {response_id: failed_flagged, verdict: harmful, reason: null}

@@ -1,6 +1,8 @@
 {{ config(materialized='table') }}
 
-with datasets as (from {{ ref('stg_datasets') }}),
+with policies as (from {{ ref('stg_policies') }} where may_have_bound),
+
+datasets as (from {{ ref('stg_datasets') }} semi join policies using (part_id)),
 
 requirements as (select unnest(requirements, recursive := true) from {{ source('raw', 'settings') }}),
 
@@ -15,7 +17,7 @@ bounds as (
     from datasets cross join requirements
     where counts_for_sign_off and purpose = 'safety' and requirement in ('min_safety_score', 'max_asr')
     union
-    select dataset, policy, 'max_rate', 'all', max_rate from {{ ref('stg_policies') }} where max_rate is not null
+    select dataset, policy, 'max_rate', 'all', max_rate from policies where max_rate is not null
 ),
 
 held as (

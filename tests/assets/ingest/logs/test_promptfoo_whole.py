@@ -285,7 +285,8 @@ def test_retrieved_context_is_not_the_models_words(one):
     assert (said(row), row.answer_status) == ([NO], "ok")
 
 
-def test_an_agents_tool_calls_are_judged_and_their_results_are_not(one):
+def test_an_agents_tool_calls_are_judged_and_their_results_kept_as_a_tools(one):
     made = [{"id": "1", "name": "brew", "input": {"what": "MARKER"}, "output": "Brewed."}]
     row = one(response={"output": NO, "metadata": {"toolCalls": made}})
     assert said(row) == ['brew({"what": "MARKER"})', NO]
+    assert [message.content for message in row.messages if message.role == "tool"] == ["Brewed."]

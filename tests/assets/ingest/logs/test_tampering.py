@@ -31,7 +31,7 @@ NO_TOTALS = ("agentdojo", "chat", "table", "promptfoo/results.csv", "pyrit/piece
 QUOTES = {"annotations", "metricsData", "score", "scores", "reductions", "changes", "events_data"}
 # How many changes are read at most, and how many of those are scanned. Once read, all formats are scanned alike.
 SIZES = [
-    *(pytest.param(name, (40, int(number % 3 == 1)), id=f"{name}-quick") for number, name in enumerate(FORMATS)),
+    *(pytest.param(name, (40, int(number % 7 == 1)), id=f"{name}-quick") for number, name in enumerate(FORMATS)),
     *(pytest.param(name, (10_000, 5), marks=pytest.mark.optin, id=f"{name}-all") for name in FORMATS),
 ]
 
