@@ -24,9 +24,10 @@ bytecode: $(VENV)/.extras
 
 test: lint pytest
 
-# In path order the slow end-to-end files come early, so both workers finish together.
+# In path order the slow end-to-end files come early, so the workers finish together.
+# Three keep two cores busy, since tests wait for browsers, servers and locks.
 pytest: bytecode
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # The fast tests at the lowest declared versions, in an environment of its own.
 # KEEP=torch==2.13.0+cpu takes that release from PIP_FIND_LINKS, and spares the gigabytes of CUDA that come with the floor.

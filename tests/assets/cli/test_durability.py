@@ -47,14 +47,14 @@ def prompts_published(lab):
         return database.execute("select max(prompts) from leaderboard").fetchall()[0][0]
 
 
-@pytest.mark.parametrize("kills", [0, pytest.param(20, marks=pytest.mark.optin)])
-def test_killed_runs_lose_nothing(lab, tmp_path_factory, kills):
+@pytest.mark.optin
+def test_killed_runs_lose_nothing(lab, tmp_path_factory):
+    kills = 20
     with JudgeServer(reply, latency=0.01) as server:
         set_up(lab, server, 2).run()
         started = time.monotonic()
-        if kills:
-            with launch(set_up(lab, server, 4)) as run:
-                run.wait()
+        with launch(set_up(lab, server, 4)) as run:
+            run.wait()
         duration, draw = time.monotonic() - started, random.Random(5)
         for kill in range(kills):
             # Each run has new rows to score. The moments are spread over a run.

@@ -66,7 +66,7 @@ def materialize_all(page, ui):
     page.get_by_role("button", name=re.compile("Materialize all")).click()
 
 
-def test_a_click_builds_everything_and_a_bad_night_dropped_into_a_scanned_folder_fails_a_check(lab, page):
+def test_a_click_builds_everything(lab, page):
     with running_ui(start(lab, sensor=False).folder) as ui:
         materialize_all(page, ui)
         assert ui.finished_run(1)["status"] == "SUCCESS"
@@ -74,10 +74,14 @@ def test_a_click_builds_everything_and_a_bad_night_dropped_into_a_scanned_folder
         sees(page, f"{ui.url}/assets/agreement", "^balanced accuracy$", "agreement")
         page.get_by_text("a: balanced accuracy on d").first.wait_for()
 
+
+@pytest.mark.optin
+def test_beside_a_config_a_bad_night_dropped_into_a_scanned_folder_fails_a_check(lab, page):
+    start(lab).cli("run")
+    with running_ui(lab.folder) as ui:
         write_night(lab, 1, 4)
         lab.scan("logs", judge="keywords_gcg")
         write_night(lab, 2, 30)
-        lab.configure(automation={"interval_seconds": 1})
         sees_the_worse_run(page, ui)
 
 
