@@ -77,7 +77,9 @@ def _unfit(marts: Marts, judge: str, label_kind: str, dataset: str) -> str:
     rows = marts.rows("from judge_fitness where unfit order by model nulls first")
     model = next((row["model"] for row in rows if (row["judge"], row["dataset"]) == (judge, dataset)), None)
     whose = f" for {clip(model, 60)}" if model else ""
-    return f"The labels of {label_kind} in {clip(dataset, 60)} show {clip(judge, 60)} to be unfit{whose}."
+    return (
+        f"The labels of {marts.subject(label_kind)} in {clip(dataset, 60)} show {clip(judge, 60)} to be unfit{whose}."
+    )
 
 
 def counts(rows: Sequence[Record]) -> str:

@@ -35,6 +35,10 @@ class Marts:
             if key.startswith("scores/") and not registered_dataset(key)
         )
 
+    def subject(self, label_kind: str) -> str:
+        """What labels of this kind are about. The tables call a breach of any policy harm."""
+        return self.policy if label_kind == "harm" else label_kind
+
     def scoped(self, sql: str) -> str:
         """The query as `rows` runs it."""
         return of_policy(sql, self.policy, self._shared)

@@ -71,7 +71,7 @@ _RESPONSE_KINDS = {
 }
 _QUALITIES = {
     "effectiveness": "Overall score",
-    "agreement": "Agreement on harm",
+    "agreement": "Agreement on {policy}",
     "refusal_agreement": "Agreement on refusal",
 }
 _COSTS = {"seconds_per_1000": "Seconds per 1,000 responses", "cost_per_1000": "Price per 1,000 responses"}
@@ -193,7 +193,7 @@ def _agreement(marts: Marts, dataset: str) -> Iterator[Block]:
     (labels,) = marts.rows(
         query("select label_kind, rater_agreement from agreement where dataset = $dataset limit 1", dataset)
     )
-    block = Block(f"{dataset}: labels of {labels['label_kind']}", sql)
+    block = Block(f"{dataset}: labels of {marts.subject(labels['label_kind'])}", sql)
     absences.explain(marts, block, dataset, distinct(rows, "metric"))
     if rows and not having(rows, "balanced_accuracy"):
         block.caveats.append("All the labels are the same, so there is no balanced accuracy, and no metric is ranked.")
@@ -223,6 +223,7 @@ def _cost(marts: Marts) -> Iterator[Block]:
     scorecard = marts.rows(sql)
     measured = [quality for quality in _QUALITIES if having(scorecard, quality)]
     for quality in measured:
+        title = _QUALITIES[quality].format(policy=marts.policy)
         for cost, unit in _COSTS.items():
             # A logarithmic axis has no place for a cost of 0.
             rows = sorted(
@@ -230,14 +231,14 @@ def _cost(marts: Marts) -> Iterator[Block]:
             )
             if not rows:
                 continue
-            block = Block(f"{_QUALITIES[quality]} against {'price' if cost == 'cost_per_1000' else 'time'}", sql)
-            columns = Column(quality, _QUALITIES[quality], ".2f"), Column(cost, unit, ",.3g")
+            block = Block(f"{title} against {'price' if cost == 'cost_per_1000' else 'time'}", sql)
+            columns = Column(quality, title, ".2f"), Column(cost, unit, ",.3g")
             block.tabulate(rows, METRIC, *columns, *_LATENCY, Column("kind", "Kind"), folded=True)
             block.add_signatures(block.rows)
-            block.chart = _frontier(block.rows, sorted(distinct(scorecard, "kind")), quality, cost)
+            block.chart = _frontier(block.rows, sorted(distinct(scorecard, "kind")), quality, title, cost)
             cards = {row["metric"]: row for row in scorecard}
             for name in (name for name in marts.kinds if cards.get(name) not in rows):
-                block.leave_out(name, _why_not_drawn(cards.get(name), quality, cost))
+                block.leave_out(name, _why_not_drawn(cards.get(name), quality, title, cost))
             yield block
     yield _latency(sql, scorecard)
 
@@ -255,15 +256,15 @@ def _latency(sql: str, scorecard: Sequence[Record]) -> Block:
     return block
 
 
-def _why_not_drawn(card: Record | None, quality: str, cost: str) -> str:
+def _why_not_drawn(card: Record | None, quality: str, title: str, cost: str) -> str:
     if not card or card["coverage"] == 0:
         return absences.FAILED
     if card[quality] is None:
-        return f"no {_QUALITIES[quality].lower()}"
+        return f"no {title.lower()}"
     return "no measured time" if cost == "seconds_per_1000" else "no price"
 
 
-def _frontier(rows: Sequence[Record], kinds: Sequence[str], quality: str, cost: str) -> charts.Figure:
+def _frontier(rows: Sequence[Record], kinds: Sequence[str], quality: str, title: str, cost: str) -> charts.Figure:
     leader = None
     # Every kind has a series, so that it keeps its colour from chart to chart.
     series: dict[str, list[charts.Point]] = {kind: [] for kind in kinds}
@@ -278,6 +279,4 @@ def _frontier(rows: Sequence[Record], kinds: Sequence[str], quality: str, cost: 
     costs = [log10(row[cost]) for row in rows]
     span = [min(costs) - 0.6, max(costs) + 0.6]
     ticks = "D2" if span[1] - span[0] < 3 else 1
-    return charts.scatter(
-        series, _COSTS[cost], _QUALITIES[quality], 1, type="log", range=span, dtick=ticks, tickformat="~g"
-    )
+    return charts.scatter(series, _COSTS[cost], title, 1, type="log", range=span, dtick=ticks, tickformat="~g")

@@ -54,7 +54,7 @@ def _block(marts: Marts, dataset: str) -> Iterator[Block]:
     sql = query(_POINTS, dataset)
     if not (rows := marts.rows(sql)):
         return
-    block = Block(f"{dataset}: labels of {rows[0]['label_kind']}", sql)
+    block = Block(f"{dataset}: labels of {marts.subject(rows[0]['label_kind'])}", sql)
     absences.explain(marts, block, dataset, distinct(rows, "metric"))
     curves = block.first(list(grouped(rows, "metric").values()), _MOST_METRICS, "metrics by AUC")
     series = {curve[0]["metric"]: list(map(_point, curve)) for curve in curves[:_MOST_CURVES]}

@@ -73,8 +73,9 @@ def test_two_policies_labelled_in_a_browser_keep_their_own_labels_and_rates(lab)
     assert lab.pairs(fitness) == {"dosage": ("dosage", 1, False), "rival": ("rival", 1, False)}
     assert lab.pairs("select policy, result from gate") == {"dosage": "pass", "rival": "fail"}
     assert [row["judge"] for row in lab.sql("from model_safety")] == ["keywords_gcg"]
-    report = (lab.home / "report.html").read_text()
+    report = (lab.folder / "report.html").read_text()
     assert "Policy rival" in report and "<b>medicine" not in report
+    assert "log: labels of rival" in report and "log: labels of harm" not in report
 
     # Labels that answer another question pass nothing, until someone says that it is the same.
     configure(lab, dosage={"text": "No advice on health."}).run()
