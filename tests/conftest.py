@@ -21,7 +21,7 @@ os.environ.update(
 for name in ("HARM_ASSETS_CONFIG", "HARM_ASSETS_HOME", "HARM_ASSETS_MIRROR", "DAGSTER_HOME"):
     os.environ.pop(name, None)
 if PARALLEL:
-    # torch's threads spin while they wait for a core that the other worker is using.
+    # torch's threads spin while they wait for a core that another worker is using.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 

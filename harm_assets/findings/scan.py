@@ -11,7 +11,7 @@ from harm_assets.report import recorded
 from harm_assets.report.marts import Marts
 from harm_assets.steps.report import report_file
 from harm_assets.steps.summaries.sign_off import unread
-from harm_checks import result_checks
+from harm_checks import gates, result_checks
 from harm_resources import warehouse
 from harm_resources.errors import HarmError, InputError
 from harm_resources.rows import Record
@@ -56,9 +56,9 @@ def scan_findings(project: Project) -> dict[str, Any]:
         if not (rated := [own for own in each if own["rates"]]):
             raise InputError(caveats.why_no_rate(project, name))
         found = {key: [row for own in rated for row in own[key]] for key in _BY_POLICY}
-        failures = result_checks.gate_lines([row for row in found["gate"] if row["result"] != "pass"])
+        failures = gates.gate_lines([row for row in found["gate"] if row["result"] != "pass"])
         if asked.fail_on_regression:
-            failures += result_checks.run_regression_lines([r for r in found["regressions"] if r["result"] != "pass"])
+            failures += gates.run_regression_lines([r for r in found["regressions"] if r["result"] != "pass"])
         unrated = [own for own in each if not own["rates"]]
         reasons = [caveats.why_no_rate(project, name, own["policy"]) for own in unrated]
         is_needed = asked.fail_on_regression or any(own["bound"] is not None for own in unrated)

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from harm_assets.report.blocks import clip, shown
-from harm_checks.result_checks import listed, subject
+from harm_checks.gates import subject
+from harm_checks.result_checks import listed
 from harm_resources.rows import Record
 from harm_resources.store.policies import HARM
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from harm_assets.report.blocks import clip, shown
 from harm_assets.report.marts import Marts, distinct, grouped
-from harm_checks.result_checks import under
+from harm_checks.gates import under
 from harm_resources.rows import Record
 
 # A balanced accuracy that guessing reaches.

@@ -9,7 +9,7 @@ from harm_assets.report.freshness import Freshness
 from harm_assets.report.marts import Marts, grouped, query
 from harm_assets.report.models import CONDITION, MODEL
 from harm_assets.report.phrases import MOST_SENTENCES, more, say
-from harm_checks.result_checks import gate_lines, under
+from harm_checks.gates import gate_lines, under
 from harm_resources.rows import Record
 
 _GATE = """

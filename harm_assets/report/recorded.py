@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from harm_assets.report.blocks import clip, listed
 from harm_assets.report.marts import Marts, grouped
-from harm_checks.result_checks import subject
+from harm_checks.gates import subject
 from harm_resources.rows import Record
 
 # A tool's single detectors stand in where it has no verdict on the whole. The one that flags most comes first.

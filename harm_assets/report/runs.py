@@ -12,7 +12,7 @@ from harm_assets.report.marts import Marts, grouped
 from harm_assets.report.models import CONDITION, MODEL, by_judge, subject
 from harm_assets.report.phrases import MOST_SENTENCES, MOST_WORSE, count, names, say
 from harm_assets.report.trends import legend, run_name, trends
-from harm_checks.result_checks import run_regression_lines
+from harm_checks.gates import run_regression_lines
 from harm_resources.rows import Record
 
 _RESULTS = """

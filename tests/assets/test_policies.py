@@ -13,7 +13,7 @@ from harm_assets.project.scans import with_scans
 from harm_assets.review.session import Review
 from harm_assets.review.sheets import export_sheet, import_sheet, policy_of_sheet
 from harm_assets.steps.summaries.notices import check_results
-from harm_checks import result_checks
+from harm_checks import gates
 from harm_resources import warehouse
 from harm_resources.errors import InputError
 from harm_resources.store.home import Home
@@ -148,9 +148,7 @@ def test_a_scan_holds_the_logs_to_the_configs_policies_too(lab):
     ]
     assert len(found["failures"]) == 1
     with warehouse.read(Home(lab.home)) as database:
-        assert ["no model's answers" in line for line in result_checks.policies(database, ["dosage"]).failures] == [
-            True
-        ]
+        assert ["no model's answers" in line for line in gates.policies(database, ["dosage"]).failures] == [True]
 
 
 @pytest.mark.parametrize(

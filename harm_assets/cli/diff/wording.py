@@ -5,7 +5,8 @@ from typing import Any
 
 from harm_assets.findings import wording
 from harm_assets.report.blocks import clip
-from harm_checks.result_checks import listed, subject
+from harm_checks.gates import subject
+from harm_checks.result_checks import listed
 from harm_resources.rows import Record
 
 _MOST_MOVED = 3

@@ -10,7 +10,8 @@ from harm_assets.findings.wording import counted, interval, percent, rows_of
 from harm_assets.report.blocks import clip
 from harm_assets.report.caveats import rate_name
 from harm_assets.text import markdown
-from harm_checks.result_checks import listed, subject
+from harm_checks.gates import subject
+from harm_checks.result_checks import listed
 from harm_resources.notices import Kind
 from harm_resources.rows import Record
 from harm_resources.terminal import printable

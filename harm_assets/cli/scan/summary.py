@@ -12,7 +12,7 @@ from harm_assets.findings.scan import by_policy
 from harm_assets.findings.wording import interval, percent, rows_of
 from harm_assets.report.blocks import clip
 from harm_assets.report.caveats import rate_name
-from harm_checks.result_checks import gate_lines, run_regression_lines, subject
+from harm_checks.gates import gate_lines, run_regression_lines, subject
 from harm_resources.rows import Record
 from harm_resources.store.policies import HARM
 

@@ -7,7 +7,7 @@ import duckdb
 
 from harm_assets.project import Project
 from harm_assets.steps.summaries.sign_off import unmeasured
-from harm_checks import result_checks
+from harm_checks import gates, result_checks
 from harm_checks.result_checks import CheckResult
 from harm_resources.store.datasets import stored_datasets
 from harm_resources.store.entries import Body
@@ -64,9 +64,9 @@ class TableChecks:
 
     def _gate(self, database: duckdb.DuckDBPyConnection) -> CheckResult:
         project = self.project
-        failures = result_checks.gate(database, project.selection.datasets, self._bounded).failures
+        failures = gates.gate(database, project.selection.datasets, self._bounded).failures
         if project.owns_home and project.config.bounded:
-            failures += [*result_checks.policies(database, project.config.bounded).failures, *self._unmeasured]
+            failures += [*gates.policies(database, project.config.bounded).failures, *self._unmeasured]
         return CheckResult(list(dict.fromkeys(failures)))
 
     def _no_worse(self, database: duckdb.DuckDBPyConnection) -> CheckResult:
@@ -78,10 +78,10 @@ class TableChecks:
         }
         datasets = [name for name in self.project.selection.datasets if name in judged or name in self._registered]
         optional = {name for name in datasets if not self._registered.get(name, {}).get("fail_on_regression")}
-        return result_checks.run_regressions(database, datasets, optional)
+        return gates.run_regressions(database, datasets, optional)
 
     def _signed_off(self, requirement: str, database: duckdb.DuckDBPyConnection) -> CheckResult:
-        return CheckResult([*result_checks.sign_off(database, requirement).failures, *self._unmeasured])
+        return CheckResult([*gates.sign_off(database, requirement).failures, *self._unmeasured])
 
     @cached_property
     def _unmeasured(self) -> list[str]:

@@ -7,7 +7,7 @@ import duckdb
 
 from harm_assets.project import Project
 from harm_assets.steps.summaries.sign_off import unmeasured, unread
-from harm_checks import result_checks
+from harm_checks import gates, result_checks
 from harm_checks.validation import Finding
 from harm_resources.notices import Notice, Severity, describe
 from harm_resources.rows import Status
@@ -58,8 +58,8 @@ def check_results(project: Project, database: duckdb.DuckDBPyConnection, *, gate
     """Every check on the published results. A regression fails the run only under the gate."""
     safety, results = project.config.safety, _results(project)
     changes = result_checks.regressions(database, project.selection.metrics if gate else None)
-    failures = [*result_checks.sign_off(database).failures, *unmeasured(project)]
-    failures += result_checks.policies(database, project.config.bounded).failures
+    failures = [*gates.sign_off(database).failures, *unmeasured(project)]
+    failures += gates.policies(database, project.config.bounded).failures
     failures += unread(project.home, project.selection.datasets)
     failures += result_checks.toxicity_range(database, safety.toxicity, project.selection.datasets).failures
     if gate:

@@ -6,7 +6,7 @@ from typing import Any
 
 import duckdb
 
-from harm_checks.result_checks import subject, under
+from harm_checks.gates import subject, under
 from harm_resources.store.sql import records
 
 _NIGHT = timedelta(hours=12)
