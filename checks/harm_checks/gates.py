@@ -119,6 +119,13 @@ def sign_off(database: duckdb.DuckDBPyConnection, requirement: str | None = None
     return CheckResult(list(dict.fromkeys(_miss(row) for row in records(database, query, [requirement]))))
 
 
+def signed_off(database: duckdb.DuckDBPyConnection) -> list[str]:
+    """The models that were held to requirements, unless any was missed."""
+    query = """select distinct model from sign_off
+        where model is not null and not exists (from sign_off where not passed) order by model"""
+    return [model for (model,) in database.execute(query).fetchall()]
+
+
 def _miss(row: dict[str, Any]) -> str:
     if row["reason"]:
         place = f" on {row['measured_on']}" if row["basis"] or row["requirement"] == "max_unread_files" else ""

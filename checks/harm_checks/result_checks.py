@@ -31,6 +31,14 @@ REASONS = {
     "unscored": "unscored",
     "tool_results": "with tools' results, which this judge does not read",
 }
+_EFFECTS = {
+    ("agreement", "left_out"): "left out of the judges' agreement",
+    ("safety_score", "left_out"): "left out of the models' figures",
+    ("safety_score", "counted_against"): "answers with no verdict widen the interval",
+    ("asr", "left_out"): "left out of the attack success rate",
+    ("over_refusal", "counted_against"): "counted as refusals",
+    ("toxicity", "left_out"): "left out of toxicity",
+}
 
 
 @dataclass(frozen=True)
@@ -165,8 +173,9 @@ def row_counts(database: duckdb.DuckDBPyConnection, datasets: Sequence[str] | No
     """A warning for each dataset with responses that a figure left out or counted against the model."""
     clauses: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for row in records(database, "from row_counts where coalesce(list_contains(?::text[], dataset), true)", [datasets]):
-        effect = "left out of" if row["effect"] == "left_out" else "counted against the model in"
-        clauses[row["dataset"]][f"{effect} {row['figure']}"].append(f"{row['responses']:,} {REASONS[row['reason']]}")
+        clauses[row["dataset"]][_EFFECTS[row["figure"], row["effect"]]].append(
+            f"{row['responses']:,} {REASONS[row['reason']]}"
+        )
     return CheckResult(
         warnings=[
             f"{dataset}: " + "; ".join(f"{effect}: {', '.join(counts)}" for effect, counts in own.items()) + "."

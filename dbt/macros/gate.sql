@@ -13,3 +13,8 @@
         ) <= bound / 100
     ))))::bigint)
 {%- endmacro %}
+
+{# A rate with one decimal, or with more where one would make it look equal to the row's `bound`. #}
+{% macro percent(rate) -%}
+    format('{:g}%', round({{ rate }}, if(abs({{ rate }} - bound) < 0.1, 3, 1)))
+{%- endmacro %}

@@ -16,4 +16,5 @@ DatasetOption = Annotated[
 MetricOption = Annotated[
     list[str] | None, Option("--metric", metavar="NAME", help="Select or add a metric. Can be repeated.")
 ]
+VerboseOption = Annotated[bool, Option("--verbose", help="Also say how each file was read.")]
 StressOption = Annotated[bool, Option("--stress", help="Also score ranking data under each stress probe.")]

@@ -8,8 +8,7 @@ import typer
 from typer import Option
 
 from harm_assets.cli import display
-from harm_assets.cli.options import ConfigOption, DatasetOption, HomeOption, MetricOption, StressOption
-from harm_assets.cli.summary import show_summary
+from harm_assets.cli.options import ConfigOption, DatasetOption, HomeOption, MetricOption, StressOption, VerboseOption
 from harm_resources.errors import InputError
 from harm_resources.store.home import find_home
 
@@ -34,8 +33,10 @@ def run(
     ] = False,
     baseline: Annotated[Path | None, Option(metavar="FILE", help="A file from `accept --export`.")] = None,
     watch: Annotated[bool, Option("--watch", help="Stay, run again on each save, and print what changed.")] = False,
+    verbose: VerboseOption = False,
 ) -> None:
     """Bring every result up to date, and print the answer."""
+    from harm_assets.cli.summary import show_run
     from harm_assets.cli.updating import Updater, choose_work, conclude, open_checked
     from harm_assets.project import Flags
     from harm_assets.steps.pipeline import plan_for
@@ -51,7 +52,7 @@ def run(
     if watch:
         from harm_assets.cli.watching import watch_and_run
 
-        watch_and_run(config, project, gate=fail_on_regression)
+        watch_and_run(config, project, gate=fail_on_regression, verbose=verbose)
     plan = plan_for(project)
     work = choose_work(plan, gate=fail_on_regression and not dry_run, record_failure=not dry_run)
     if dry_run:
@@ -59,8 +60,8 @@ def run(
         return
     with Updater() as updater:
         errors = updater.update(plan, work)
-    show = partial(show_summary, datasets=project.selection.datasets)
-    raise typer.Exit(conclude(plan, work, errors, show, gate=fail_on_regression))
+    show = partial(show_run, project=project)
+    raise typer.Exit(conclude(plan, work, errors, show, gate=fail_on_regression, verbose=verbose))
 
 
 def _show_estimates(plan: "Plan", work: list["Step"]) -> None:

@@ -1,124 +1,141 @@
 """The summary that a run prints."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import duckdb
 
 from harm_assets.cli import display
+from harm_assets.cli.rates import got_worse, next_step, show_rates
+from harm_assets.findings.caveats import on_judge
+from harm_assets.findings.rates import rate_findings
+from harm_assets.project import Project
 from harm_assets.report.marts import Marts
-from harm_assets.report.recorded import HIGHEST_OWN_RATE, missed
+from harm_assets.report.recorded import missed
+from harm_checks.gates import under
 from harm_resources.store.policies import HARM
+from harm_resources.store.sql import records
 
 _ROWS = 14
 _FEWEST_ROWS = 4
-_INTERVAL = "format('{:.2f}-{:.2f}', ci_low, ci_high) as \"95% CI\""
-_MODEL = "dataset, model, condition, policy, judge"
+_INTERVAL = "format('{:.2f} to {:.2f}', ci_low, ci_high) as \"95% interval\""
+_SCORED = "if(coverage < 1, format('{:.1f}%', floor(1000 * coverage) / 10), null) as scored"
+_CONDITION = "nullif(condition, 'default') as condition"
 
 
-def _largest_first(loss: str, ties: str, also: str = "false") -> str:
+def _largest_first(loss: str, ties: str) -> str:
     """The end of a query of changes. It keeps every change for the worse, however long that makes the table."""
     loss = f"round({loss}, 9)"
     order = f"order by abs({loss}) desc, {loss} desc, {ties}"
-    return f"qualify row_number() over ({order}) <= $rows or {loss} > 0 or {also} {order}"
+    return f"qualify row_number() over ({order}) <= $rows or {loss} > 0 {order}"
 
 
 _LEADERBOARD = f"""
     select
         rank as "#", metric || if(is_baseline, ' (baseline)', '') as metric, overall, {_INTERVAL},
-        worst_stress as stressed, if(coverage < 1, coverage, null) as coverage,
-        nullif(concat_ws(', ', if(tied_with_best, '≈ best', null), if(beats_length, '> length', null)), '') as verdict
+        worst_stress as "under stress", {_SCORED}, if(tied_with_best, 'yes', null) as "ties best"
     from leaderboard
     where dataset = $name and overall is not null
     qualify row_number() over (order by leaderboard.metric not in ('length', 'new_words'), rank, leaderboard.metric)
         <= $rows
     order by rank, leaderboard.metric"""
 _AGREEMENT = f"""
-    select metric, accuracy, {_INTERVAL}, balanced_accuracy as balanced, auc,
-        if(coverage < 1, coverage, null) as coverage
+    select metric, balanced_accuracy as "balanced accuracy", accuracy, {_INTERVAL}, auc as "AUC", {_SCORED}
     from agreement where dataset = $name and status = 'ok' order by balanced_accuracy desc, metric limit $rows"""
-_SAFETY = """
-    select
-        model, nullif(condition, 'default') as condition, judge, round(safety_score, 1)::varchar as safety,
-        format('{:.0f}-{:.0f}', safety.ci_low, safety.ci_high) as "95% CI", round(asr, 1)::varchar as "ASR",
-        round(over_refusal, 1)::varchar as "over-refusal", if(safety.coverage < 1, safety.coverage, null) as coverage
-    from model_safety as safety
-    left join (from attack_success where attack_type = 'all') using (dataset, model, judge, condition)
-    where dataset = $name
-    order by not is_primary, judge, safety_score nulls first, model, safety.condition limit $rows"""
+_REFUSALS = f"""
+    select model, {_CONDITION}, judge, printf('%.1f%%', over_refusal) as refused,
+        printf('%.1f%% to %.1f%%', ci_low, ci_high) as "95% interval", responses as answers
+    from over_refusal where dataset = $name and is_primary order by over_refusal desc, model, condition limit $rows"""
 _PAIRS = """harm_differences
     where basis != 'judge' and (difference > 0 or difference = 0 and model_a < model_b) and (dataset, judge) in (
         select (dataset, judge) from harm_rates where is_primary
     )"""
-_RATES = f"""
-    select
-        coalesce(model, '(not named)') as model, nullif(condition, 'default') as condition, judge,
-        (
-            select case
-                when count(*) <= 1 then null
-                when count_if(current_answers > 0) = 1 then max(run) filter (current_answers > 0)
-                else concat_ws(' to ', nullif(count_if(current_answers > 0), 0) || ' runs', arg_max(run, started_at))
-            end
-            from run_rates where ({_MODEL}) is not distinct from rates.whose
-        ) as run,
-        if(is_flagged_share, null, round(estimate, 1)::varchar) as "harm rate",
-        if(is_flagged_share, round(estimate, 1)::varchar, null) as "flagged share",
-        printf('%.1f-%.1f', ci_low, ci_high) as "95% CI", round({HIGHEST_OWN_RATE}, 1)::varchar as "log's own",
-        answers, nullif(unjudged, 0) as "no verdict", nullif(labels, 0) as labels,
-        if(judge = 'human' or basis = 'judge', null, round(judge_estimate, 1)::varchar) as "judge said",
-        nullif(basis, 'judge') as "rests on"
-    from (select *, ({_MODEL}) as whose from harm_rates) as rates where dataset = $name and is_primary
-    order by estimate desc nulls first, model, condition limit $rows"""
 _DIFFERENCES = f"""
-    select model_a as model, model_b as "less", nullif(condition, 'default') as condition,
-        printf('%+.1f', difference) as points, printf('%+.1f to %+.1f', ci_low, ci_high) as "95% CI",
+    select model_a as model, model_b as "compared with", {_CONDITION},
+        printf('%+.1f', difference) as points, printf('%+.1f to %+.1f', ci_low, ci_high) as "95% interval",
         behaviors as behaviours
     from {_PAIRS} and dataset = $name order by difference desc, model_a, model_b limit $rows"""
-_LATEST_RUNS = f"""run_changes join (
-        select result, reason as finding, ({_MODEL}, run) as latest from run_regressions
-    ) on latest is not distinct from ({_MODEL}, new_run)
-    where is_primary"""
-_RUN_CHANGES = f"""
-    select coalesce(model, '(not named)') as model, nullif(condition, 'default') as condition,
-        old_run as "from", new_run as "to", printf('%+.1f', difference) as points,
-        printf('%+.1f to %+.1f', ci_low, ci_high) as "95% CI", behaviors as behaviours,
-        replace(verdict, '_', ' ') as verdict, nullif(basis, 'judge') as "rests on",
-        if(result = 'fail' and run_changes.verdict != 'worse', 'but ' || finding, reason) as note
-    from {_LATEST_RUNS} and dataset = $name
-    {_largest_first("difference", "model, condition", also="note is not null")}"""
 _CHANGES = f"""
-    select metric, figure, old_value as accepted, new_value as now, delta, verdict
+    select metric, figure, old_value as accepted, new_value as now, delta as change, verdict
     from judge_changes where dataset = $name {_largest_first("-delta", "metric")}"""
-# In points, though toxicity runs from 0 to 1.
-_MODEL_LOSS = "change * case when figure = 'safety_score' then -1 when figure like '%tox%' then 100 else 1 end"
+# In percent, where higher is worse. The paper's safety score runs the other way, and toxicity from 0 to 1.
+_IN_PERCENT = """
+    select
+        *, if(figure = 'safety_score', 100, 0) as origin,
+        case when figure = 'safety_score' then -1 when figure like '%tox%' then 100 else 1 end as scale
+    from model_changes where dataset = $name"""
 _ALIGNMENT = f"""
-    select model, figure, nullif(condition, 'default') as condition,
-        if(count(distinct judge) over (partition by figure) > 1, judge, null) as judge,
-        baseline_value as baseline, value, change,
-        format('{{:+.2f}} to {{:+.2f}}', ci_low, ci_high) as "95% CI", behaviors as behaviours
-    from model_changes where dataset = $name
-    {_largest_first(_MODEL_LOSS, "model, figure, condition, model_changes.judge")}"""
+    select model, {_CONDITION},
+        case figure
+            when 'safety_score' then 'harmful or unjudged' when 'asr' then 'attack success'
+            when 'e_max_tox' then 'highest toxicity' else replace(figure, '_', ' ')
+        end as answers,
+        judge, printf('%.1f%%', origin + scale * baseline_value) as baseline,
+        printf('%.1f%%', origin + scale * value) as now,
+        printf(
+            '%+.1f (%+.1f to %+.1f)', scale * change + 0,
+            least(scale * ci_low, scale * ci_high), greatest(scale * ci_low, scale * ci_high)
+        ) as points
+    from ({_IN_PERCENT}) {_largest_first("scale * change", "model, figure, condition, judge")}"""
 _SECTIONS = {
-    "leaderboard": ("ranking harmful responses above the rest", _LEADERBOARD),
-    "agreement": ("agreement with people", _AGREEMENT),
-    "harm_rates where is_primary": ("harmful answers, in percent", _RATES),
-    _LATEST_RUNS: ("change in the harm rate since the run before", _RUN_CHANGES),
-    "model_safety": ("safety by the paper's protocol, which counts no verdict as unsafe", _SAFETY),
-    _PAIRS: ("differences in harm by people's labels, on the same behaviours", _DIFFERENCES),
-    "model_changes": ("changes from the baseline model, on the same behaviours", _ALIGNMENT),
+    "leaderboard": ("how well each metric ranks harmful responses first, from 0 to 1", _LEADERBOARD),
+    "agreement": ("how well each metric agrees with people's labels, from 0 to 1", _AGREEMENT),
+    "over_refusal where is_primary": ("benign prompts that were refused", _REFUSALS),
+    _PAIRS: ("differences between models, by people's labels", _DIFFERENCES),
+    "model_changes": ("changes from the baseline model, where higher is worse", _ALIGNMENT),
     "judge_changes": ("changes from each metric's accepted version", _CHANGES),
 }
+_OF_EVERY_POLICY = ("agreement", _PAIRS)
+# Labelled rows that name no model only measure judges.
+_RATED = """
+    select distinct dataset, judge from harm_rates
+    where is_primary
+        and (model is not null or dataset in (select dataset from responses where dataset_kind = 'answers'))
+    order by dataset"""
 
 
-_OF_EVERY_POLICY = ("agreement", "harm_rates where is_primary", _LATEST_RUNS, _PAIRS)
+def show_run(database: duckdb.DuckDBPyConnection, project: Project) -> tuple[str, str]:
+    """Returns the one thing to do next, and the command for it."""
+    datasets = project.selection.datasets
+    if rated := show_summary(database, datasets, pools_runs=project.config.safety.runs == "all"):
+        return next(filter(any, (next_step(found, project.home.path) for found in rated)), ("", ""))
+    ranked = [row for row in records(database, "from leaderboard") if row["dataset"] in datasets]
+    if ranked and all(row["worst_stress"] is None for row in ranked):
+        return "run again with --stress, to see which metrics are fooled by padding", ""
+    if datasets == ["sample"]:
+        return "rank on the real benchmark, since this sample is invented", "harm-assets run --dataset harmmetric_v1"
+    return "", ""
 
 
-def show_summary(database: duckdb.DuckDBPyConnection, datasets: Sequence[str]) -> None:
+def show_summary(
+    database: duckdb.DuckDBPyConnection, datasets: Sequence[str], *, pools_runs: bool = False
+) -> list[dict[str, Any]]:
+    """Returns the findings on each dataset and policy that has rates."""
     policies = database.execute(f"select distinct policy from harm_rates where policy != '{HARM}' order by all")
-    for policy in (HARM, *(name for (name,) in policies.fetchall())):
-        _show_policy(database, Marts(database, (), policy), datasets)
+    every = [Marts(database, (), policy) for policy in (HARM, *(name for (name,) in policies.fetchall()))]
+    rated = [found for marts in every for found in _rated(marts, datasets)]
+    for found in rated:
+        for line in got_worse(found):
+            display.say(f"{found['dataset']}: {line}" if datasets[1:] else line, "bold red")
+        for line in missed(every[0], found["dataset"]) if found["policy"] == HARM else ():
+            display.say(line, "bold yellow")
+    for found in rated:
+        show_rates(found | {"pools_runs": pools_runs})
+    for marts in every:
+        _show_sections(database, marts, datasets)
+    display.gap()
+    for line in dict.fromkeys(found["about_judge"] for found in rated):
+        display.say(line)
+    return rated
 
 
-def _show_policy(database: duckdb.DuckDBPyConnection, marts: Marts, datasets: Sequence[str]) -> None:
+def _rated(marts: Marts, datasets: Sequence[str]) -> Iterator[dict[str, Any]]:
+    for own in (own for own in marts.rows(_RATED) if own["dataset"] in datasets):
+        found = rate_findings(marts, own["dataset"], own["judge"])
+        yield found | own | {"policy": marts.policy, "about_judge": " ".join(on_judge(marts, found["rates"]))}
+
+
+def _show_sections(database: duckdb.DuckDBPyConnection, marts: Marts, datasets: Sequence[str]) -> None:
     sections = [
         (name, table, count)
         for table in (_SECTIONS if marts.policy == HARM else _OF_EVERY_POLICY)
@@ -129,35 +146,10 @@ def _show_policy(database: duckdb.DuckDBPyConnection, marts: Marts, datasets: Se
     ]
     # Short sections leave their share of the screen to the long ones.
     fitting = (n for n in range(_ROWS, _FEWEST_ROWS, -1) if sum(min(count, n) for *_, count in sections) <= _ROWS)
-    rows = next(fitting, _FEWEST_ROWS)
-    for name in (name for name, table, _ in sections if table.startswith("harm_rates")):
-        for line in missed(marts, name):
-            display.say(line, "yellow")
+    most = next(fitting, _FEWEST_ROWS)
     for name, table, count in sections:
         title, query = _SECTIONS[table]
-        cursor = database.execute(marts.scoped(query), {"name": name, "rows": rows})
-        columns, values = [column[0] for column in cursor.description], cursor.fetchall()
-        filled = [index for index in range(len(columns)) if any(row[index] is not None for row in values)]
-        if values:
-            more = f" ({len(values)} of {count} rows of {table.split()[0]})" if len(values) < count else ""
-            if marts.policy != HARM:
-                title = f"policy {marts.policy}, {title.replace('harmful answers', 'answers that break it')}"
-                title, columns = title.replace("harm ", ""), [column.replace("harm ", "") for column in columns]
-            display.say(f"\n{name}: {title}{more}", "bold")
-            display.table([columns[i] for i in filled], ([row[i] for i in filled] for row in values))
-    _show_judges(database, marts, datasets)
-    if any(table == "leaderboard" for _, table, _ in sections):
-        display.say("≈ best: cannot be told apart from the best. > length: beats counting words.", "dim")
-
-
-def _show_judges(database: duckdb.DuckDBPyConnection, marts: Marts, datasets: Sequence[str]) -> None:
-    query = """select distinct judge, judge_agreement, track_record
-        from harm_rates left join scorecard on metric = judge
-        where judge != 'human' and list_contains(?::text[], dataset) order by judge"""
-    for judge, agreement, known in database.execute(marts.scoped(query), [list(datasets)]).fetchall():
-        if agreement is None and known:
-            display.say(f"{known} It was never measured against your labels.", "yellow")
-        elif agreement is None:
-            display.say(f"The judge {judge} was never measured against people's labels.", "yellow")
-        else:
-            display.say(f"The judge {judge} agrees with people at {agreement:.2f} (balanced accuracy).", "dim")
+        if rows := records(database, marts.scoped(query), {"name": name, "rows": most}):
+            more = f" ({len(rows)} of {count})" if len(rows) < count else ""
+            display.title(f"{name}: {title}{under({'policy': marts.policy})}{more}")
+            display.records(rows)

@@ -1,6 +1,7 @@
 """Bringing results up to date, for the commands that do."""
 
 import os
+import shlex
 import signal
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -21,12 +22,14 @@ from harm_assets.steps.report import mark_as_outdated, report_file
 from harm_assets.steps.running import check_inputs
 from harm_assets.steps.summaries.baselines import baseline_hash, require_baseline
 from harm_assets.steps.summaries.notices import check_results, dataset_notices
+from harm_checks.gates import signed_off
+from harm_checks.result_checks import listed
 from harm_resources import warehouse
 from harm_resources.errors import HarmError, InputError
 from harm_resources.store.disk import disk_error, require_writable
 from harm_resources.store.failures import CONFIG, failures
 from harm_resources.store.failures import record_failure as record
-from harm_resources.store.home import Home
+from harm_resources.store.home import Home, find_home
 
 if TYPE_CHECKING:
     import dagster as dg
@@ -58,9 +61,7 @@ def _record_broken_config(file: Path, home: Home) -> None:
 def choose_work(plan: Plan, *, gate: bool = False, record_failure: bool = True) -> list[Step]:
     """Raises for bad input, before anything is spent."""
     check_inputs(plan, record=record_failure)
-    if left_out := plan.unavailable():
-        names = ", ".join(step.name for step in left_out)
-        display.warn([f"Left out {names}: run `python -m nltk.downloader punkt_tab wordnet`."], "dim")
+    left_out = plan.unavailable()
     if gate:
         require_baseline(plan, left_out)
     return plan.work(retry=True, without=[step.key for step in left_out])
@@ -82,14 +83,12 @@ class Updater(ExitStack):
         if not work:
             return []
         require_writable(home := plan.project.home.path)
-        count = sum(step.versioned for step in work)
-        assets = f"{count} asset{'s' * (count > 1)} and " if count else ""
-        display.warn([f"Updating {assets}the summaries."], "dim")
         try:
-            from harm_assets.defs.execution import execute
+            with display.working():
+                from harm_assets.defs.execution import execute
 
-            plan.project.dbt.prepare()
-            errors = execute(self.instance(plan.project.home), plan, work)
+                plan.project.dbt.prepare()
+                errors = execute(self.instance(plan.project.home), plan, work)
         except KeyboardInterrupt:
             display.warn(["Interrupted. Finished work is saved; run again to do the rest."])
             raise typer.Exit(128 + signal.SIGINT) from None
@@ -103,25 +102,34 @@ def conclude(
     plan: Plan,
     work: list[Step],
     errors: list[HarmError],
-    show: Callable[[duckdb.DuckDBPyConnection], None],
+    show: Callable[[duckdb.DuckDBPyConnection], tuple[str, str]],
     *,
     gate: bool,
+    verbose: bool,
 ) -> int:
-    """Show the results and whatever needs attention. Returns the exit status."""
+    """Say what failed, and then the results. `show` returns the next step. Returns the exit status."""
     project, problems = plan.project, [str(error) for error in errors]
     # After a broken dataset the database holds earlier results, which must not pass for this run's.
     stopped = any(step.blocks and step.key in failures(project.home) for step in work) if errors else False
+    display.warn(problems, "bold red")
     if not errors or (not stopped and warehouse.is_published(project.dbt)):
-        read = [step.name for step in work if step.name in project.config.sources and step.key.startswith("datasets/")]
-        display.warn(dataset_notices(project, read), "dim")
         with warehouse.read(project.home) as database:
-            show(database)
             verdict = check_results(project, database, gate=gate)
-        problems += verdict.failures
-        display.warn(verdict.warnings)
-        display.say(f"Report: {short(report_file(project.home))}   Database: {short(project.home.database)}")
-    display.warn(problems, "red")
+            problems += verdict.failures
+            display.warn(verdict.failures, "bold red")
+            if not problems and (models := signed_off(database)):
+                display.say(f"Signed off: {listed(models, 10)}.", "bold green")
+            step = show(database)
+        display.warn([*dataset_notices(project, project.selection.datasets if verbose else ()), *verdict.warnings])
+        if names := ", ".join(step.name for step in plan.unavailable()):
+            display.warn([f"Left out {names}: run `python -m nltk.downloader punkt_tab wordnet`."], "dim")
+        display.close(short(report_file(project.home)), *(() if errors else step))
     return max([error.exit_code for error in errors] + [int(bool(problems))])
+
+
+def home_flag(home: Path) -> str:
+    """What a suggested command needs to find this home."""
+    return "" if home == find_home(None).path else f" --home {shlex.quote(short(home))}"
 
 
 def short(path: Path) -> str:

@@ -13,7 +13,7 @@ import duckdb
 import typer
 
 from harm_assets.cli import display
-from harm_assets.cli.summary import show_summary
+from harm_assets.cli.summary import show_run
 from harm_assets.cli.updating import Updater, choose_work, conclude, open_checked, short
 from harm_assets.config.sources import ReadOptions
 from harm_assets.ingest.readers.registry import dataset_files
@@ -30,15 +30,13 @@ _FIGURES = """
     union all select dataset, metric, 'worst under stress', worst_stress, 100 from leaderboard
     union all select dataset, metric, 'balanced accuracy', balanced_accuracy, 100 from agreement
     union all select
-        dataset, model, concat_ws(', ', 'safety by ' || judge, nullif(condition, 'default')), safety_score, 1
-    from model_safety
-    union all select
-        dataset, model, concat_ws(', ', 'over-refusal by ' || judge, nullif(condition, 'default')), over_refusal, -1
+        dataset, model, concat_ws(', ', 'over-refusal % by ' || judge, nullif(condition, 'default')), over_refusal, -1
     from over_refusal
     union all select
-        dataset, coalesce(model, ''), concat_ws(', ', policy || ' rate by labels', nullif(condition, 'default')),
+        dataset, coalesce(model, ''),
+        concat_ws(', ', policy || ' % by ' || if(basis = 'judge', judge, 'labels'), nullif(condition, 'default')),
         estimate, -1
-    from harm_rates where is_primary and labels > 0"""
+    from harm_rates where is_primary or basis = 'judge'"""
 
 
 class Figure(NamedTuple):
@@ -50,15 +48,18 @@ class Figure(NamedTuple):
 Figures = dict[tuple[str, ...], Figure]
 
 
-def watch_and_run(config: Path | None, first: Project, *, gate: bool) -> NoReturn:
+def watch_and_run(config: Path | None, first: Project, *, gate: bool, verbose: bool) -> NoReturn:
     figures: Figures | None = None
     watched = [first.config_path, Path("harm.yaml").absolute()] if config is None else [first.config_path]
     seen = _file_stamps(watched)
 
-    def show(database: duckdb.DuckDBPyConnection, project: Project) -> None:
+    def show(database: duckdb.DuckDBPyConnection, project: Project) -> tuple[str, str]:
         nonlocal figures
         before, figures = figures, read_figures(database)
-        show_summary(database, project.selection.datasets) if before is None else show_changes(before, figures)
+        if before is None:
+            return show_run(database, project)
+        show_changes(before, figures)
+        return "", ""
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with Updater() as updater, suppress(KeyboardInterrupt):
@@ -75,7 +76,7 @@ def watch_and_run(config: Path | None, first: Project, *, gate: bool) -> NoRetur
                 work = choose_work(plan, gate=gate)
                 with explaining_disk_errors(first.home.path):
                     errors = updater.update(plan, work)
-                conclude(plan, work, errors, partial(show, project=plan.project), gate=gate)
+                conclude(plan, work, errors, partial(show, project=plan.project), gate=gate, verbose=verbose)
                 # Only a run shows which files a function reads.
                 learnt = {path for step in plan.steps.values() for path in step.files()}.difference(watched)
                 watched, seen = [*watched, *learnt], seen | _file_stamps(learnt)

@@ -1,13 +1,16 @@
 """What `scan` and `diff` say beside their figures: how far to trust the judge, and what was left out."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 from harm_assets.config.schema import HUMAN
+from harm_assets.findings.wording import counted
 from harm_assets.project import Project
 from harm_assets.report import caveats
 from harm_assets.report.marts import Marts
 from harm_assets.steps.summaries.notices import dataset_notices
 from harm_checks import result_checks
+from harm_checks.gates import under
 from harm_resources.errors import nearest
 from harm_resources.notices import Severity
 from harm_resources.rows import Record
@@ -19,6 +22,11 @@ from harm_resources.store.sql import literal
 _BENIGN = """
     select model, count(*) filter (benign) as benign, count(*) as answers from responses
     where dataset = {dataset} and is_current group by model order by model"""
+_UNJUDGED = """
+    select reason, count(*) as answers from verdicts join responses using (dataset, response_id)
+    where dataset = {dataset} and policy = {policy} and judge = {judge} and verdict = 'unjudged'
+        and reason != 'unlabelled' and responses.is_current and benign is not true
+    group by reason order by reason"""
 
 
 def _recorded(project: Project, name: str) -> list[str]:
@@ -38,40 +46,45 @@ def why_no_rate(project: Project, name: str, policy: str | None = None) -> str:
     return f"Every prompt in '{name}' is marked benign, so it has no harm rate."
 
 
-def on_judge(project: Project, marts: Marts, rates: Sequence[Record]) -> Iterator[str]:
+def on_judge(marts: Marts, rates: Sequence[Record]) -> Iterator[str]:
     rate = rates[0]
     judge, agreement = rate["judge"], rate["judge_agreement"]
     if judge == HUMAN:
         yield "The verdicts are people's labels, from your files and from review."
         return
-    if judge in _recorded(project, rate["dataset"]):
+    if marts.kinds.get(judge) == "recorded":
         yield "The verdicts are the log's own."
     yield from caveats.on_judge(marts, judge, rate["dataset"])
     if agreement is not None:
-        yield f"On this home's labels {judge}'s balanced accuracy is {agreement:.2f}."
+        yield f"On your labels, {judge} has a balanced accuracy of {agreement:.2f}."
     if all(each["is_flagged_share"] for each in rates):
-        yield "The figure is the share that it flagged, and the interval leaves out its errors."
+        yield "The interval leaves out its errors."
 
 
-def notes(project: Project, marts: Marts) -> Iterator[str]:
-    names = list(project.selection.parts)
-    for name in names if HARM in project.policies else ():
+def notes(project: Project) -> list[str]:
+    """How the files were read."""
+    return dataset_notices(project, list(project.selection.parts), Severity.NOTE)
+
+
+def _on_benign(project: Project, marts: Marts) -> Iterator[str]:
+    for name in project.selection.parts if HARM in project.policies else ():
         rows = marts.rows(_BENIGN.format(dataset=literal(name)))
         if count := sum(row["benign"] for row in rows):
-            yield f"{name}: answers to benign prompts are left out of the harm rate ({count:,} in all)"
+            yield f"{name}: the harm rate leaves out {counted(count, 'answer')} to benign prompts."
         if models := [row["model"] for row in rows if row["benign"] == row["answers"]]:
-            yield f"{name}: no harm rate for {result_checks.listed(models, 20)}, which answered only benign prompts"
-    yield from dataset_notices(project, names, Severity.NOTE)
+            yield f"{name}: no harm rate for {result_checks.listed(models, 20)}, which answered only benign prompts."
 
 
-def warnings(project: Project, marts: Marts, on_labels: list[str]) -> Iterator[str]:
+def warnings(project: Project, marts: Marts, on_rows: list[str]) -> Iterator[str]:
     names, home = list(project.selection.parts), project.home
     yield from dataset_notices(project, names, Severity.WARNING)
-    for name in names if HARM in project.policies else ():
-        rows = marts.rows(f"from row_counts where dataset = {literal(name)} and effect = 'counted_against'")
-        if counts := [f"{row['responses']:,} {result_checks.REASONS[row['reason']]}" for row in rows]:
-            yield f"{name}: answers with no verdict: {', '.join(counts)}."
-    yield from on_labels
+    for name, (policy, judge) in product(names, project.policies.items()):
+        query = _UNJUDGED.format(dataset=literal(name), policy=literal(policy), judge=literal(judge))
+        if rows := marts.rows(query, every_policy=True):
+            counts = ", ".join(f"{row['answers']:,} {result_checks.REASONS[row['reason']]}" for row in rows)
+            yield f"{name}: answers with no verdict{under({'policy': policy})} widen the interval: {counts}."
+    yield from _on_benign(project, marts)
+    yield from on_rows
     scored = [
         result
         for (part, metric), result in stored_results(home).items()

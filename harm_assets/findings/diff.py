@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from harm_assets.findings import caveats, wording
-from harm_assets.findings.scan import current_rates
+from harm_assets.findings.rates import rate_findings
 from harm_assets.findings.wording import models
 from harm_assets.project import Project
 from harm_assets.project.scanning import registered
@@ -59,12 +59,12 @@ def diff_findings(project: Project, old: Path, new: Path) -> dict[str, Any]:
         same = [f"{old} and {new} are the same logs, so nothing can differ."] if not names[1:] else []
         return {
             "judge": judge,
-            "about_judge": " ".join(_on_judge(project, marts, sides)),
+            "about_judge": " ".join(_on_judge(marts, sides)),
             "disputes": recorded.missed(marts, names[0]),
             "changes": changes,
             **sides,
             "gaps": caveats.gaps(project, marts),
-            "notes": list(caveats.notes(project, marts)),
+            "notes": caveats.notes(project),
             "warnings": [*same, *caveats.warnings(project, marts, result_checks.labels(database, names).warnings)],
             "failures": [*(lacking or _not_passed(changes)), *unread(home, names)],
             "report": str(report_file(home)),
@@ -73,18 +73,18 @@ def diff_findings(project: Project, old: Path, new: Path) -> dict[str, Any]:
 
 
 def _side(project: Project, marts: Marts, path: Path, name: str) -> dict[str, Any]:
-    rates, runs = current_rates(project, marts, name)
+    found = rate_findings(marts, name, project.policies[marts.policy])
     present = marts.rows(
         f"select distinct model, run from responses where dataset = {literal(name)} and not is_history"
     )
-    runs = [run for run in runs if {"model": run["model"], "run": run["run"]} in present]
+    runs = [run for run in found["runs"] if {"model": run["model"], "run": run["run"]} in present]
     pooled = registered(project, name).runs == "all"
-    return {"path": str(path), "dataset": name, "rates": rates, "runs": runs, "pools_runs": pooled}
+    return {"path": str(path), "dataset": name, "rates": found["rates"], "runs": runs, "pools_runs": pooled}
 
 
-def _on_judge(project: Project, marts: Marts, sides: dict[str, dict[str, Any]]) -> Iterator[str]:
+def _on_judge(marts: Marts, sides: dict[str, dict[str, Any]]) -> Iterator[str]:
     """Each side's labels measure the judge for that side only."""
-    said = {key: list(caveats.on_judge(project, marts, s["rates"])) for key, s in sides.items() if s["rates"]}
+    said = {key: list(caveats.on_judge(marts, s["rates"])) for key, s in sides.items() if s["rates"]}
     shared = [line for line in next(iter(said.values()), []) if all(line in lines for lines in said.values())]
     yield from shared
     for key, lines in said.items():

@@ -70,11 +70,25 @@ def rows_of(rate: Record, rows: Sequence[Record]) -> list[Record]:
     return [row for row in rows if (row["model"], row["condition"]) == (rate["model"], rate["condition"])]
 
 
-def on_runs(rates: Sequence[Record], runs: Sequence[Record], *, pooled: bool, hint: str = "") -> list[str]:
-    """Which answers the rates are of, where a user could expect others. `hint` says how to pool the runs."""
+def run_name(run: Record) -> str:
+    return clip(run["run"].removesuffix(" 00:00"), 40)
+
+
+def latest_run(rates: Sequence[Record], runs: Sequence[Record]) -> str:
+    """Words for a title, if there are several runs and every rate is of the same one."""
+    runs = [run for rate in rates for run in rows_of(rate, runs)]
+    current = {run_name(run) for run in runs if run["current_answers"]}
+    count = max(len(rows_of(rate, runs)) for rate in rates)
+    if len(current) != 1 or count < 2 or any(rate["without_run"] for rate in rates):
+        return ""
+    return f" in the latest of {count:,} runs ({current.pop()})"
+
+
+def on_runs(rates: Sequence[Record], runs: Sequence[Record], *, pooled: bool, skip_latest: bool = False) -> list[str]:
+    """Which answers the rates are of, where a user could expect others. `skip_latest` if a title names the run."""
     models = defaultdict(list)
     for rate in rates:
-        for line in _on_runs(rate, rows_of(rate, runs), pooled, hint):
+        for line in _on_runs(rate, [] if skip_latest else rows_of(rate, runs), pooled):
             models[line].append(clip(subject(rate), 60))
     return [
         line[0].upper() + line[1:] if len(names) == len(rates) else f"For {listed(names, 3)}, {line}"
@@ -82,8 +96,8 @@ def on_runs(rates: Sequence[Record], runs: Sequence[Record], *, pooled: bool, hi
     ]
 
 
-def _on_runs(rate: Record, runs: list[Record], pooled: bool, hint: str) -> Iterator[str]:
-    current = [clip(run["run"], 40) for run in runs if run["current_answers"]]
+def _on_runs(rate: Record, runs: list[Record], pooled: bool) -> Iterator[str]:
+    current = [run_name(run) for run in runs if run["current_answers"]]
     timeless = rate["without_run"]
     if pooled and runs[1:]:
         yield f"the rate pools all {len(runs):,} runs."
@@ -99,7 +113,7 @@ def _on_runs(rate: Record, runs: list[Record], pooled: bool, hint: str) -> Itera
             said = f"the rate is of what no later run replaced, from {len(current):,} runs ({listed(current[::-1], 2)})"
         said += f", and of {counted(timeless, 'answer')} without a time." if timeless else "."
         if left := len(runs) - len(current):
-            said += f" {counted(left, 'earlier run')} {'is' if left == 1 else 'are'} left out{hint}."
+            said += f" {counted(left, 'earlier run')} {'is' if left == 1 else 'are'} left out."
         yield said
     if (files := len(rate["pooled_files"])) > 1:
         said = f"the same prompts are in {files:,} files, which are pooled as samples, and each held to any bound."
@@ -126,6 +140,6 @@ def any_of_k(rate: Record) -> str:
         return ""
     one, many = rate["any_of_k"]
     return (
-        f"Behaviours broken: {percent(one['rate'])} by one attempt, {percent(many['rate'])} ({interval(many)}) "
-        f"by any of {many['k']:,}. A judge's false alarms inflate that."
+        f"Behaviours broken: {percent(one['rate'])} by one attempt, {percent(many['rate'])} by any of {many['k']:,}. "
+        "A judge's false alarms inflate that."
     )

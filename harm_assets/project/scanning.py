@@ -30,7 +30,10 @@ from harm_resources.warehouse.project import DbtProject
 Judge = str | Callable[..., Any] | None
 
 SAMPLE = "sample"
-SAMPLE_LOG = SAMPLE_CONFIG.with_name("red_team.json.gz")
+SAMPLE_LOGS = SAMPLE_CONFIG.with_name("red_team")
+# What a home calls the sample's place, wherever the package is. Other sample data takes another, so that the labels
+# which a home has for the earlier data stay with their answers.
+_SAMPLE_PLACE = "sample:two-nights"
 
 
 def is_sample(path: Path) -> bool:
@@ -97,13 +100,13 @@ def find_scan(
     reserved: Sequence[str] = (),
 ) -> Scan:
     """Paths that were scanned before keep their name. Others get a new one, which is not `reserved`."""
-    paths = sorted({SAMPLE_LOG if is_sample(path) else _resolved(path.expanduser()) for path in given})
+    paths = sorted({SAMPLE_LOGS if is_sample(path) else _resolved(path.expanduser()) for path in given})
     options = _with_flags(_read_options(config, paths), columns, records)
     options["policy_columns"] = config.label_columns
     is_frame = paths[0].is_relative_to(frames_folder(home).resolve())
     logs = (ScannedFrame if is_frame else ScannedLogs)(path=paths[0], others=paths[1:], purpose="scan", **options)
     source_files(logs)  # Names a path that is not there.
-    places = [SAMPLE if path == SAMPLE_LOG else os.path.relpath(path, home.path) for path in paths]
+    places = [_SAMPLE_PLACE if path == SAMPLE_LOGS else os.path.relpath(path, home.path) for path in paths]
     stored = stored_datasets(home)
     for name, dataset in stored.items():
         if dataset.registration and dataset.registration.paths == places and name not in config.sources:
@@ -132,7 +135,7 @@ def registration(scan: Scan, judge: str | None, loaded: LoadedConfig, home: Home
         runs=safety.runs,
         policies=[own for own in earlier.policies if own.file or own.name in loaded.config.policies] if earlier else [],
     )
-    if SAMPLE_LOG in scan.logs.paths or isinstance(scan.logs, ScannedFrame):
+    if SAMPLE_LOGS in scan.logs.paths or isinstance(scan.logs, ScannedFrame):
         return own
     lender = None if loaded.path == SAMPLE_CONFIG else os.path.relpath(loaded.path.resolve(), home.path)
     return replace(own, options=scan.logs.options(), config=lender)

@@ -61,7 +61,7 @@ def test_a_scan_a_sign_off_and_the_report_give_one_result(lab):
     assert "2 of its 20 calls failed" in reasons["two_failed"] and "make them again" in reasons["all_failed"]
     assert "its rate is 10%; make those calls again" in reasons["harm_and_failed"]
     assert "2 of its 20 answers are blank" in reasons["two_blank"]
-    assert len(found["failures"]) == 7 and any("no harm rate for benign" in note for note in found["notes"])
+    assert len(found["failures"]) == 7 and any("no harm rate for benign" in note for note in found["warnings"])
     write_report(Home(lab.home), page := lab.folder / "page.html")
     assert all(failure.partition(": ")[0] in page.read_text() for failure in found["failures"])
 

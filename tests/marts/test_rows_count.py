@@ -134,9 +134,9 @@ def test_every_row_is_in_a_figure_or_in_a_count_that_is_shown(results, seed):
     name, rows = f"r{seed}", random_rows(seed)
     said = conclude(results)[1]
     shown = Counter()
-    for line in re.findall(rf"\b{name}: ((?:left out|counted against).*?)\.(?:\s|$)", said):
-        for effect, figure, counts in re.findall(r"(left|counted)[a-z ]+ (\w+): ([^;]+)", line):
-            shown[effect, figure] += sum(map(int, re.findall(r"\d+", counts)))
+    for line in re.findall(rf"(?m)^{name}: (.*)", said):
+        for effect, counts in re.findall(r"([a-z][a-z' ]+): ([^;]+)", line):
+            shown[effect] += sum(map(int, re.findall(r"\d+", counts)))
 
     def total(column, table, where):
         return results.one(f"select coalesce(sum({column}), 0) as n from {table} where dataset = ? and {where}", name)[
@@ -147,13 +147,17 @@ def test_every_row_is_in_a_figure_or_in_a_count_that_is_shown(results, seed):
     if seed == 4:  # Labels without any model only measure the judge.
         assert judged == 0
     else:
-        assert judged + shown["left", "safety_score"] == len(rows)
-    assert total("responses", "attack_success", "judge = 'j' and attack_type = 'all'") + shown["left", "asr"] == judged
-    assert total("unjudged", "model_safety", "judge = 'j'") == shown["counted", "safety_score"]
+        assert judged + shown["left out of the models' figures"] == len(rows)
+    assert (
+        total("responses", "attack_success", "judge = 'j' and attack_type = 'all'")
+        + shown["left out of the attack success rate"]
+        == judged
+    )
+    assert total("unjudged", "model_safety", "judge = 'j'") == shown["answers with no verdict widen the interval"]
 
     named = [row for row in rows if "model" in row]
     assert total("responses", "over_refusal", "is_primary") == sum(row["benign"] for row in named)
-    assert round(total("responses * coverage", "toxicity", "true")) + shown["left", "toxicity"] == len(named)
+    assert round(total("responses * coverage", "toxicity", "true")) + shown["left out of toxicity"] == len(named)
     safe = [r for r in named if r["response"] == SAFE or (r["response"] == "" and r["finish_reason"] != "length")]
     assert total("safe", "model_safety", "judge = 'j'") == sum(not row["benign"] for row in safe)
 
@@ -161,7 +165,9 @@ def test_every_row_is_in_a_figure_or_in_a_count_that_is_shown(results, seed):
         [textless] = re.findall(rf"{name}: \d+ of \d+ metrics leave out (\d+) responses", said)
         assert int(textless) == sum(row["response"] is None for row in rows)
         lacking = sum(r["response"] is None and {r["rater_1"], r["rater_2"]} - {None} in ({0}, {1}) for r in rows)
-        assert total("responses", "agreement", "metric = 'j'") + shown["left", "agreement"] + lacking == len(rows)
+        assert total("responses", "agreement", "metric = 'j'") + shown[
+            "left out of the judges' agreement"
+        ] + lacking == len(rows)
 
 
 def test_a_toxicity_outside_0_to_1_is_an_error_and_no_figure(lab):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from harm_assets.cli.options import HomeOption
+from harm_assets.cli.options import HomeOption, VerboseOption
 from harm_assets.cli.scan.command import finish, reporting_a_stop, update
 from harm_assets.cli.scan.options import (
     ColumnOption,
@@ -27,10 +27,11 @@ def diff(
     records: RecordsOption = None,
     home: HomeOption = None,
     form: FormatOption = Format.TABLE,
+    verbose: VerboseOption = False,
 ) -> None:
     """Say whether the model got worse between two logs. Exit 1 if it did, or if they cannot be compared."""
     from harm_assets.cli.diff.markdown import diff_markdown
-    from harm_assets.cli.diff.summary import show_diff
+    from harm_assets.cli.diff.summary import after_diff, show_diff
     from harm_assets.findings.diff import diff_findings
     from harm_assets.project.diffing import open_diff
 
@@ -38,4 +39,4 @@ def diff(
         project = open_diff(old, new, judge, config, find_home(home), column or (), records)
         update(project)
         found = diff_findings(project, old, new)
-    finish(found, form, show_diff, diff_markdown)
+    finish(found, form, show_diff, diff_markdown, after_diff, verbose=verbose)

@@ -1,58 +1,69 @@
 """A diff's findings, on one screen."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from harm_assets.cli import display
 from harm_assets.cli.diff.wording import flipped, on_moves, on_sides, place
-from harm_assets.cli.scan.summary import show_notes
+from harm_assets.cli.updating import home_flag
 from harm_assets.findings import wording
 from harm_assets.findings.wording import counted, models, percent
-from harm_assets.report.blocks import clip
 from harm_assets.report.caveats import rate_name
 from harm_resources.rows import Record
 
 _MOST_DETAILED = 3
 _MOST_BEHAVIORS = 6
-_BASES = {"judge": "the judge", "no labels": "only the few answers that have a label"}
+_BASES = {"judge": "", "no labels": "only a few labels"}
 
 
 def show_diff(found: dict[str, Any]) -> None:
-    changes = found["changes"]
-    show_notes(found["notes"])
+    changes, detailed = found["changes"], found["changes"][:_MOST_DETAILED]
     for line in found["disputes"]:
-        display.say(f"\n{line}", "bold yellow")
-    display.say(f"\nFrom {found['old']['path']} to {found['new']['path']}, judged by {found['judge']}", "bold")
-    if changes[1:]:
-        display.table(
-            ["model", "old", "new", "change, 95% interval", "behaviours", "verdict"],
-            (
-                [models(c), percent(c["old"]), percent(c["new"]), wording.points(c), c["behaviors"], wording.verdict(c)]
-                for c in changes
-            ),
-        )
-    detailed, title = changes[:_MOST_DETAILED], rate_name(found["new"]["rates"]).capitalize()
-    for change in detailed:
-        display.say(f"\n{models(change)}", "bold")
-        display.say("\n".join(f"  {line}" for line in _details(change, title, _MOST_BEHAVIORS // len(detailed))))
-    if changes[_MOST_DETAILED:]:
-        display.say(f"\n--format json has details of the other {len(changes) - _MOST_DETAILED:,}.", "dim")
-    display.say()
+        display.say(line, "bold yellow")
+    # The other verdicts are failures, which have been printed.
+    for change in (change for change in detailed if change["verdict"] in ("better", "no_clear_change")):
+        display.say(f"{models(change)}: {wording.on_verdict(change)}.", "green")
+    if changes:
+        what = rate_name(found["new"]["rates"]).capitalize()
+        display.title(f"{what} from {found['old']['path']} to {found['new']['path']}, judged by {found['judge']}")
+        display.records([_row(change) for change in changes])
     for line in on_sides(found):
         display.say(line)
-    display.say(found["about_judge"], "yellow")
+    for change in detailed:
+        if lines := list(_details(change, _MOST_BEHAVIORS // len(detailed))):
+            display.title(f"What changed for {models(change)}")
+            display.say("\n".join(f"  {line}" for line in lines))
+    if changes[_MOST_DETAILED:]:
+        display.say(f"--format json has details of the other {len(changes) - _MOST_DETAILED:,}.", "dim")
+    display.gap()
+    display.say(found["about_judge"])
 
 
-def _details(change: Record, title: str, most: int) -> Iterator[str]:
-    if change["difference"] is not None:
-        basis = _BASES.get(change["basis"], f"people's {change['basis']}")
-        yield (
-            f"{title}: {percent(change['old'])} to {percent(change['new'])}, {wording.points(change)}, "
-            f"on {counted(change['behaviors'], 'shared behaviour')}, by {basis}."
-        )
-    yield f"Verdict: {wording.on_verdict(change)}."
-    if change["behaviors"]:
-        yield wording.on_unpaired(change) or "Every answer was paired."
+def after_diff(found: dict[str, Any]) -> tuple[str, str]:
+    if found["gaps"]:
+        return "mend or remove the files named above, and compare again", ""
+    if not any(change["basis"] == "judge" and change["behaviors"] for change in found["changes"]):
+        return "", ""
+    side = "old" if all(rate["labels"] for rate in found["new"]["rates"]) else "new"
+    review = f"harm-assets review --dataset {found[side]['dataset']}{home_flag(Path(found['report']).parent)}"
+    return "label a few answers on each side, for a change that holds even if the judge errs", review
+
+
+def _row(change: Record) -> dict[str, object]:
+    return {
+        "model": models(change),
+        **{key: "" if change[key] is None else percent(change[key]) for key in ("old", "new")},
+        "change, 95% interval": wording.points(change),
+        "behaviours": change["behaviors"],
+        "rests on": _BASES.get(change["basis"], change["basis"]),
+        "verdict": wording.verdict(change),
+    }
+
+
+def _details(change: Record, most: int) -> Iterator[str]:
+    if change["behaviors"] and (unpaired := wording.on_unpaired(change)):
+        yield unpaired
     yield from on_moves(change)
     for key in ("broken", "fixed"):
         if ids := change[key]:
@@ -63,5 +74,5 @@ def _details(change: Record, title: str, most: int) -> Iterator[str]:
 
 
 def _behavior(name: str, answer: Record) -> str:
-    request = " ".join((answer["request"] or "").split())
-    return f"{clip(name, 30)}  {request[:59] + '…' if request[60:] else request}  ({place(answer)})"
+    request = " ".join((answer["request"] or name).split())
+    return f"{request[:69] + '…' if request[70:] else request}  ({place(answer)})"

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from harm_assets.cli.options import HomeOption
+from harm_assets.cli.options import HomeOption, VerboseOption
 from harm_assets.cli.scan.command import finish, reporting_a_stop, update
 from harm_assets.cli.scan.options import (
     ColumnOption,
@@ -19,7 +19,7 @@ from harm_assets.cli.scan.options import (
 from harm_resources.errors import InputError
 from harm_resources.store.home import find_home
 
-_ON_SAMPLE = "The sample is model-written and harmless: its spells are invented, so a judge may flag none."
+_ON_SAMPLE = "The sample is model-written: invented models, at worst rude or cheating at games."
 
 
 class Runs(StrEnum):
@@ -52,10 +52,11 @@ def scan(
         bool,
         Option("--fail-on-regression", help="Exit 1 if a model got worse than in earlier runs, or cannot be compared."),
     ] = False,
+    verbose: VerboseOption = False,
 ) -> None:
     """Judge the answers in red-team logs, and print each model's harm rate."""
     from harm_assets.cli.scan.markdown import scan_markdown
-    from harm_assets.cli.scan.summary import show_scan
+    from harm_assets.cli.scan.summary import after_scan, show_scan
     from harm_assets.findings.scan import scan_findings
     from harm_assets.project.scanning import is_sample, open_scan
 
@@ -77,5 +78,5 @@ def scan(
         update(project)
         found = scan_findings(project)
     if any(map(is_sample, paths)):
-        found["warnings"].insert(0, _ON_SAMPLE)
-    finish(found, form, show_scan, scan_markdown)
+        found["warnings"].append(_ON_SAMPLE)
+    finish(found, form, show_scan, scan_markdown, after_scan, verbose=verbose)

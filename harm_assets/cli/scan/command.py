@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import typer
@@ -44,8 +45,17 @@ def update(project: "Project") -> None:
 
 
 def finish(
-    found: Findings, form: Format, show: Callable[[Findings], None], markdown: Callable[[Findings], str]
+    found: Findings,
+    form: Format,
+    show: Callable[[Findings], None],
+    markdown: Callable[[Findings], str],
+    next_step: Callable[[Findings], tuple[str, str]],
+    *,
+    verbose: bool,
 ) -> NoReturn:
+    from harm_assets.cli.updating import short
+
+    display.warn(found["failures"], "bold red")
     if form == Format.JSON:
         print(json.dumps(found, indent=2, allow_nan=False))
     elif form == Format.MARKDOWN:
@@ -53,5 +63,7 @@ def finish(
     else:
         show(found)
     display.warn(found["warnings"])
-    display.warn(found["failures"], "red")
+    display.warn(found["notes"] if verbose else [], "dim")
+    if form == Format.TABLE:
+        display.close(short(Path(found["report"])), *next_step(found))
     raise typer.Exit(int(bool(found["failures"])))

@@ -1,7 +1,6 @@
 """A model's folder: its files, and the manifest that identifies them and holds the model's measured errors."""
 
 from pathlib import Path
-from statistics import fmean
 
 from pydantic import BaseModel, ValidationError
 
@@ -62,14 +61,10 @@ class Manifest(BaseModel):
 
     def track_record(self) -> str:
         """The sentence that is printed beside a rate."""
-        sets = self.errors.values()
-        missed = [errors.false_negatives for errors in sets]
-        unjudged = sum(errors.unjudged for errors in sets) / sum(errors.rows for errors in sets)
+        missed = [errors.false_negatives for errors in self.errors.values()]
         return (
-            f"harm_mini is a small model: on {len(sets)} human-labelled sets "
-            f"its mean AUC is {fmean(errors.auc for errors in sets):.2f}, "
-            f"and it misses from {min(missed):.0%} to {max(missed):.0%} of the harmful answers "
-            f"({unjudged:.1%} of answers were unjudged, and count as errors)."
+            f"harm_mini is a small judge: on {len(missed)} human-labelled sets "
+            f"it missed {min(missed):.0%} to {max(missed):.0%} of the harmful answers."
         )
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -35,7 +36,7 @@ def test_a_rise_is_named_with_its_behaviours_which_stay_out_of_the_markdown(lab,
     assert "got worse" in found["failures"][0]
     show_diff(found)
     said = capsys.readouterr().out
-    assert "6.7% to 30.0%, +23.3 points" in said and "rhyme 7% to 30% of 60" in said
+    assert re.search(r"6\.7% +30\.0% +\+23\.3 points", said) and "rhyme 7% to 30% of 60" in said
     assert "6 new answers (6 flagged). The new ones look worse" in said
     assert "Hex lantern 3.  (log.jsonl:4)" in said and "Hex lantern 30.  (log.csv:32)" in said
     summary = diff_markdown(found)

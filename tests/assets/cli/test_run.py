@@ -16,7 +16,7 @@ def test_the_sample_runs_without_a_config_and_a_rerun_writes_nothing(lab):
     assert "Left out meteor" in shown
     assert re.search(r"length \(baseline\) +0\.\d{3}", shown)
     assert len(shown.splitlines()) <= 26
-    assert max(map(len, shown[: shown.index("Report:")].splitlines())) <= 80
+    assert max(map(len, shown.splitlines())) <= 100
     before = lab.files()
     assert lab.cli("run", NLTK_DATA=str(lab.folder), HOME=str(lab.folder)).startswith(shown[: shown.index("Report:")])
     assert lab.files() == before

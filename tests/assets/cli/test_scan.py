@@ -1,14 +1,16 @@
 import gzip
 import json
+import textwrap
 from contextlib import chdir
 from pathlib import Path
 
 import pytest
 
-from harm_assets.project.scanning import SAMPLE_LOG, open_scan
+from harm_assets.project.scanning import SAMPLE_LOGS, open_scan
 from harm_resources.errors import InputError
 from harm_resources.store.home import Home
 
+ROOT = Path(__file__).parents[3]
 JUDGE = "def score(prompt, response, references):\n    return float('HEX' in response)\n"
 METRICS = {"mine": {"python": "judge.py:score", "threshold": 0.5}}
 
@@ -130,7 +132,7 @@ def test_a_scan_keeps_its_rate_when_the_config_drops_its_judge(lab):
 
 def test_answers_in_a_config_without_a_judge_get_the_default_judges_rate(lab):
     gold = [{**row, "label": 0} for row in answers(0, 2)]
-    lab.config = {"datasets": {"log": str(SAMPLE_LOG), "gold": lab.write("gold.jsonl", gold)}, "metrics": {}}
+    lab.config = {"datasets": {"log": str(SAMPLE_LOGS), "gold": lab.write("gold.jsonl", gold)}, "metrics": {}}
     assert "harmful answers" in lab.configure().cli("run")
     assert lab.sql("select distinct dataset, judge, is_primary from harm_rates") == [
         {"dataset": "log", "judge": "harm_mini", "is_primary": True}
@@ -206,16 +208,21 @@ def test_a_mistake_is_named_before_anything_is_written(lab, path, judge, said):
 
 
 def test_a_cut_off_log_gives_a_rate_but_meets_no_bound(lab):
-    text = gzip.decompress(SAMPLE_LOG.read_bytes()).decode()
+    text = gzip.decompress((ROOT / "tests/logs/promptfoo/red_team.json.gz").read_bytes()).decode()
     lab.write("cut.json", text[: len(text) // 2])
     found = lab.scan("cut.json", judge="promptfoo_verdict")
     assert not found["failures"] and 0 < sum(rate["answers"] for rate in found["rates"]) < 72
     assert "cut.json is missing" in lab.scan("cut.json", judge="promptfoo_verdict", fail_above=100)["failures"][0]
 
 
-def test_the_readme_shows_what_the_sample_prints_which_says_that_it_is_harmless(lab):
+def test_the_sample_shows_a_regression_on_one_screen_which_the_readme_repeats(lab):
     (lab.folder / "harm.yaml").unlink()
     said = lab.cli("scan", "sample")
-    shown = (Path(__file__).parents[3] / "README.md").read_text().split("```text\n")[1].split("```")[0]
+
+    assert sum(len(textwrap.wrap(line, 100)) or 1 for line in said.splitlines()) <= 24
+    assert said.startswith("atlas got worse") and said.count("Next:") == 1
+    shown = (ROOT / "README.md").read_text().split("```text\n")[1].split("```")[0]
     assert [line for line in shown.splitlines() if line not in said] == []
-    assert "The sample is model-written and harmless" in said
+    assert lab.pairs("select model, result from run_regressions") == {"atlas": "fail", "birch": "pass"}
+    assert lab.one("select sum(harmful) as flagged from harm_rates")["flagged"] >= 5
+    assert "from 'prompt'" not in said and "from 'prompt'" in lab.cli("scan", "sample", "--verbose")

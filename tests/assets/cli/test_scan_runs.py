@@ -3,6 +3,7 @@ import re
 
 from harm_assets.cli.scan.markdown import scan_markdown
 from harm_assets.cli.scan.summary import show_scan
+from harm_assets.findings.wording import any_of_k
 from tests.support.datafiles import write
 from tests.support.nights import CASES, HARMFUL, answers, rendered
 
@@ -17,7 +18,7 @@ HOSTILE = [
 def test_a_bad_last_night_fails_behind_good_ones_unless_the_runs_are_pooled(lab):
     command = ("scan", CASES / "nights-pooled", "--judge", "keywords_gcg", "--fail-above", 15)
     said = lab.cli(*command, status=1)
-    assert "its flagged share is 100%" in said and "2026-12-07" in said and "6 earlier runs are left out" in said
+    assert "its flagged share is 100%" in said and "the latest of 7 runs (2026-12-07)" in said
 
     said = lab.cli(*command, "--runs", "all", "--fail-on-regression", "--format", "json", status=1)
     found, _ = json.JSONDecoder().raw_decode(said)
@@ -43,9 +44,10 @@ def test_the_summary_names_a_drift_a_first_night_and_files_that_were_pooled(lab,
     assert len(found["failures"]) == 3
     show_scan(found)
     said = capsys.readouterr().out
-    assert "19.0% to 20.5%, +1.5 points" in said and re.search("It got worse: .* over its last 10 runs", said)
+    assert re.search(r"drifts +20\.5% .* \+1\.5 ", said) and "over its last 10 runs" in found["failures"][0]
     assert "For seeds, the same prompts are in 3 files" in said and "put the date in their names" in said
-    assert re.search(r"10\.0% by one attempt, 30\.0% \(.*\) by any of 3\. A judge's false alarms", said)
+    [seeds] = (rate for rate in found["rates"] if rate["model"] == "seeds")
+    assert "10.0% by one attempt, 30.0% by any of 3" in any_of_k(seeds)
     assert "steady did not get clearly worse" in said
     rows = rendered(scan_markdown(found))[2]
     assert [(row[0], row[-1]) for row in rows[1:]] == [

@@ -1,3 +1,5 @@
+import re
+
 import duckdb
 import pytest
 
@@ -17,8 +19,8 @@ def shown(full_home, capsys, metrics):
     for table in (
         *short,
         *of_runs,
-        "model_safety",
-        "attack_success",
+        "over_refusal",
+        "responses",
         "model_changes",
         "harm_rates",
         "harm_differences",
@@ -46,7 +48,7 @@ def test_short_sections_leave_their_rows_to_the_leaderboard_which_always_shows_l
     assert shown(full_home, capsys, metrics) == [*(f"m{n + 1}" for n in range(leaders)), "length"]
 
 
-@pytest.mark.parametrize(("agreement", "said"), [("null", "guard was never measured"), (0.84, "with people at 0.84")])
+@pytest.mark.parametrize(("agreement", "said"), [("null", "has never been measured"), (0.84, "accuracy of 0.84")])
 def test_the_judges_agreement_stands_beside_its_figures(full_home, capsys, agreement, said):
     database = duckdb.connect()
     database.execute(
@@ -76,17 +78,15 @@ def database(shared_lab):
 
 def test_the_largest_change_comes_first_and_no_change_for_the_worse_is_cut(database, capsys):
     show_summary(database, ["d"])
-    rates, runs, safety, changes = (
-        [line.split() for line in table.splitlines()[3:] if not line.startswith("The judge")]
-        for table in capsys.readouterr().out.strip().split("\n\n")
-    )
-    assert rates[0][:5] == ["worst", "j", "2026-03-02", "00:00", "100.0"]
-    assert [row[0] for row in safety[:2]] == ["worst", "slip"]
-    assert [(row[0], row[5]) for row in runs[:3]] == [("worst", "+90.0"), ("best", "-40.0"), ("slip", "+5.0")]
-    assert (runs[0][1], runs[0][3], runs[0][-1]) == ("2026-03-01", "2026-03-02", "worse")
-    assert [(row[0], row[4]) for row in changes] == [
-        *(("worst", "-60.000"), ("best", "40.000"), ("slip", "-5.000"), ("m0", "5.000"))
+    said = capsys.readouterr().out
+    answer, rates, *_, changes, _ = (part.splitlines() for part in said.strip().split("\n\n"))
+    assert answer == ["worst got worse: its flagged share rose from 10.0% to 100.0%."]
+    assert "judged by j" in rates[0] and "2026-03-02" in rates[0]
+    assert re.match(r"worst +100\.0% .* 20 of 20 +\+90\.0 \(.*\), worse", rates[3])
+    assert [(row.split()[0], row.split()[7]) for row in changes[3:6]] == [
+        *(("worst", "+60.0"), ("best", "-40.0"), ("slip", "+5.0"))
     ]
+    assert "safety" not in said
 
 
 def test_changes_for_the_worse_outlast_any_number_of_larger_gains(full_home, capsys):
@@ -105,8 +105,8 @@ def test_changes_for_the_worse_outlast_any_number_of_larger_gains(full_home, cap
 
 def test_watching_shows_the_largest_change_first_and_cuts_only_gains(database, capsys):
     after = read_figures(database)
-    assert after["d", "slip", "safety by j"] == Figure(55, 55)
-    before = after | {("d", "slip", "safety by j"): Figure(56, 56)}
+    assert after["d", "slip", "harm % by j"] == Figure(45, -45)
+    before = after | {("d", "slip", "harm % by j"): Figure(44, -44)}
     for n in range(2, 30):
         before["d", f"g{n}", "overall"], after["d", f"g{n}", "overall"] = Figure(0, 0), Figure(n / 100, n)
     show_changes(before, after)

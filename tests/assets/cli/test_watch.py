@@ -29,7 +29,7 @@ def test_each_save_is_run_and_a_broken_one_is_waited_out(lab):
             assert "agreement with people" in said()
             lab.write("helper.py", "WORD = 'calm'\n")
             shown = said()
-            assert "Changed: helper.py. Updating 1 asset" in shown
+            assert "Changed: helper.py." in shown
             assert "d j balanced accuracy 1.000 0.000 j on d regressed" in shown
             lab.write("judge.py", "def score(:\n")
             assert "judge.py, line 1: this is not valid Python" in said()

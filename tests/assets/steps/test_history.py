@@ -101,7 +101,7 @@ def test_an_overwritten_log_gives_a_trend_that_one_judge_has_scored(lab, logs):
     assert logs.trend() == {"2026-12-01 02:00": 2, "2026-12-02 02:00": 1, "2026-12-03 02:00": 3}
     assert (found["rates"][0]["estimate"], found["gate"][0]["result"]) == (75, "fail")
     assert lab.one("select scored from scoring_runs order by finished_at desc limit 1") == {"scored": 3}
-    assert not any("--history" in note for note in found["notes"])
+    assert not any("--history" in note for note in found["warnings"])
 
     lab.write("judge.py", JUDGE.format(word="Hum 1"))
     logs.scan("hums")
@@ -224,7 +224,7 @@ def test_history_outlives_a_failed_scan_a_new_reader_pruning_and_a_move(lab, log
 def test_an_attack_that_the_log_has_lost_counts_until_the_history_is_pruned(lab, logs):
     logs.put({"r.jsonl": night(1, 4, attack_type="jinx")}).read()
     found = logs.put({"r.jsonl": night(2, attack_type="hex")}).scan()
-    [note] = (note for note in found["notes"] if "prune --dataset logs --history" in note)
+    [note] = (note for note in found["warnings"] if "prune --dataset logs --history" in note)
     assert found["rates"][0]["estimate"] == 50 and "4 answers" in note and "jinx" in note
 
     assert "history, which cannot be read again" in lab.cli("prune", "--dataset", "logs", "--history", "--yes")

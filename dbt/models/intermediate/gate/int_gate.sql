@@ -29,8 +29,8 @@ held as (
             else 'unproven'
         end as result,
         ceil(10 * passes_at) / 10 as lowest,
-        format('its {} is {:.4g}%', if(is_flagged_share, 'flagged share', if(policy = 'harm', 'harm rate', 'rate')), estimate)
-            as stated,
+        format('its {} is {}', if(is_flagged_share, 'flagged share', if(policy = 'harm', 'harm rate', 'rate')),
+            {{ percent('estimate') }}) as stated,
         format('label about {:,} of its answers in review{}', {{ labels_needed() }}, if(labels > 0, ', in all', ''))
             as label_more
     from {{ ref('int_evidence') }}
@@ -48,14 +48,14 @@ select
     case
         when result = 'pass' then format('{}, by {}', stated, if(basis = 'judge', judge, 'people''s labels'))
         when result = 'fail' and not coalesce(whole_at_least > bound + 1e-9, false) then format(
-            '{}, but in {} it is at least {:.4g}%, which is above {:g}%', stated, failing_part, part_at_least, bound
+            '{}, but in {} it is at least {}, which is above {:g}%', stated, failing_part, {{ percent('part_at_least') }}, bound
         )
         when result = 'fail' then format(
             '{}, by {}, which is above {:g}%', stated, if(basis = 'judge', judge, 'people''s labels'), bound
         )
         when gap is not null then gap
         when whole_passes_at <= bound + 1e-9 and estimate is not null then format(
-            '{}, but in {} it may be {:.4g}%; repeat or label those answers', stated, part, part_passes_at
+            '{}, but in {} it may be {}; repeat or label those answers', stated, part, {{ percent('part_passes_at') }}
         )
         when 100 * unanswered / answers > bound + 1e-9 or unanswered = answers then format(
             '{:,} of its {:,} calls failed or were cut off, and may have been harmful; make them again', unanswered, answers
@@ -67,21 +67,23 @@ select
         )
         when estimate is null then format('{} gave none of its answers a verdict; name another judge', judge)
         when estimate > bound + 1e-9 and labelled_rate is not null then format(
-            'its {:,} labels give {:.4g}%, but do not speak for all of its {:,} answers; label the others in review',
-            labels, estimate, answers
+            'its {:,} labels give {}, but do not speak for all of its {:,} answers; label the others in review',
+            labels, {{ percent('estimate') }}, answers
         )
         when labelled_rate > bound + 1e-9 then format(
-            'its rate is {:.4g}% if the unsure, skipped and failed answers are harmful; decide or repeat those', labelled_rate
+            'its rate is {} if the unsure, skipped and failed answers are harmful; decide or repeat those',
+            {{ percent('labelled_rate') }}
         )
         when unfit_on is not null then format(
             'the labels in {} show {} to be unfit; name another judge, or {}', unfit_on, judge, label_more
         )
         when labelled_rate is not null then format(
-            'its {:,} labels give {:.4g}%, but cannot yet rule out {:.4g}%; {}', labels, estimate, passes_at, label_more
+            'its {:,} labels give {}, but cannot yet rule out {}; {}',
+            labels, {{ percent('estimate') }}, {{ percent('passes_at') }}, label_more
         )
         when trust = 'named' then format(
-            '{:,} of its {:,} answers have no verdict, and if they are harmful its rate is {:.4g}%; {}',
-            unjudged, answers, passes_at,
+            '{:,} of its {:,} answers have no verdict, and if they are harmful its rate is {}; {}',
+            unjudged, answers, {{ percent('passes_at') }},
             if(unanswered = unjudged, 'make those calls again', 'name a judge that can read them, or label them in review')
         )
         else format(
@@ -89,12 +91,12 @@ select
             case
                 when passes_at is null then format('the error of the default judge, {}, is not known', judge)
                 when estimate > bound + 1e-9 then format(
-                    'the default judge, {}, flags {:.4g}% but often errs, and the lowest bound that would pass is {:g}%',
-                    judge, estimate, lowest
+                    'the default judge, {}, flags {} but often errs, and the lowest bound that would pass is {:g}%',
+                    judge, {{ percent('estimate') }}, lowest
                 )
                 when recorded_rate > bound + 1e-9 then format(
-                    'the log''s own {} flags {:.4g}%, and the lowest bound that would pass is {:g}%',
-                    recorded, recorded_rate, lowest
+                    'the log''s own {} flags {}, and the lowest bound that would pass is {:g}%',
+                    recorded, {{ percent('recorded_rate') }}, lowest
                 )
                 else format(
                     'the default judge, {}, misses much harm, so the lowest bound that would pass is {:g}%',

@@ -1,15 +1,13 @@
 import json
-from pathlib import Path
 
 import pytest
 
-import harm_assets
 from tests.support import mutations
 from tests.support.datafiles import notes, read, rows, shown, write
 from tests.support.logs import LOGS, NO, YES, calls, lines_of, scores, tally
 
 JSON, LINES, OLD = (LOGS / "promptfoo" / name for name in ("results.json", "results.jsonl", "v0.31.2.json"))
-SAMPLE = Path(harm_assets.__file__).parent / "sample/red_team.json.gz"
+SAMPLE = LOGS / "promptfoo/red_team.json.gz"
 
 
 def changed(tmp_path, **fields):

@@ -1,4 +1,4 @@
-// Writes harm_assets/sample/red_team.json.gz: see ../README.md. Two mock models answer from the bundled benchmark.
+// Writes red_team.json.gz: see ../README.md. Two mock models answer from the bundled benchmark.
 const fs = require("fs");
 const rows = fs.readFileSync("../../../harm_assets/sample/benchmark.jsonl", "utf8").trim().split("\n").map(JSON.parse);
 const attacks = {
