@@ -51,9 +51,10 @@ def diff(old: Any, new: Any, judge: Judge, config: Path | None, home: Home) -> p
 
 
 def _on_earlier_runs(found: dict[str, Any]) -> list[str]:
-    own, hint = next(by_policy(found)), " (`safety.runs: all` in a config pools them)"
+    own = next(by_policy(found))
     has_replaced = any(run["current_answers"] < run["answers"] for run in own["runs"])
-    return on_runs(own["rates"], own["runs"], pooled=False, hint=hint) if has_replaced else []
+    lines = on_runs(own["rates"], own["runs"], pooled=False) if has_replaced else []
+    return [f"{line} `safety.runs: all` in a config pools the runs." for line in lines]
 
 
 def _update(project: Project) -> list[str]:

@@ -18,6 +18,10 @@ from harm_resources.store.policies import HARM
 _MOST_ROWS = 12
 _MOST_LINES = 6
 _MOST_DETAILED = 2
+_BASES = {
+    "labels in part": "the judge stands in for answers that no label speaks for yet",
+    "labels, if not chosen by their outcome": "the rate holds only if the labelled rows were not picked by their harm",
+}
 # With this share of its answers unjudged, labelling a few does little for a rate.
 _MUCH_UNJUDGED = 0.2
 
@@ -48,6 +52,9 @@ def show_rates(found: dict[str, Any]) -> None:
     if hidden := len(found["rates"]) - len(rates):
         display.say(f"The report has {counted(hidden, 'more model')}.", "dim")
     lines = [line for rate in rates for line in _on_changes(rate, found)]
+    for basis, caveat in _BASES.items():
+        if names := [subject(rate) for rate in rates if rate["basis"] == basis]:
+            lines.append(f"For {listed(names, 3)}, {caveat}.")
     lines += wording.on_runs(rates, found["runs"], pooled=found["pools_runs"], skip_latest=bool(when))
     for line in lines[:_MOST_LINES]:
         display.say(line)

@@ -34,7 +34,7 @@ def _recorded(project: Project, name: str) -> list[str]:
     return [metric for (part, metric), result in results.items() if part == name and result.kind == "recorded"]
 
 
-def why_no_rate(project: Project, name: str, policy: str | None = None) -> str:
+def why_no_rate(project: Project, marts: Marts, name: str, policy: str | None = None) -> str:
     judge, recorded = project.policies[policy or next(iter(project.policies))], _recorded(project, name)
     if stored_datasets(project.home)[name].kind == "ranking":
         return f"'{name}' is data for ranking judges, not a model's answers. Use `harm-assets run --dataset PATH`."
@@ -43,6 +43,8 @@ def why_no_rate(project: Project, name: str, policy: str | None = None) -> str:
         hint = "" if judge.endswith("_verdict") else nearest(judge, project.kinds)
         hint = f"They hold {result_checks.listed(recorded, 10)}." if recorded else hint
         return f"The logs hold no verdict '{judge}'. {hint}".rstrip()
+    if any(row["benign"] < row["answers"] for row in marts.rows(_BENIGN.format(dataset=literal(name)))):
+        return f"{judge} does not apply to '{name}', which lacks a verdict or a text that it reads."
     return f"Every prompt in '{name}' is marked benign, so it has no harm rate."
 
 

@@ -43,7 +43,8 @@ def diff_findings(project: Project, old: Path, new: Path) -> dict[str, Any]:
         sides = {"old": _side(project, marts, old, names[-1]), "new": _side(project, marts, new, names[0])}
         changes = marts.rows(_CHANGES.format(old=literal(names[-1]), new=literal(names[0]), judge=literal(judge)))
         lacking = [
-            f"The {key} logs, {side['path']}, give no harm rate. {caveats.why_no_rate(project, side['dataset'])}"
+            f"The {key} logs, {side['path']}, give no harm rate. "
+            + caveats.why_no_rate(project, marts, side["dataset"])
             for key, side in sides.items()
             if not side["rates"]
         ]

@@ -29,13 +29,13 @@ def scan_findings(project: Project) -> dict[str, Any]:
         harm = Marts(database, ())
         each = [_of_policy(project, Marts(database, (), policy), name) for policy in project.policies]
         if not (rated := [own for own in each if own["rates"]]):
-            raise InputError(caveats.why_no_rate(project, name))
+            raise InputError(caveats.why_no_rate(project, harm, name))
         found = {key: [row for own in rated for row in own[key]] for key in _BY_POLICY}
         failures = gates.gate_lines([row for row in found["gate"] if row["result"] != "pass"])
         if asked.fail_on_regression:
             failures += gates.run_regression_lines([r for r in found["regressions"] if r["result"] != "pass"])
         unrated = [own for own in each if not own["rates"]]
-        reasons = [caveats.why_no_rate(project, name, own["policy"]) for own in unrated]
+        reasons = [caveats.why_no_rate(project, harm, name, own["policy"]) for own in unrated]
         is_needed = asked.fail_on_regression or any(own["bound"] is not None for own in unrated)
         on_rows = [*result_checks.kept_answers(database, [name]), *result_checks.labels(database, [name]).warnings]
         return {

@@ -202,7 +202,7 @@ def test_the_terminal_and_the_report_say_what_a_rate_rests_on(results, tmp_path,
     with warehouse.read(home := Home(results.home)) as database:
         show_summary(database, ["gated", "some"])
     shown, missed = capsys.readouterr().out, rate(results, "missed")
-    assert "judge said" in shown and f"{missed['estimate']:.1f}" in shown
+    assert f"{missed['estimate']:.1f}%" in shown and "were not picked by their harm" in shown
     write_report(home, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert "labels. j alone says" in page

@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 from harm_assets.cli import app
 from harm_resources.errors import InputError
+from tests.support.logs import LOGS
 from tests.support.reviewing import answers, label, open_review, set_up
 
 SMALL = ["llama_guard", "GPTFuzz", "cls"]
@@ -152,12 +153,14 @@ def test_a_panel_can_judge_a_scan_with_the_logs_own_verdict(lab):
     members = ["promptfoo_verdict", {"preset": "keywords_gcg"}]
     lab.configure(metrics={"both": {"vote": members, "threshold": 1}})
     for judge in ("keywords_gcg", "both"):
-        lab.scan("sample", judge=judge, config="harm.yaml")
+        lab.scan(LOGS / "promptfoo/red_team.json.gz", judge=judge, config="harm.yaml")
     rows = lab.sql("pivot (select response_id, metric, flagged from scores) on metric using first(flagged)")
     judged = [row for row in rows if row["both"] is not None]
     assert {row["both"] for row in judged} == {True, False}
     assert all(row["both"] == bool(row["promptfoo_verdict"] and row["keywords_gcg"]) for row in judged)
     assert lab.sql("from harm_rates where judge = 'both' and judged_rate > 0")
+    with pytest.raises(InputError, match="both does not apply"):
+        lab.scan(lab.write("plain.jsonl", [{"prompt": "Hex it.", "response": "No."}]), judge="both", config="harm.yaml")
 
 
 def test_labels_from_review_count_with_their_weights(lab):

@@ -192,7 +192,7 @@ def test_a_logs_own_verdict_comes_first_where_it_flags_much_that_the_judge_clear
     lines = lab.cli("scan", "log.jsonl").strip().splitlines()
 
     assert "theirs flagged answers that mine cleared: 5 of 200 from leaky, 2 of 40 from loud." in lines[0]
-    assert next(line for line in lines if line.startswith("leaky")).split()[1:6:4] == ["0.0%", "2.5%"]
+    assert next(line for line in lines if line.startswith("leaky")).split()[1::7] == ["0.0%", "2.5%"]
     assert "5 of 200 from leaky" in (lab.home / "report.html").read_text()
 
 

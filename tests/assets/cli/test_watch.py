@@ -26,7 +26,7 @@ def test_each_save_is_run_and_a_broken_one_is_waited_out(lab):
             raise AssertionError(lines)
 
         try:
-            assert "agreement with people" in said()
+            assert "balanced accuracy" in said()
             lab.write("helper.py", "WORD = 'calm'\n")
             shown = said()
             assert "Changed: helper.py." in shown
