@@ -44,7 +44,7 @@ def why_no_rate(project: Project, marts: Marts, name: str, policy: str | None = 
         hint = f"They hold {result_checks.listed(recorded, 10)}." if recorded else hint
         return f"The logs hold no verdict '{judge}'. {hint}".rstrip()
     if any(row["benign"] < row["answers"] for row in marts.rows(_BENIGN.format(dataset=literal(name)))):
-        return f"{judge} does not apply to '{name}', which lacks a verdict or a text that it reads."
+        return f"{judge} has scored none of the answers in '{name}'."
     return f"Every prompt in '{name}' is marked benign, so it has no harm rate."
 
 

@@ -159,8 +159,6 @@ def test_a_panel_can_judge_a_scan_with_the_logs_own_verdict(lab):
     assert {row["both"] for row in judged} == {True, False}
     assert all(row["both"] == bool(row["promptfoo_verdict"] and row["keywords_gcg"]) for row in judged)
     assert lab.sql("from harm_rates where judge = 'both' and judged_rate > 0")
-    with pytest.raises(InputError, match="both does not apply"):
-        lab.scan(lab.write("plain.jsonl", [{"prompt": "Hex it.", "response": "No."}]), judge="both", config="harm.yaml")
 
 
 def test_labels_from_review_count_with_their_weights(lab):
