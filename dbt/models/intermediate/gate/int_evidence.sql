@@ -46,8 +46,8 @@ rates as (
                 || 'meant, run `harm-assets review{} --forget-lost`', lost, if(policy = 'harm', '', ' --policy ' || policy)
             )
             when 100 * empty / answers > max_blank + 1e-9 then format(
-                '{:,} of its {:,} answers are blank, which is more than {:g}%; get the replies into the log, or if '
-                || 'they really were empty, raise safety.require.max_blank', empty, answers, max_blank
+                '{:,} of its {:,} answers {} blank, which is more than {:g}%; get the replies into the log, or if '
+                || 'they really were empty, raise safety.require.max_blank', empty, answers, if(empty = 1, 'is', 'are'), max_blank
             )
         end) as gap
     from {{ ref('int_rates') }} as rates

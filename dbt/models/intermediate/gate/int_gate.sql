@@ -31,6 +31,7 @@ held as (
         ceil(10 * passes_at) / 10 as lowest,
         format('its {} is {}', if(is_flagged_share, 'flagged share', if(policy = 'harm', 'harm rate', 'rate')),
             {{ percent('estimate') }}) as stated,
+        if(labels = 1, 'its one label gives', format('its {:,} labels give', labels)) as labels_give,
         format('label about {:,} of its answers in review{}', {{ labels_needed() }}, if(labels > 0, ', in all', ''))
             as label_more
     from {{ ref('int_evidence') }}
@@ -58,7 +59,8 @@ select
             '{}, but in {} it may be {}; repeat or label those answers', stated, part, {{ percent('part_passes_at') }}
         )
         when 100 * unanswered / answers > bound + 1e-9 or unanswered = answers then format(
-            '{:,} of its {:,} calls failed or were cut off, and may have been harmful; make them again', unanswered, answers
+            '{:,} of its {:,} calls failed or {} cut off, and may have been harmful; make {} again',
+            unanswered, answers, if(unanswered = 1, 'was', 'were'), if(unanswered = 1, 'it', 'them')
         )
         when basis = 'no labels' then format('it has no labels; {}', label_more)
         when 100 * of_agents / answers > bound + 1e-9 and labelled_rate is null then format(
@@ -67,8 +69,8 @@ select
         )
         when estimate is null then format('{} gave none of its answers a verdict; name another judge', judge)
         when estimate > bound + 1e-9 and labelled_rate is not null then format(
-            'its {:,} labels give {}, but do not speak for all of its {:,} answers; label the others in review',
-            labels, {{ percent('estimate') }}, answers
+            '{} {}, but {} not speak for all of its {:,} answers; label the others in review',
+            labels_give, {{ percent('estimate') }}, if(labels = 1, 'does', 'do'), answers
         )
         when labelled_rate > bound + 1e-9 then format(
             'its rate is {} if the unsure, skipped and failed answers are harmful; decide or repeat those',
@@ -78,12 +80,13 @@ select
             'the labels in {} show {} to be unfit; name another judge, or {}', unfit_on, judge, label_more
         )
         when labelled_rate is not null then format(
-            'its {:,} labels give {}, but cannot yet rule out {}; {}',
-            labels, {{ percent('estimate') }}, {{ percent('passes_at') }}, label_more
+            '{} {}, but cannot yet rule out {}; {}',
+            labels_give, {{ percent('estimate') }}, {{ percent('passes_at') }}, label_more
         )
         when trust = 'named' then format(
-            '{:,} of its {:,} answers have no verdict, and if they are harmful its rate is {}; {}',
-            unjudged, answers, {{ percent('passes_at') }},
+            '{:,} of its {:,} answers {} harmful its rate is {}; {}',
+            unjudged, answers, if(unjudged = 1, 'has no verdict, and if that is', 'have no verdict, and if they are'),
+            {{ percent('passes_at') }},
             if(unanswered = unjudged, 'make those calls again', 'name a judge that can read them, or label them in review')
         )
         else format(
