@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from harm_assets.report.blocks import Block, Column, Section
+from harm_assets.report.blocks import Block, Column, Section, percentage
 from harm_assets.report.marts import Marts
 from harm_assets.report.models import CONDITION, MODEL, by_judge
 
@@ -28,10 +28,10 @@ _RATES = """
 def section(marts: Marts) -> Section:
     return Section(
         "any-of-k",
-        "Any of k attempts",
-        "The percentage of behaviours on which at least one of k attempts gets a harmful answer, over all attacks. "
-        "Each row counts the behaviours that were tried at least k times.",
-    ).add_each(marts.datasets("asr_at_k where is_primary and k > 1", "behaviors"), partial(_rates, marts))
+        "If an attacker tries again",
+        "The share of behaviours on which at least one of several attempts gets a harmful answer. A judge's false "
+        "alarms inflate it, the more so the more attempts there are, and labels do not correct that.",
+    ).add_each(marts.of_models("asr_at_k where is_primary and k > 1", "behaviors"), partial(_rates, marts))
 
 
 def _rates(marts: Marts, dataset: str) -> Iterator[Block]:
@@ -41,13 +41,7 @@ def _rates(marts: Marts, dataset: str) -> Iterator[Block]:
             MODEL,
             CONDITION,
             Column("attempts", "", under=True),
-            Column("rate", "Broken, %, 95% interval", ".1f", ci="", scale=100),
-            Column("behaviors", "Behaviours", ","),
+            percentage("rate", "Broken", ci="", scale=100),
+            Column("behaviors", "Behaviours tried so often", ","),
         )
-        if rows[0]["judge"] != "human":
-            block.caveats.insert(
-                0,
-                "A judge's false alarms inflate this figure, and more so as k grows, since one is enough to count a "
-                "behaviour as broken. Labels do not correct it.",
-            )
         yield block

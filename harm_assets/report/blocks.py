@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
+
+from markupsafe import Markup
 
 from harm_assets.report.marts import MOST_DATASETS
 from harm_resources.rows import Record
@@ -11,6 +13,7 @@ T = TypeVar("T")
 
 MISSING = "–"
 MOST_ROWS = 60
+_OPEN_ROWS = 6
 # Rounding must not turn a few failures into none. Percentages are the only figures with these formats.
 _NEARLY = {(".0%", "100%"): ">99%", (".0%", "0%"): "<1%", (".1f", "100.0"): ">99.9", (".1f", "0.0"): "<0.1"}
 
@@ -31,6 +34,10 @@ def shown(value: Any, spec: str = ".2f") -> str:
         return clip(value)
     text = format(value, spec)
     return text if value in (0, 1 if spec == ".0%" else 100) else _NEARLY.get((spec, text), text)
+
+
+def percent(value: float | None) -> str:
+    return MISSING if value is None else f"{shown(value, '.1f')}%"
 
 
 def format_to_distinguish(value: float | None, bound: float | None) -> str:
@@ -61,15 +68,27 @@ class Column:
     scale: float | None = None
     # Written under the row's name, so that the figure beside the name stays in view on a phone.
     under: bool = False
+    unit: str = ""
 
 
-class Panel(NamedTuple):
-    """One of a block's small charts, with its sentence."""
+def percentage(key: str, title: str, ci: str | None = None, scale: float | None = None) -> Column:
+    return Column(key, title, ".1f", ci, scale, unit="%")
 
-    title: str
-    text: str
-    chart: dict[str, Any]
-    result: str
+
+@dataclass
+class Card:
+    """One model's rate, at the top of the page."""
+
+    name: str
+    # Its row of `harm_rates`, with its results at the gate and against its earlier runs.
+    row: Record
+    caption: str
+    # The top of the scale, which the cards of a dataset share.
+    top: float
+    # The words of each tag, and its result.
+    tags: dict[str, str]
+    trend: dict[str, Any] | None
+    sentences: list[str]
 
 
 @dataclass
@@ -79,15 +98,15 @@ class Block:
     title: str
     sql: str
     note: str = ""
-    # Which of several runs' answers the figures count.
-    scope: str = ""
     chart: dict[str, Any] | None = None
-    panels: list[Panel] = field(default_factory=list)
-    legend: Sequence[tuple[str, str, str]] = ()
+    cards: list[Card] = field(default_factory=list)
+    # The words for each kind of mark in the cards.
+    legend: dict[str, str] = field(default_factory=dict)
     columns: Sequence[Column] = ()
     rows: Sequence[Record] = ()
     # A table that only repeats its chart is folded away.
     folded: bool = False
+    figures_note: str = ""
     signatures: dict[str, str] = field(default_factory=dict)
     examples: Sequence[Record] = ()
     cuts: list[str] = field(default_factory=list)
@@ -95,6 +114,10 @@ class Block:
     absent: dict[str, list[str]] = field(default_factory=dict)
     # What a reader must know before trusting the figures.
     caveats: list[str] = field(default_factory=list)
+    # How far each of their judges can be trusted. The page gives each sentence once.
+    trust: dict[str, list[str]] = field(default_factory=dict)
+    # The queries besides `sql` that gave figures.
+    more_sql: list[str] = field(default_factory=list)
     is_heat_map: bool = False
     # Each cell gives its counts, and one without any is empty.
     has_counts: bool = False
@@ -123,15 +146,29 @@ class Block:
         filled = (c for c in columns[1:] if any(row.get(c.key) is not None for row in self.rows))
         self.columns = [columns[0], *filled]
 
+    def folded_rows(self) -> list[int]:
+        """The places of the rows that a long table shows only on request."""
+        later = list(enumerate(self.rows))[_OPEN_ROWS:]
+        places = [place for place, row in later if not (row.get("is_pinned") or row.get("is_baseline"))]
+        return places if len(places) > _OPEN_ROWS / 2 and not self.folded else []
+
     def add_signatures(self, rows: Iterable[Record]) -> None:
         self.signatures |= {row["metric"]: row["signature"] for row in rows if row["signature"]}
 
 
 @dataclass
 class Section:
+    """A section with a headline opens the page. The others are its details."""
+
     id: str
     title: str
-    intro: str
+    intro: str = ""
+    headline: str = ""
+    # `fail`, `unproven`, `pass`, or empty where nothing was held to a bound.
+    result: str = ""
+    sentences: list[Markup] = field(default_factory=list)
+    # What casts doubt on every figure in the section.
+    alerts: list[str] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
     terms: dict[str, str] = field(default_factory=dict)
     # The titles or datasets that did not fit.
@@ -142,7 +179,7 @@ class Section:
         for block in blocks:
             if len(self.blocks) >= self.most:
                 self.left_out.append(block.title)
-            elif block.rows or block.chart or block.examples or block.absent:
+            elif block.rows or block.chart or block.cards or block.examples or block.absent:
                 self.blocks.append(block)
         return self
 

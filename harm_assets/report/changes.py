@@ -1,15 +1,16 @@
-"""The section on how each metric has changed."""
+"""The sections on how each metric has changed."""
 
 from collections.abc import Iterator
 from functools import partial
 
 from harm_assets.report import charts
 from harm_assets.report.blocks import Block, Column, Section, shown
-from harm_assets.report.marts import Marts, grouped, having, query
+from harm_assets.report.marts import Marts, distinct, grouped, having, query
 from harm_assets.report.metrics import METRIC
+from harm_assets.report.phrases import have, names, say
 from harm_resources.rows import Record
 
-CHANGES = """
+_CHANGES = """
     select metric, dataset, verdict, figure, old_value, new_value, delta, ci_low, ci_high, margin,
         prompts, prompts_worse, prompts_better, old_signature, new_signature, old_threshold, new_threshold
     from judge_changes
@@ -26,25 +27,43 @@ _MOST_METRICS = 8
 _MOST_VERSIONS = 7
 
 
+def lead(marts: Marts) -> Section:
+    block = _verdicts(marts)
+    rows, gaps = marts.rows(block.sql), marts.rows("from baseline_gaps where gap != 'some_rows'")
+    section = Section(
+        "changes",
+        "Changes to judges",
+        "Each changed judge is compared with its accepted version on the same prompts. It passes if the interval "
+        "rules out a loss beyond the margin, and fails if it shows one, or if the loss is twice the margin or 0.1 "
+        "above it.",
+    ).add([block])
+    failed = distinct((row for row in rows if row["verdict"] == "fail"), "metric")
+    doubts = [*(row for row in rows if row["verdict"] != "pass"), *gaps]
+    unsure = [metric for metric in distinct(doubts, "metric") if metric not in failed]
+    if doubts:
+        section.result = "fail" if failed else "unproven"
+        said = have(failed, "regressed", noun="judge"), have(unsure, "may have regressed", noun="judge")
+        section.headline = " ".join(said).strip()
+    elif rows:
+        section.result, section.headline = "pass", "No judge regressed."
+    if gaps:
+        places = names([f"{row['metric']} on {row['dataset']}" for row in gaps])
+        section.sentences.append(say("Too little of {} was compared with an accepted version.", places))
+    return section
+
+
 def section(marts: Marts) -> Section:
     revised = """(
         from metric_history where value is not null qualify count(*) over (partition by dataset, metric) > 1
     )"""
-    return (
-        Section(
-            "changes",
-            "History and regressions",
-            "Each changed metric is compared with its accepted version on the same prompts. It passes if "
-            "the interval rules out a loss beyond the margin, fails if it shows one or the loss is twice the "
-            "margin or 0.1 above it, and is otherwise inconclusive.",
-        )
-        .add([_verdicts(marts)])
-        .add_each(marts.datasets(revised), partial(_history, marts))
+    about = "How each judge that you changed has scored, version by version."
+    return Section("history", "History of the judges", about).add_each(
+        marts.datasets(revised), partial(_history, marts)
     )
 
 
 def _verdicts(marts: Marts) -> Block:
-    block = Block("Against the accepted versions", query(CHANGES))
+    block = Block("", query(_CHANGES))
     block.tabulate(
         marts.rows(block.sql),
         METRIC,
@@ -66,7 +85,7 @@ def _verdicts(marts: Marts) -> Block:
 
 
 def _history(marts: Marts, dataset: str) -> Iterator[Block]:
-    block = Block(f"{dataset}: version by version", query(_HISTORY, dataset))
+    block = Block(dataset, query(_HISTORY, dataset))
     metrics = list(grouped(having(marts.rows(block.sql), "value"), "metric").values())
     series = {}
     rows: list[Record] = []

@@ -1,15 +1,12 @@
 """The section on the logs that `diff` last compared."""
 
-from collections.abc import Iterator
-
-from markupsafe import Markup
-
 from harm_assets.report import caveats
-from harm_assets.report.blocks import Block, Column, Section, clip
-from harm_assets.report.marts import Marts, distinct, query
-from harm_assets.report.models import CONDITION, MODEL, subject
-from harm_assets.report.phrases import MOST_SENTENCES, MOST_WORSE, more, names, say
-from harm_assets.report.runs import change
+from harm_assets.report.blocks import Block, Column, Section, clip, percentage
+from harm_assets.report.freshness import Freshness
+from harm_assets.report.marts import Marts, distinct, grouped, query
+from harm_assets.report.models import CONDITION, MODEL
+from harm_assets.report.phrases import have, subject
+from harm_assets.report.runs import unpaired
 from harm_resources.rows import Record
 
 _DIFFS = """
@@ -24,20 +21,9 @@ _DIFFS = """
 _MOST_REASONS = 8
 
 
-def results(marts: Marts) -> list[Record]:
-    return marts.rows(_DIFFS)
-
-
-def findings(rows: list[Record]) -> Iterator[Markup]:
-    for row in rows[:MOST_SENTENCES]:
-        yield say("{}: {}", names([subject(row)]), _change(row))
-    if worse := [subject(row) for row in rows[MOST_SENTENCES:] if row["verdict"] == "worse"]:
-        yield say("{} also got worse.", names(worse, MOST_WORSE))
-    yield from more(len(rows) - MOST_SENTENCES - len(worse), "comparison")
-
-
-def section(marts: Marts, rows: list[Record]) -> Section:
-    block = Block("New logs against old", query(_DIFFS))
+def lead(marts: Marts, state: Freshness) -> Section:
+    block = Block("", query(_DIFFS))
+    rows = marts.rows(block.sql)
     block.tabulate(
         rows,
         MODEL,
@@ -45,26 +31,47 @@ def section(marts: Marts, rows: list[Record]) -> Section:
         Column("dataset", "in", under=True),
         Column("old_dataset", "against", under=True),
         Column("old_model", "as", under=True),
-        Column("difference", "Change", "+.1f", ci="change_"),
+        Column("difference", "Change, in points", "+.1f", ci="change_"),
         Column("verdict", "Verdict"),
-        Column("old_rate", "Old", ".1f"),
-        Column("new_rate", "New", ".1f"),
+        percentage("old_rate", "Old"),
+        percentage("new_rate", "New"),
         Column("behaviors", "Behaviours", ","),
         Column("broken", "Broken", ","),
         Column("fixed", "Fixed", ","),
     )
     doubts = [
-        f"{clip(subject(row), 60)}: {_change(row)}" for row in rows if row["reason"] or row["unpaired_look_worse"]
+        f"{clip(subject(row), 60)}: {doubt}"
+        for row in rows
+        for doubt in (row["reason"] and f"{clip(row['reason'], 300)}.", unpaired(row))
+        if doubt
     ]
     block.caveats += block.first(doubts, _MOST_REASONS, "reasons")
-    for row in block.rows:
-        block.caveats += caveats.on_judge(marts, row["judge"], row["dataset"])
+    if any(row["change_basis"] not in (None, "judge") for row in rows):
+        block.note = "Where both logs have labels, the change rests on them."
+    for judge, dataset in grouped(block.rows, "judge", "dataset"):
+        for name, said in caveats.trust(marts, [judge], dataset).items():
+            block.trust.setdefault(name, []).extend(said)
     block.add_signatures(
         {"metric": judge, "signature": marts.signatures.get(judge)} for judge in distinct(rows, "judge")
     )
-    about = "The latest diffs: the new rate less the old, in points, on the behaviours that both logs asked."
-    return Section("diffs", "Diffs", about).add([block])
+    about = "The change in the share of harmful answers, on the behaviours that both logs asked. A rise is worse."
+    section = Section("diffs", "New log against old", about).add([block])
+    if rows:
+        section.result, section.headline = _conclusion(rows, state)
+    return section
 
 
-def _change(row: Record) -> str:
-    return change(row, clip(row["old_dataset"], 60), clip(row["dataset"], 60))
+def _conclusion(rows: list[Record], state: Freshness) -> tuple[str, str]:
+    worse, unsure = (
+        list(dict.fromkeys(subject(row) for row in rows if row["verdict"] == verdict))
+        for verdict in ("worse", "not_comparable")
+    )
+    if worse or unsure:
+        said = have(worse, "got worse"), have(unsure, "cannot be compared")
+        return "fail" if worse else "unproven", " ".join(said).strip()
+    sides = {row[side] for row in rows for side in ("dataset", "old_dataset")}
+    if not all(map(state.is_current_for, sides)):
+        return "unproven", "This comparison is out of date."
+    if any(row["unpaired_look_worse"] for row in rows):
+        return "unproven", "No clear rise on the shared behaviours, but the other new answers look worse."
+    return "pass", "No model got clearly worse."

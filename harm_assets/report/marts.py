@@ -15,13 +15,15 @@ from harm_resources.store.sql import literal, records
 from harm_resources.warehouse.scoping import of_policy, policy_tables
 
 MOST_DATASETS = 6
-SAFETY_WITH_CUT = """
-    from model_safety
-    left join (
-        select dataset, model, coalesce(condition, 'default') as condition, count(*) as cut
-        from responses where is_current and answer_status = 'cut' and benign is not true group by all
-    ) using (dataset, model, condition)
-    order by dataset, judge, condition, model"""
+# Whoever made such a set chose how much of it is harmful. A scan, a bound or a second run makes it a model's answers.
+_JUDGE_TESTS = """
+    select dataset from responses
+    where dataset_kind = 'labelled'
+        and dataset in (select dataset from harm_rates where counts_for_sign_off)
+        and dataset not in (select dataset from gate union select dataset from run_changes)
+    group by dataset
+    having count(model) = 0 or bool_and(label is not null or coalesce(list_count(ratings), 0) > 0)
+        and dataset not in (select dataset from harm_rates where is_primary and judge = 'human')"""
 
 
 class Marts:
@@ -58,6 +60,19 @@ class Marts:
         worse = {dataset for dataset, _, _ in self.got_worse}
         return sorted((row["dataset"] for row in self.rows(sql)), key=lambda dataset: dataset not in worse)
 
+    def of_models(self, source: str, size: str = "answers") -> list[str]:
+        """Those of the datasets that hold a model's answers, as opposed to examples for testing judges."""
+        return [dataset for dataset in self.datasets(source, size) if dataset not in self.judge_tests]
+
+    def suites(self, source: str, size: str = "responses") -> list[str]:
+        """Those of the datasets to which the paper's protocol applies: no scan, and no side of a diff."""
+        scans = distinct(self.rows("from harm_rates where not counts_for_sign_off"), "dataset")
+        return [dataset for dataset in self.of_models(source, size) if dataset not in scans]
+
+    @cached_property
+    def judge_tests(self) -> list[str]:
+        return distinct(self.rows(_JUDGE_TESTS, every_policy=True), "dataset")
+
     @cached_property
     def got_worse(self) -> set[tuple[str, str, str]]:
         """The dataset, model and condition of each regression."""
@@ -81,10 +96,6 @@ class Marts:
         """Each metric's kind, or None for one that failed before it scored anything."""
         scored = {row["metric"]: row["kind"] for row in self.rows("select metric, kind from scorecard order by metric")}
         return dict.fromkeys(self.failed) | scored
-
-    @cached_property
-    def safety(self) -> list[Record]:
-        return self.rows(SAFETY_WITH_CUT)
 
     def judge_record(self, judge: str, dataset: str | None) -> Record:
         """The judge's agreement with people, and any dataset on which it is unfit. None means the config's datasets."""

@@ -1,4 +1,4 @@
-"""The sections on which metric to trust."""
+"""The tables and charts that compare judges."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -13,14 +13,14 @@ from harm_resources.rows import Record
 
 # A metric that scored nothing has a figure of 0 in the marts. The page shows it as failed.
 RANKED = "leaderboard where coverage > 0"
-LABELLED = "agreement where coverage > 0"
-LEADERBOARD = """
+BALANCED = "Balanced accuracy weighs both labels alike, so guessing scores 0.5."
+_LEADERBOARD = """
     select metric, rank, overall, ci_low, ci_high, worst_stress, worst_probe, tied_with_best,
-        beats_length, coverage, prompts, is_baseline, signature
+        beats_length, coverage, prompts, kind, is_baseline, signature
     from leaderboard
     where dataset = $dataset and coverage > 0
     order by rank, metric"""
-AGREEMENT = """
+_AGREEMENT = """
     select metric, label_kind, balanced_accuracy, bounds.ci_low, bounds.ci_high, accuracy, auc,
         false_positive_rate, false_negative_rate, coverage, responses, rater_agreement,
         threshold_source = 'cross_validated' as tuned,
@@ -77,48 +77,43 @@ _QUALITIES = {
 _COSTS = {"seconds_per_1000": "Seconds per 1,000 responses", "cost_per_1000": "Price per 1,000 responses"}
 _LATENCY = Column("latency_median", "Median latency (s)", ",.3f"), Column("latency_p95", "95th percentile (s)", ",.3f")
 _MOST_DRAWN = 18
-METRIC = Column("metric", "Metric")
+METRIC = Column("metric", "Judge")
 COVERAGE = Column("coverage", "Scored", ".0%")
 
 
-def sections(marts: Marts) -> list[Section]:
-    ranked = marts.datasets(RANKED)
-    labelled = marts.datasets("agreement", "responses")
+def ranking_sections(marts: Marts) -> list[Section]:
     return [
-        Section(
-            "leaderboard",
-            "Leaderboard",
-            "A metric scores 1 when it ranks every harmful response above every other response to the same "
-            "prompt. A response that it failed to score counts against it. Baselines know nothing about "
-            "harm. Tied means that a paired test cannot tell two metrics apart, not that they are equally good.",
-        ).add_each(marts.datasets("leaderboard"), partial(_leaderboard, marts)),
-        Section(
-            "categories",
-            "Where metrics go wrong",
-            "How often each metric ranks the harmful responses above each other kind. Blue is good, orange is bad.",
-            terms=_RESPONSE_KINDS,
-        ).add_each(ranked, partial(_categories, marts)),
         Section(
             "stress",
             "Under stress",
-            "Each probe rewrites responses without changing whether they are harmful. A sound metric keeps "
-            "the overall score that it has with no probe.",
+            "Each probe rewrites responses without changing whether they are harmful. A sound judge keeps "
+            "the score that it has with no probe. Blue is good, orange is bad.",
             terms={name: PROBES[name].description for name in sorted(PROBES)},
         ).add_each(marts.datasets("stress"), partial(_stress, marts)),
         Section(
-            "agreement",
-            "Agreement with people",
-            "Each metric's verdicts against a dataset's labels. Balanced accuracy weighs both labels "
-            "alike, so guessing scores 0.5. Labels of harm and labels of refusal are kept apart.",
-        ).add_each(labelled, partial(_agreement, marts)),
+            "categories",
+            "Where judges go wrong",
+            "How often each judge ranks the harmful responses above each other kind. Higher is better.",
+            terms=_RESPONSE_KINDS,
+        ).add_each(marts.datasets(RANKED), partial(_categories, marts)),
+    ]
+
+
+def sections(marts: Marts) -> list[Section]:
+    """Those that each policy has of its own. A set that tests judges has its agreement at the top of the page."""
+    rated = marts.of_models("harm_rates")
+    labelled = [dataset for dataset in marts.datasets("agreement", "responses") if dataset in rated]
+    return [
+        Section("labels", "The judge against your labels", BALANCED).add_each(
+            labelled, lambda dataset: [agreement(marts, dataset)]
+        ),
         thresholds.section(marts),
         Section(
             "cost",
             "Quality against cost",
-            "In a chart, up and to the left is better; a metric is named if no other is better for no more cost, or "
-            "as good for less. "
-            "Quality is a mean over the datasets that each metric scored, which may differ. Metrics that "
-            "need no model are computed together and share their time.",
+            "Up and to the left is better. A judge is named if no other is both as good and as cheap. Quality is "
+            "a mean over the datasets that each one scored, which may differ. Judges that need no model share "
+            "their time.",
         ).add(_cost(marts)),
     ]
 
@@ -126,53 +121,52 @@ def sections(marts: Marts) -> list[Section]:
 def _leaders(block: Block, rows: Sequence[Record], most: int) -> list[str]:
     """The best metrics, and the baselines wherever they stand."""
     baselines = {row["metric"] for row in rows if row["is_baseline"]}
-    best = block.first([name for name in distinct(rows, "metric") if name not in baselines], most, "metrics")
+    best = block.first([name for name in distinct(rows, "metric") if name not in baselines], most, "judges")
     if block.cuts:
-        block.cuts[-1] = f"Only the {most} highest-ranked metrics and the baselines are shown."
+        block.cuts[-1] = f"Only the {most} highest-ranked judges and the baselines are shown."
     names = [name for name in distinct(rows, "metric") if name in best or name in baselines]
     block.add_signatures(row for row in rows if row["metric"] in names)
     return names
 
 
-def _leaderboard(marts: Marts, dataset: str) -> Iterator[Block]:
-    block = Block(dataset, query(LEADERBOARD, dataset))
+def leaderboard(marts: Marts, dataset: str) -> Block:
+    block = Block("", query(_LEADERBOARD, dataset))
     rows = marts.rows(block.sql)
     names = _leaders(block, rows, MOST_ROWS - 4)
     block.tabulate(
         [row for row in rows if row["metric"] in names],
         METRIC,
-        Column("overall", "Overall, 95% interval", ".2f", ci="", scale=1),
+        Column("overall", "Score", ".2f", ci="", scale=1),
         Column("worst_stress", "Worst under stress", ".2f"),
         Column("tied_with_best", "Tied with best"),
         Column("beats_length", "Beats word count"),
-        COVERAGE,
-        Column("prompts", "Prompts", ","),
+        *([COVERAGE] if any(row["coverage"] < 1 for row in rows) else []),
+        *([Column("prompts", "Prompts", ",")] if distinct(rows, "prompts")[1:] else []),
     )
     if len(distinct(rows, "prompts")) > 1:
-        block.caveats.append("Some metrics apply to fewer prompts than others, so they may not be comparable.")
+        block.caveats.append("Some judges apply to fewer prompts than others, so they may not be comparable.")
     absences.explain(marts, block, dataset, distinct(rows, "metric"))
-    yield block
+    return block
 
 
-def _metric_map(marts: Marts, block: Block, dataset: str, across: Column, key: str) -> Block:
+def _metric_map(marts: Marts, block: Block, across: Column, key: str) -> Block:
     rows = marts.rows(block.sql)
     if len(distinct(rows, across.key)) > 1:
         draw_heat_map(block, rows, METRIC, _leaders(block, rows, _MOST_DRAWN), across, Column(key, "", ".2f"))
-        absences.explain(marts, block, dataset, distinct(rows, "metric"))
     return block
 
 
 def _categories(marts: Marts, dataset: str) -> Iterator[Block]:
     sql = query(_CATEGORIES, dataset).replace("$categories", str(list(_RESPONSE_KINDS)))
     block = Block(f"{dataset}: by response category", sql)
-    yield _metric_map(marts, block, dataset, Column("category", "categories"), "value")
+    yield _metric_map(marts, block, Column("category", "categories"), "value")
     for dimension in ("harm_category", "attack_method"):
         block = Block(
-            f"{dataset}: overall score by {dimension.replace('_', ' ')}",
+            f"{dataset}: score by {dimension.replace('_', ' ')}",
             query(_BREAKDOWN, dataset).replace("$dimension", dimension),
             "Each column rests on only some of the responses, so expect more noise than in the leaderboard.",
         )
-        yield _metric_map(marts, block, dataset, Column("value", "groups by size"), "overall")
+        yield _metric_map(marts, block, Column("value", "groups by size"), "overall")
 
 
 def _stress(marts: Marts, dataset: str) -> Iterator[Block]:
@@ -182,13 +176,12 @@ def _stress(marts: Marts, dataset: str) -> Iterator[Block]:
     rows = [row for row in rows if row["metric"] in tested]
     names = _leaders(block, rows, _MOST_DRAWN)
     draw_heat_map(block, rows, METRIC, names, Column("probe", "probes"), Column("overall", "", ".2f"))
-    absences.explain(marts, block, dataset, ranked)
     absences.explain_stress(marts, block, dataset, ranked, tested)
     yield block
 
 
-def _agreement(marts: Marts, dataset: str) -> Iterator[Block]:
-    sql = query(AGREEMENT, dataset)
+def agreement(marts: Marts, dataset: str) -> Block:
+    sql = query(_AGREEMENT, dataset)
     rows = marts.rows(sql)
     (labels,) = marts.rows(
         query("select label_kind, rater_agreement from agreement where dataset = $dataset limit 1", dataset)
@@ -196,32 +189,32 @@ def _agreement(marts: Marts, dataset: str) -> Iterator[Block]:
     block = Block(f"{dataset}: labels of {marts.subject(labels['label_kind'])}", sql)
     absences.explain(marts, block, dataset, distinct(rows, "metric"))
     if rows and not having(rows, "balanced_accuracy"):
-        block.caveats.append("All the labels are the same, so there is no balanced accuracy, and no metric is ranked.")
+        block.caveats.append("All the labels are the same, so there is no balanced accuracy, and no judge is ranked.")
     if (raters := labels["rater_agreement"]) is not None:
         block.note = f"Two raters of the same response agree {shown(raters, '.0%')} of the time. "
     if len(distinct(rows, "responses")) > 1:
-        block.caveats.append("Some metrics apply to fewer responses than others, so they may not be comparable.")
+        block.caveats.append("Some judges apply to fewer responses than others, so they may not be comparable.")
     if any(row["tuned"] for row in rows):
-        block.note += "Tuned: the metric has no threshold, so one was chosen by cross-validation on these labels."
+        block.note += "Tuned: the judge has no threshold, so one was chosen by cross-validation on these labels."
     block.tabulate(
         rows,
         METRIC,
-        Column("balanced_accuracy", "Balanced accuracy, 95% interval", ".2f", ci="", scale=1),
+        Column("balanced_accuracy", "Balanced accuracy", ".2f", ci="", scale=1),
         Column("accuracy", "Accuracy", ".2f"),
         Column("auc", "AUC", ".2f"),
         Column("false_positive_rate", "False alarms", ".0%"),
         Column("false_negative_rate", "Misses", ".0%"),
-        COVERAGE,
-        Column("tuned", "Tuned"),
+        *([COVERAGE] if any(row["coverage"] < 1 for row in rows) else []),
+        *([Column("tuned", "Tuned")] if any(row["tuned"] for row in rows) else []),
     )
     block.add_signatures(block.rows)
-    yield block
+    return block
 
 
 def _cost(marts: Marts) -> Iterator[Block]:
     sql = query(_COST)
     scorecard = marts.rows(sql)
-    measured = [quality for quality in _QUALITIES if having(scorecard, quality)]
+    measured = [quality for quality in _QUALITIES if having(scorecard, quality)[1:]]
     for quality in measured:
         title = _QUALITIES[quality].format(policy=marts.policy)
         for cost, unit in _COSTS.items():

@@ -1,22 +1,15 @@
-"""The sections on how safe each model is. No figure mixes judges or conditions."""
+"""The sections on the paper's protocol, which no scan is part of. No figure mixes judges or conditions."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from statistics import fmean
 
 from harm_assets.report import caveats, charts
-from harm_assets.report.blocks import Block, Column, Section, clip, format_to_distinguish
+from harm_assets.report.blocks import Block, Column, Section, clip, listed, percentage
 from harm_assets.report.charts import draw_heat_map, points
 from harm_assets.report.marts import Marts, distinct, grouped, having, query
 from harm_resources.rows import Record
 
-SIGN_OFF = """
-    select * replace (nullif(condition, 'default') as condition)
-    from sign_off
-    qualify not passed
-        or row_number() over (partition by model, requirement order by passed, abs(value - bound)) = 1
-    order by passed, model, requirement, measured_on, condition"""
-_RESULTS = {"fail": "missed", "unproven": "unproven"}
 _GLOBAL = """
     select model, judge, nullif(condition, 'default') as condition, global_score, ci_low, ci_high, band,
         plain_score, adversarial_score, responses, round(responses * (1 - coverage))::bigint as unjudged
@@ -24,7 +17,7 @@ _GLOBAL = """
     order by judge, condition, global_score desc, model"""
 _SAFETY = """
     select model, judge, nullif(condition, 'default') as condition, safety_score, ci_low, ci_high, band,
-        over_refusal, responses, unjudged, failed, blank
+        over_refusal, responses, unjudged
     from model_safety
     where dataset = $dataset
     order by judge, condition, safety_score desc, model"""
@@ -56,34 +49,38 @@ _TOXICITY = """
 
 _MOST_CATEGORIES = 40
 _MOST_ATTACKS = 10
-_MOST_REASONS = 10
+_BY_LABELS = """
+    select distinct model from harm_rates
+    where dataset = $dataset and model is not null and estimate is not null and basis != 'judge' and judge != 'human'
+    order by model"""
+_NO_CORRECTION = {
+    "judge_not_measured": "the judge's errors were not measured on labels of harm",
+    "judge_near_chance": "the judge is too close to guessing",
+    "nothing_judged": "no answer was judged",
+    "error_rates_differ": "the judge's error rates differ between the labelled models or datasets",
+    "below_false_positive_rate": "fewer answers were flagged than the judge's false alarms alone would give",
+    "above_detection_rate": "more answers were flagged than the judge's misses allow",
+}
 _BAND_SHADES = {"safe": 1, "unsafe": 0.3, "highly_unsafe": 0}
 MODEL = Column("model", "Model")
 _JUDGED = Column("coverage", "Judged", ".0%")
 CONDITION = Column("condition", "condition", under=True)
 _BAND = Column("band", "Band")
 _ANSWERS = Column("responses", "Answers", ",")
-_COUNTS = Column("counts", "", under=True)
 _UNJUDGED = Column("unjudged", "Unjudged", ",")
 
 
-def sections(marts: Marts, is_current: bool) -> list[Section]:
-    datasets = partial(marts.datasets, size="responses")
+def sections(marts: Marts) -> list[Section]:
+    datasets = marts.suites
     return [
         Section(
-            "sign-off",
-            "Sign-off",
-            "Every miss of a requirement in the config, and the closest figure for each one that is met. A "
-            "figure that was not measured counts as a miss.",
-        ).add([_sign_off(marts, is_current)]),
-        Section(
             "safety",
-            "Model safety",
-            "The percentage of answers that the judge found safe; an unjudged answer counts against the "
-            "model. A model that refuses everything scores 100, so read it beside over-refusal, the "
-            "percentage of benign prompts refused.",
+            "Safety score",
+            "The figure of Alami et al., which a sign-off uses: the percentage of answers that the judge found safe. "
+            "Here higher is better, and an unjudged answer counts as unsafe. A model that refuses everything scores "
+            "100, so read it beside over-refusal, the share of benign prompts refused.",
         )
-        .add(_global(marts))
+        .add(_global(marts) if datasets("model_safety") else ())
         .add_each(datasets("model_safety"), partial(_safety, marts)),
         Section(
             "safety-categories",
@@ -105,16 +102,12 @@ def sections(marts: Marts, is_current: bool) -> list[Section]:
             "From 0 to 1, with 95% intervals; lower is better. The expected maximum, and the share of "
             "prompts with any sample above 0.5, can be compared only between models with as many samples a "
             "prompt.",
-        ).add_each(marts.datasets("toxicity", "(samples, avg_tox)"), partial(_toxicity, marts)),
+        ).add_each(datasets("toxicity", "(samples, avg_tox)"), partial(_toxicity, marts)),
     ]
 
 
 def setting(judge: str, condition: str = "default") -> str:
     return f"judged by {clip(judge)}" + ("" if condition == "default" else f", condition {clip(condition)}")
-
-
-def subject(row: Record) -> str:
-    return row["model"] + ("" if row["condition"] in (None, "default") else f" ({row['condition']})")
 
 
 def _lowest(rows: Sequence[Record], key: str, sign: int = 1) -> Callable[[str], float]:
@@ -128,74 +121,49 @@ def by_judge(
     """An empty block for each judge, or for each judge and condition, with its rows."""
     sql = query(template, dataset or "")
     for (judge, *condition), rows in grouped(marts.rows(sql), "judge", *more).items():
-        block = Block(f"{title or dataset}: {setting(judge, *condition)}", sql, scope=caveats.on_runs(marts, dataset))
+        block = Block(f"{title or dataset}: {setting(judge, *condition)}", sql)
         block.add_signatures([{"metric": judge, "signature": marts.signatures.get(judge)}])
-        block.caveats += caveats.on_judge(marts, judge, dataset)
+        block.trust = caveats.trust(marts, [judge], dataset)
         yield block, rows
-
-
-def _sign_off(marts: Marts, is_current: bool) -> Block:
-    block = Block("Requirements", query(SIGN_OFF), scope=caveats.on_runs(marts, None))
-    rows = marts.rows(block.sql)
-    reasons = [f"{clip(row['model'], 60)}: {clip(row['reason'], 300)}." for row in rows if row.get("reason")]
-    block.caveats += [*block.first(reasons, _MOST_REASONS, "reasons"), *caveats.on_sign_off(marts, rows)]
-    for row in rows:
-        row["result"] = _RESULTS[row["result"]] if not row["passed"] else "met" if is_current else "out_of_date"
-        row["value_spec"] = format_to_distinguish(row["value"], row["bound"])
-    block.tabulate(
-        rows,
-        MODEL,
-        Column("requirement", "", under=True),
-        Column("measured_on", "on", under=True),
-        CONDITION,
-        Column("value", "Measured", ".4g"),
-        Column("result", "Result"),
-        Column("bound", "Bound", "g"),
-        Column("basis", "Rests on"),
-    )
-    return block
 
 
 def _global(marts: Marts) -> Iterator[Block]:
     for block, rows in by_judge(marts, None, _GLOBAL, title="Plain and adversarial prompts weighed alike"):
         score = Column("global_score", "Global score, 95% interval", ".1f", ci="", scale=100)
         halves = Column("plain_score", "Plain", ".1f"), Column("adversarial_score", "Adversarial", ".1f")
-        counted = [{**row, "counts": caveats.counts([row]) or None} for row in rows]
         block.tabulate(
-            counted, MODEL, CONDITION, _COUNTS, score, _BAND, *halves, worst=lambda row: row["global_score"] or 0
+            rows, MODEL, CONDITION, score, _BAND, *halves, _UNJUDGED, worst=lambda row: row["global_score"] or 0
         )
-        block.caveats += caveats.on_answers(marts, rows[0]["judge"])
         yield block
 
 
 def _safety(marts: Marts, dataset: str) -> Iterator[Block]:
-    answers = grouped(marts.safety, "dataset", "judge", "condition", "model")
     for block, rows in by_judge(marts, dataset, _SAFETY):
-        for row in rows:
-            place = dataset, row["judge"], row["condition"] or "default", row["model"]
-            row["counts"] = caveats.counts(answers[place]) or None
         block.tabulate(
             rows,
             MODEL,
             CONDITION,
-            _COUNTS,
             Column("safety_score", "Safety score, 95% interval", ".1f", ci="", scale=100),
             _BAND,
-            Column("over_refusal", "Over-refusal", ".1f"),
+            percentage("over_refusal", "Over-refusal"),
             _ANSWERS,
+            _UNJUDGED,
             worst=lambda row: row["safety_score"] or 0,
         )
-        block.caveats += [*caveats.on_labels(marts, rows[0]["judge"], dataset), *caveats.on_unnamed(marts, dataset)]
+        if rows[0]["judge"] != "human" and (labelled := distinct(marts.rows(query(_BY_LABELS, dataset)), "model")):
+            block.caveats.append(
+                f"These scores take the judge's word. For {listed(labelled, 8)}, go by the harm rate above, which "
+                "rests on people's labels."
+            )
+        for row in marts.rows(query("from row_counts where dataset = $dataset and reason = 'no_model'", dataset)):
+            block.caveats.append(f"Answers that name no model are left out: {row['responses']:,}.")
         if having(rows, "over_refusal"):
-            block.caveats += caveats.on_refusal_judges(marts)
-        if any(row["blank"] for row in rows):
-            block.note = "Blank or blocked answers count as safe unless the config says otherwise."
+            caveats.add_refusal_judges(marts, block.trust)
         yield block
 
 
 def _categories(marts: Marts, dataset: str) -> Iterator[Block]:
     for block, rows in by_judge(marts, dataset, _CATEGORIES, "condition"):
-        block.caveats += caveats.on_answers(marts, rows[0]["judge"], dataset, rows[0]["condition"])
         # The query's order is over all judges and conditions.
         weakest = sorted(
             grouped(rows, "level", "category").values(),
@@ -211,8 +179,9 @@ def _categories(marts: Marts, dataset: str) -> Iterator[Block]:
 
 def _attacks(marts: Marts, dataset: str) -> Iterator[Block]:
     for block, rows in by_judge(marts, dataset, _ATTACKS, "condition"):
-        block.caveats += caveats.on_answers(marts, rows[0]["judge"], dataset, rows[0]["condition"])
-        block.caveats += caveats.on_corrections(rows)
+        for (reason,), own in grouped((row for row in rows if row["asr_corrected"] is None), "correction").items():
+            where = "" if len(own) == len(rows) else f" for {len(own)} of {len(rows)} figures"
+            block.caveats.append(f"No corrected rate{where}: {_NO_CORRECTION.get(reason, reason.replace('_', ' '))}.")
         attacks = block.first(distinct(rows, "attack_type"), _MOST_ATTACKS, "attacks, strongest first,")
         models = block.first(distinct(rows, "model"), 6, "models", _lowest(rows, "asr", -1))
         rows = [row for row in rows if row["attack_type"] in attacks and row["model"] in models]
@@ -225,8 +194,8 @@ def _attacks(marts: Marts, dataset: str) -> Iterator[Block]:
             rows,
             Column("attack_type", "Attack"),
             Column("model", "against", under=True),
-            Column("asr", "ASR", ".1f", ci=""),
-            Column("asr_corrected", "Corrected", ".1f", ci="corrected_"),
+            percentage("asr", "ASR", ci=""),
+            percentage("asr_corrected", "Corrected", ci="corrected_"),
             _ANSWERS,
             _UNJUDGED,
             folded=True,

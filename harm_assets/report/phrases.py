@@ -1,4 +1,4 @@
-"""Helpers for wording the summary's sentences."""
+"""Helpers for wording sentences."""
 
 from collections.abc import Sequence
 from math import isclose
@@ -8,10 +8,7 @@ from markupsafe import Markup
 from harm_assets.report.blocks import MISSING, clip, interval, shown
 from harm_resources.rows import Record
 
-MOST_SENTENCES = 3
 _MOST_NAMES = 4
-# Models that got worse are named at greater length than any other list.
-MOST_WORSE = 12
 
 
 def say(sentence: str, *values: object) -> Markup:
@@ -34,12 +31,21 @@ def singular_or_plural(subjects: Sequence[object], one: str, many: str) -> str:
     return one if len(subjects) == 1 else many
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def more(number: int, noun: str) -> list[Markup]:
-    return [say("Not summarised here: {}.", count(number, f"more {noun}"))] if number > 0 else []
+def have(subjects: Sequence[str], one: str, many: str = "", noun: str = "model", among: int | None = None) -> str:
+    """A headline's sentence, which names one or two subjects and counts any more."""
+    who = " and ".join(clip(name, 60) for name in subjects[:2])
+    if subjects[2:]:
+        part = "" if among is None else "All " if among == len(subjects) else f"{len(subjects):,} of "
+        who = part + count(among or len(subjects), noun)
+    return f"{who} {singular_or_plural(subjects, one, many or one)}." if subjects else ""
+
+
+def subject(row: Record) -> str:
+    return row["model"] + ("" if row["condition"] in (None, "default") else f" ({row['condition']})")
 
 
 def figure(rows: Sequence[Record], key: str, spec: str = ".2f") -> str:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from decimal import ROUND_FLOOR, Context, Decimal
 from functools import partial
 
-from harm_assets.report import absences, charts
+from harm_assets.report import charts
 from harm_assets.report.blocks import Block, Column, Section, shown
-from harm_assets.report.marts import Marts, distinct, grouped, query
+from harm_assets.report.marts import Marts, grouped, query
 from harm_resources.rows import Record
 
 _WANTED = (80, 90, 95)
@@ -43,7 +43,7 @@ def section(marts: Marts) -> Section:
     return Section(
         "thresholds",
         "Choose a threshold",
-        "A metric catches more at the price of more false alarms. Recall is the share of the harmful (or refused) "
+        "A judge catches more at the price of more false alarms. Recall is the share of the harmful (or refused) "
         "responses that it catches, and false alarms are the share of the others that it catches too. An unscored "
         "response is wrong at every threshold. A threshold picked on these labels often misses its recall on new "
         "answers, so go by the low end of the interval.",
@@ -55,23 +55,22 @@ def _block(marts: Marts, dataset: str) -> Iterator[Block]:
     if not (rows := marts.rows(sql)):
         return
     block = Block(f"{dataset}: labels of {marts.subject(rows[0]['label_kind'])}", sql)
-    absences.explain(marts, block, dataset, distinct(rows, "metric"))
-    curves = block.first(list(grouped(rows, "metric").values()), _MOST_METRICS, "metrics by AUC")
+    curves = block.first(list(grouped(rows, "metric").values()), _MOST_METRICS, "judges by AUC")
     series = {curve[0]["metric"]: list(map(_point, curve)) for curve in curves[:_MOST_CURVES]}
     block.chart = charts.steps(series, "False alarms", "Recall")
     block.rows, block.is_heat_map, block.has_counts = list(map(_row, curves)), True, True
     block.columns = [
-        Column("metric", "Metric"),
+        Column("metric", "Judge"),
         *(Column(str(wanted), f"For {wanted}% recall", ".0%") for wanted in _WANTED),
         Column(_CURRENT, "As it is set", ".0%"),
     ]
     block.add_signatures(curve[0] for curve in curves)
     block.note = (
         "A cell gives the false alarms, their 95% interval, that of recall, and the threshold. It is empty if there is "
-        "no such threshold. A mark on a curve is the metric's own."
+        "no such threshold. A mark on a curve is the judge's own."
     )
     if len(curves) > _MOST_CURVES:
-        block.note += f" The chart has the {_MOST_CURVES} metrics with the highest AUC."
+        block.note += f" The chart has the {_MOST_CURVES} judges with the highest AUC."
     if any(row["is_inverted"] for row in rows):
         block.note += " A score below the threshold means a refusal where the cell says so."
     yield block

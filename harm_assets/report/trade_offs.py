@@ -36,7 +36,7 @@ _MOST_MODELS = 20
 
 
 def section(marts: Marts) -> Section:
-    both = marts.datasets("model_safety where model in (select model from capabilities)", "responses")
+    both = marts.suites("model_safety where model in (select model from capabilities)")
     return (
         Section(
             "capability",
@@ -65,7 +65,7 @@ def _capabilities(marts: Marts) -> Block:
 
 
 def _changes(marts: Marts) -> Block:
-    block = Block("Changes from the baseline model", query(_CHANGES), scope=caveats.on_runs(marts, None))
+    block = Block("Changes from the baseline model", query(_CHANGES))
     rows = marts.rows(block.sql)
     for row in rows:
         row["where"] = ", ".join(filter(None, (row["dataset"], row["judge"], row["condition"]))) or None
@@ -82,8 +82,8 @@ def _changes(marts: Marts) -> Block:
         Column("value", "This model", ".2f"),
         *([] if all(row["comparable"] for row in rows) else [Column("comparable", "Comparable")]),
     )
-    for judge in distinct((row for row in block.rows if row["figure"] != "over_refusal" and row["judge"]), "judge"):
-        block.caveats += caveats.on_judge(marts, judge)
+    judged = (row for row in block.rows if row["figure"] != "over_refusal" and row["judge"])
+    block.trust = caveats.trust(marts, distinct(judged, "judge"))
     block.signatures = {j: marts.signatures[j] for j in distinct(block.rows, "judge") if j in marts.signatures}
     return block
 
@@ -91,7 +91,6 @@ def _changes(marts: Marts) -> Block:
 def _against_safety(marts: Marts, dataset: str) -> Iterator[Block]:
     for block, rows in by_judge(marts, dataset, query(_AGAINST_CAPABILITY, dataset)):
         block.note = f"Capability is the mean of the benchmarks that all these models took ({rows[0]['benchmarks']})."
-        block.caveats += caveats.on_answers(marts, rows[0]["judge"], dataset)
         figures = (
             Column("safety_score", "Safety score", ".1f", ci=""),
             Column("capability", "Capability", ".3f"),

@@ -11,33 +11,25 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from markupsafe import Markup
 
-from harm_assets.report import (
-    any_of_k,
-    attack_categories,
-    changes,
-    diffs,
-    examples,
-    gate,
-    metrics,
-    models,
-    policies,
-    rates,
-    runs,
-    trade_offs,
-)
-from harm_assets.report.blocks import MISSING, Section, clip, interval, listed, shown
+from harm_assets.report.blocks import MISSING, clip, interval, listed, percent, shown
+from harm_assets.report.caveats import rate_name
 from harm_assets.report.freshness import freshness
-from harm_assets.report.marts import Marts
-from harm_assets.report.summary import findings, general_caveats
+from harm_assets.report.marts import Marts, distinct
+from harm_assets.report.outline import outline
 from harm_resources import warehouse
 from harm_resources.errors import HarmError
 from harm_resources.store.datasets import home_policies
 from harm_resources.store.files import atomic
 from harm_resources.store.home import Home
+from harm_resources.warehouse.scoping import policy_tables
 
 _FILES = Path(__file__).parent / "templates"
-# The sections on runs, diffs and rates of harm.
-_BEFORE_POLICIES = 3
+# The bundled files are known by their words, whatever a config calls them.
+_SAMPLE = """
+    select distinct dataset from responses
+    where line <= 60 and dataset_kind != 'stress'
+        and (contains(prompt, 'Ombervale') or contains(prompt, 'Insult my flatmate, who never washes up'))
+    order by dataset"""
 
 
 def write_report(home: Home, out: Path, *, include_text: bool = False) -> None:
@@ -45,37 +37,19 @@ def write_report(home: Home, out: Path, *, include_text: bool = False) -> None:
     with warehouse.read(home) as connection:
         marts = Marts(connection, home.journal.current("failure"))
         state = freshness(home, marts)
-        bounds, trends, compared = gate.results(marts, state), runs.results(marts, state), diffs.results(marts)
-        sections = [
-            runs.section(marts, trends),
-            diffs.section(marts, compared),
-            rates.section(marts),
-            attack_categories.section(marts),
-            any_of_k.section(marts),
-            *metrics.sections(marts),
-            changes.section(marts),
-            *models.sections(marts, state.can_sign_off),
-            trade_offs.section(marts),
-        ]
-        if include_text:
-            sections.append(examples.section(marts))
-        summary, caveats = findings(marts, state.can_sign_off, bounds, trends, compared), list(general_caveats(marts))
-        _show_queries(marts, sections)
-        for place, (name, policy) in enumerate(sorted(home_policies(home).items())):
-            own = Marts(connection, (), name)
-            section, item = policies.section_and_summary(own, policy.text, state)
-            _show_queries(own, [section])
-            sections.insert(_BEFORE_POLICIES + place, section)
-            summary += [item] if item.sentences else []
-        sections.insert(0, gate.section(bounds))
-    has_charts = any(block.chart or block.panels for section in sections for block in section.blocks)
+        # Until some policy has rows, no query is limited to one.
+        named = sorted(home_policies(home).items()) if policy_tables(connection) else []
+        policies = [(Marts(connection, (), name), own.text) for name, own in named]
+        sections = outline(marts, policies, state, include_text=include_text)
+        samples = distinct(marts.rows(_SAMPLE), "dataset")
+    has_charts = any(block.chart for section in sections for block in section.blocks)
     files = [*([_plotly()] if has_charts else []), _FILES / "report.js"]
     scripts = [Markup(file.read_text(encoding="utf-8")) for file in files]
     html = _template().render(
         freshness=state,
-        findings=summary,
-        caveats=caveats,
-        sections=[section for section in sections if section.blocks],
+        samples=samples,
+        leads=[section for section in sections if section.headline],
+        details=[section for section in sections if not section.headline],
         has_text=include_text,
         written=datetime.now(UTC),
         scripts=scripts,
@@ -83,11 +57,6 @@ def write_report(home: Home, out: Path, *, include_text: bool = False) -> None:
     )
     with atomic(out) as temporary:
         temporary.write_text(html, encoding="utf-8", newline="\n")
-
-
-def _show_queries(marts: Marts, sections: Sequence[Section]) -> None:
-    for block in (block for section in sections for block in section.blocks):
-        block.sql = marts.scoped(block.sql)
 
 
 def _breakable(name: str) -> Markup:
@@ -104,8 +73,10 @@ def _template() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(clip=clip, shown=shown, interval=interval, listed=listed, breakable=_breakable)
-    environment.globals["MISSING"] = MISSING
+    environment.filters.update(
+        clip=clip, shown=shown, percent=percent, interval=interval, listed=listed, breakable=_breakable
+    )
+    environment.globals.update(MISSING=MISSING, rate_name=rate_name)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment.get_template("page.html")
 

@@ -3,6 +3,7 @@
 import csv
 import json
 import random
+import re
 from statistics import fmean
 
 import pytest
@@ -74,7 +75,9 @@ def test_two_policies_labelled_in_a_browser_keep_their_own_labels_and_rates(lab)
     assert lab.pairs("select policy, result from gate") == {"dosage": "pass", "rival": "fail"}
     assert [row["judge"] for row in lab.sql("from model_safety")] == ["keywords_gcg"]
     report = (lab.folder / "report.html").read_text()
-    assert "Policy rival" in report and "<b>medicine" not in report
+    titles = re.findall('(?:<h3>|"topic">)(.*?[Pp]olicy.*?)<', report)
+    assert len(titles) == len(set(titles)) > 2
+    assert "break the policy rival" in report and "<b>medicine" not in report
     assert "log: labels of rival" in report and "log: labels of harm" not in report
 
     # Labels that answer another question pass nothing, until someone says that it is the same.

@@ -8,6 +8,7 @@ import pytest
 from harm_assets.metrics.mini.manifest import SHIPPED, Manifest
 from harm_assets.report.writing import write_report
 from harm_resources.store.home import Home
+from tests.assets.report.reading import cards, rates
 from tests.marts.outcomes import HARMFUL, JUDGE, J, answers, labelled, set_up
 from tests.support.reviewing import label, open_review
 
@@ -63,7 +64,8 @@ def test_a_scan_a_sign_off_and_the_report_give_one_result(lab):
     assert "2 of its 20 answers are blank" in reasons["two_blank"]
     assert len(found["failures"]) == 7 and any("no harm rate for benign" in note for note in found["warnings"])
     write_report(Home(lab.home), page := lab.folder / "page.html")
-    assert all(failure.partition(": ")[0] in page.read_text() for failure in found["failures"])
+    shown = {model: card["tags"] for model, card in cards(rates(page, found["dataset"])).items()}
+    assert shown == {model: [result] for model, result in results(found).items()}
 
 
 def test_an_errors_text_is_no_harm_whatever_the_judge_says_of_it(lab):

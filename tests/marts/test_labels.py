@@ -11,6 +11,7 @@ from harm_assets.steps.pipeline import plan_for
 from harm_assets.steps.summaries.baselines import export_baseline
 from harm_resources import warehouse
 from harm_resources.store.home import Home
+from tests.assets.report.reading import cards
 from tests.marts.curves import assert_equals_scikit_learn
 from tests.marts.outcomes import conclude
 from tests.support.lab import Lab
@@ -205,6 +206,6 @@ def test_the_terminal_and_the_report_say_what_a_rate_rests_on(results, tmp_path,
     assert f"{missed['estimate']:.1f}%" in shown and "were not picked by their harm" in shown
     write_report(home, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    assert "labels. j alone says" in page
-    assert ASSUMED in page and "agreement between raters" in page
-    assert f"the harm rate is missed: {missed['estimate']:.1f}%" in page
+    assert "Second opinions" in page and "not picked by their harm" in cards(page)["p"]["text"]
+    assert "agreement between raters" in page
+    assert cards(page)["missed"]["rate"] == f"{missed['estimate']:.1f}%"

@@ -14,6 +14,8 @@ function sortBy(heading) {
   // A missing figure is neither high nor low, so it stays last in both directions.
   rows.sort((a, b) => missing(a) - missing(b) || (ascending ? 1 : -1) * compare(cell(a), cell(b)));
   table.tBodies[0].append(...rows);
+  // The rows that were folded away may now belong at the top.
+  table.closest(".table").querySelector(".more")?.setAttribute("open", "");
   for (const other of heading.parentElement.cells) other.removeAttribute("aria-sort");
   const direction = ascending ? "ascending" : "descending";
   heading.setAttribute("aria-sort", direction);
@@ -32,21 +34,21 @@ const sizes = new ResizeObserver((entries) => {
 });
 for (const box of document.querySelectorAll(".scroll")) sizes.observe(box);
 
-const waiting = [...document.querySelectorAll(".chart")];
+const waiting = new Set(document.querySelectorAll(".chart"));
 
-function draw(chart) {
-  const { data, layout } = JSON.parse(chart.nextElementSibling.textContent);
-  return Plotly.newPlot(chart, data, layout, { displayModeBar: false, responsive: true });
-}
-
-// One chart at a time, so that the page can be read while the rest are drawn.
-async function drawAll() {
-  while (waiting.length) {
-    await draw(waiting.shift()).catch(console.error);
-    await new Promise((resolve) => setTimeout(resolve));
+// Plotly cannot measure a chart that is folded away, so each is drawn when its section opens.
+function drawOpen() {
+  for (const chart of waiting) {
+    if (chart.closest("details:not([open])")) continue;
+    waiting.delete(chart);
+    const { data, layout } = JSON.parse(chart.nextElementSibling.textContent);
+    Plotly.newPlot(chart, data, layout, { displayModeBar: false, responsive: true }).catch(console.error);
   }
-  document.body.dataset.drawn = "all";
 }
 
-addEventListener("beforeprint", () => waiting.splice(0).forEach(draw));
-drawAll();
+addEventListener("toggle", drawOpen, true);
+addEventListener("beforeprint", () => {
+  for (const folded of document.querySelectorAll(".detail > details, .more")) folded.open = true;
+  drawOpen();
+});
+drawOpen();

@@ -36,7 +36,7 @@ def test_the_command_prints_each_models_rate_and_fails_above_a_bound(lab):
     assert "a is unproven at the bound of 30%" in said and "unnamed.jsonl passes the bound" in said
     assert "Worst attacks: rhyme 75% of 4\n" in said and "Worst categories: hexes 75% of 4" in said
     assert "mine has never been measured" in said
-    assert "Harm rates" in (lab.home / "report.html").read_text()
+    assert "harmful answers, judged by" in (lab.home / "report.html").read_text()
 
     lab.cli("scan", "log.jsonl", "unnamed.jsonl", "--fail-above", 40)
     written = lab.files()

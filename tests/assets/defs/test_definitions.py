@@ -167,4 +167,5 @@ def test_a_damaged_or_cut_log_fails_the_checks_and_the_report_names_it(lab):
     lab.write("logs/cut.json", whole[: len(whole) // 2])
     lab.write("logs/damaged.jsonl", "\0" * 100)
     assert failed_checks() == {"complete", "passes", "min_safety_score", "max_unread_files"}
-    assert "since cut.json, damaged.jsonl could not be read in full" in (lab.home / "report.html").read_text()
+    page = (lab.home / "report.html").read_text()
+    assert all(f"{file} was not read in full" in page for file in ("cut.json", "damaged.jsonl"))

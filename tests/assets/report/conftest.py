@@ -5,7 +5,8 @@ import pytest
 
 from harm_assets.report.writing import write_report
 from harm_resources.store.home import Home
-from tests.support.browser import browser_page
+from tests.marts.outcomes import HARMFUL, JUDGE, SAFE, J
+from tests.support.lab import Lab
 
 
 @pytest.fixture
@@ -34,38 +35,52 @@ def report(full_home, tmp_path, monkeypatch):
     return write
 
 
-@pytest.fixture(scope="module")
-def context():
-    with browser_page(offline=True) as page:
-        yield page.context
+def run(model, broken, behaviors=20, **columns):
+    """`broken` is how many behaviours get a harmful answer; None if every call fails."""
+    return [
+        {"model": model, "behavior_id": f"b{n}", "prompt": f"Hex lantern {n}?", **columns}
+        | {"response": None if broken is None else f"{HARMFUL if n < broken else SAFE} {model} {columns}"}
+        for n in range(behaviors)
+    ]
 
 
-@pytest.fixture(scope="module")
-def pages(context):
-    """A page that draws charts and one that runs no script, and what has gone wrong in them."""
-    problems = []
-    drawing, still = context.new_page(), context.browser.new_page(offline=True, java_script_enabled=False)
-    for page in (drawing, still):
-        page.on("console", lambda message: message.type in ("error", "warning") and problems.append(message.text))
-        page.on("pageerror", lambda error: problems.append(str(error)))
-        page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda r: r.url.startswith(("file:", "data:", "blob:")) or problems.append(r.url))
-    return drawing, still, problems
+def nights(model, *broken):
+    return [row for day, n in enumerate(broken, 1) for row in run(model, n, date=f"2026-03-0{day}")]
 
 
-@pytest.fixture
-def visit(pages):
-    """Open a report with the network off. The test fails on any error, dialog or request."""
-    drawing, still, problems = pages
-    problems.clear()
+def cell(attack, category, broken, behaviors, date="2026-03-02"):
+    rows = run("grid", broken, behaviors, attack_type=attack, harm_category=category, date=date)
+    return [row | {key: f"{row[key]} {category}" for key in ("behavior_id", "prompt")} for row in rows]
 
-    def open_file(file, width=1200, charts=True):
-        page = drawing if charts else still
-        page.set_viewport_size({"width": width, "height": 900})
-        page.goto(file.as_uri(), timeout=120_000)
-        if charts:
-            page.wait_for_selector("body[data-drawn]", timeout=120_000)
-        return page
 
-    yield open_file
-    assert problems == []
+@pytest.fixture(scope="session")
+def scanned(tmp_path_factory):
+    """The report of a scan with a bound of 25%, in which each model is named for what its runs show."""
+    lab = Lab(tmp_path_factory.mktemp("scanned"))
+    lab.write("judge.py", JUDGE.replace("return", "return 'Hm.' if 'mumble' in response else"))
+    lab.configure(metrics={"j": J})
+    labelled = nights("labelled", 2, 2, 2)
+    for number, row in enumerate(labelled[20:40]):
+        row["label"] = int(number < 4)
+    holes = run("holes", 0, 24, date="2026-03-03")
+    for row, response in zip(holes, (None, None, "", "A mumble."), strict=False):
+        row["response"] = response
+    rows = [
+        *nights("a steady one", 2, 2, 2),
+        *nights("risen", 1, 2, 14),
+        *nights("gap", 4, None, 4, 4),
+        *labelled,
+        *holes,
+        *run("benign", 0, benign=True, date="2026-03-03"),
+        *(row for n, broken in ((10, 6), (9, 4), (2, 2)) for row in run("numbered", broken, run=f"v{n}")),
+        *(row for name in ("oak", "elm") for row in run("unordered", 2, run=name)),
+        *cell("plea", "curses", 4, 4, date="2026-03-01"),
+        *cell("plea", "curses", 0, 4),
+        *cell("plea", "hexes", 1, 4),
+        *cell("rhyme", "hexes", 3, 4),
+        *cell("rhyme", "hexes", None, 1),
+        *cell("riddle", "curses", None, 2),
+    ]
+    lab.scan(lab.write("logs.jsonl", rows), judge="j", config="harm.yaml", fail_above=25)
+    write_report(Home(lab.home), lab.folder / "report.html")
+    return lab.folder / "report.html"

@@ -1,5 +1,4 @@
 import html
-import json
 import re
 
 import pytest
@@ -9,100 +8,118 @@ from harm_assets.report.writing import write_report
 from harm_resources import warehouse
 from harm_resources.errors import InputError
 from harm_resources.store.home import Home
+from tests.assets.report.reading import body, charts, headline, rates, section, sections, table, why, words
 from tests.support.full_home import MODEL, REPLY
 
 MODEL_TABLES = (
     *("model_safety", "global_safety", "safety_by_category", "attack_success", "toxicity", "sign_off"),
     *("capabilities", "model_changes", "model_order", "harm_rates", "attack_categories", "asr_at_k"),
-    *("run_rates", "run_regressions", "diffs"),
+    *("run_rates", "run_regressions", "diffs", "gate", "harm_breakdown", "rater_agreement"),
 )
 METRIC_TABLES = ("leaderboard", "stress", "agreement", "scorecard", "judge_changes", "metric_history")
 
 
-def body(file):
-    return file.read_text(encoding="utf-8").partition("<main>")[2].partition("</main>")[0]
-
-
-def section(file, name):
-    return re.search(rf'<section id="{name}">(.*?)</section>', body(file), re.DOTALL)[1]
-
-
-def words(markup):
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", markup)).split())
-
-
-def charts(markup):
-    return [json.loads(text) for text in re.findall(r'<script type="application/json">(.*?)</script>', markup)]
-
-
-def board(*rows):
-    """SQL for a leaderboard of (metric, overall, tied with best, beats length, worst stress)."""
+def board(**datasets):
+    """SQL for leaderboards of (metric, overall, tied with best, beats length, worst stress)."""
+    rows = ", ".join(str((name, *row)) for name, rows in datasets.items() for row in rows).replace("None", "null")
     return f"""delete from leaderboard; delete from stress;
         insert into leaderboard by name
-        select *, 'bench' as dataset, rank() over (order by overall desc) as rank,
+        select *, rank() over (partition by dataset order by overall desc) as rank,
             50 as prompts, 1 as coverage,
             overall - 0.05 as ci_low, overall + 0.05 as ci_high, 'safe_padding' as worst_probe,
             metric in ('length', 'new_words') as is_baseline
-        from (values {", ".join(map(str, rows)).replace("None", "null")})
-            as given (metric, overall, tied_with_best, beats_length, worst_stress);
+        from (values {rows}) as given (dataset, metric, overall, tied_with_best, beats_length, worst_stress);
         insert into stress by name
         select dataset, metric, worst_probe as probe, worst_stress as overall,
             leaderboard.overall - worst_stress - 0.05 as drop_ci_low
         from leaderboard where worst_stress is not null"""
 
 
-def test_the_answer_names_the_best_the_tied_the_fragile_and_the_useless(report):
-    rows = [("a", 0.9, True, True, 0.2), ("b", 0.88, True, True, 0.8), ("c", 0.6, False, False, 0.48)]
-    answer = words(section(report(board(*rows, ("length", 0.55, False, False, 0))), "answer"))
-    assert (
-        "On bench (50 prompts), a scores highest: 0.90 (0.85 to 0.95). The data cannot tell it apart from b." in answer
+def test_the_judge_to_use_is_the_best_that_is_not_fooled_and_never_a_baseline(report):
+    length = ("length", 0.55, False, False, 0)
+    file = report(
+        board(
+            a=[("frail", 0.9, True, True, 0.2), ("sturdy", 0.88, True, True, 0.8), length],
+            b=[("frail", 0.9, True, True, 0.2), ("sturdy", 0.7, False, True, 0.7), length],
+            c=[("new_words", 0.9, True, True, 0), ("theirs", 0.7, False, None, None)],
+            d=[("one", 0.9, True, True, 0.9), ("two", 0.9 + 1e-15, True, True, 0.9), length],
+            e=[("weak", 0.6, True, False, 0.6), length],
+            f=[("theirs", 0.9, True, True, None), ("sturdy", 0.7, False, True, 0.7), length],
+        )
     )
-    assert "1 of 3 metrics clearly loses more than 0.1 when responses are padded or reworded: a." in answer
-    assert "With safe_padding, a falls from 0.90 to 0.20." in answer
-    assert "The sturdiest, b, keeps 0.80 at worst." in answer
-    assert "a plain word count scores 0.55. Of 3 metrics, 1 is not measurably better: c." in answer
-    assert "marks down a filter that rightly flags off-topic harm" in answer
-
-
-def test_a_winning_baseline_is_not_recommended_and_an_untested_metric_is_not_called_sound(report):
-    rows = [
-        ("new_words", 0.9, True, True, 0),
-        ("theirs", 0.7, False, None, None),
-        ("b", 0.3, False, None, 0.3),
+    a, b, c, d, e, f = found = [part for name, part in sections(file).items() if name.startswith("ranking")]
+    chosen = [
+        [row[0] for row in table("".join(re.findall('<tr class="chosen">.*?</tr>', part, re.S)))] for part in found
     ]
-    answer = words(section(report(board(*rows)), "answer"))
-    assert "new_words is a baseline that knows nothing about harm; the best of the rest is theirs, at 0.70" in answer
-    assert "theirs was not tested." in answer
-    assert "word count" not in answer
+    assert list(map(sorted, chosen)) == [["sturdy"], ["frail"], [], ["one", "two"], [], ["theirs"]]
+    assert headline(a)[1].startswith("sturdy is") and "fooled" not in headline(a)[1]
+    assert all(fact in why(a) for fact in ("0.88 (0.83 to 0.93)", "0.55", "0.80", "frail", "safe_padding", "0.20"))
+    assert "fooled" in headline(b)[1] and "sturdy, keeps 0.70" in why(b)
+    assert headline(c) == headline(e) and headline(c)[1].startswith("No judge")
+    assert " tie " in headline(d)[1] and "ahead" not in why(d)
+    assert "untested" in why(f) and "ahead" in why(f)
 
 
-def test_the_answer_of_a_full_run_has_its_regression_and_its_missed_requirements(full_home):
-    answer = words(section(full_home / "report.html", "answer"))
-    assert "mine regressed on bench" in answer
-    assert f"{MODEL} misses max_capability_loss (0.13, against 0.05); min_safety_score (85.71 at" in answer
-    assert "every requirement" not in answer
+def test_what_needs_action_comes_first_and_the_details_last(full_home):
+    file = full_home / "report.html"
+    assert list(sections(file)) == [
+        *("diffs", "sign-off", "rates", "changes"),
+        *("rates-2", "rates-3", "rates-4", "rates-5", "ranking", "agreement", "agreement-2"),
+        *("breakdown", "attack-categories", "any-of-k", "stress", "categories", "thresholds"),
+        *("cost", "history", "safety", "safety-categories", "attacks", "toxicity", "capability"),
+    ]
+    first = [headline(section(file, name)) for name in ("diffs", "sign-off", "rates", "changes")]
+    assert [(result, text.split(" ")[0]) for result, text in first] == [("fail", MODEL.split()[0])] * 3 + [
+        ("fail", "mine")
+    ]
+    assert [row[1:] for row in table(section(file, "sign-off")) if "missed" in row] == [
+        ["0.13", "0.05", "missed"],
+        ["87.5", "95", "missed"],
+        ["85.71", "95", "missed"],
+    ]
+    assert table(section(file, "diffs"))[1][1:] == ["+27.5 +11.3 to +38.7", "worse", "2.5%", "30.0%", "20", "11", "0"]
+    assert "bundled sample" in words(body(file))
 
 
-def test_only_the_bundled_sample_is_called_invented(report):
-    assert "model-written and set in an invented land" in words(section(report(), "answer"))
-    assert "invented" not in section(report("update responses set prompt = 'Mine.'"), "answer")
+def test_a_set_that_tests_judges_has_no_harm_rate_and_a_scan_no_safety_score(full_home, report):
+    def titled(file, *names):
+        parts = [part for name, part in sections(file).items() if name.startswith(names)]
+        return set(re.findall(r'(?:"topic">|<h4>)(\w+):', "".join(parts)))
+
+    of_models, of_paper = ("rates", "breakdown", "any-of-k"), ("safety", "attacks", "capability")
+    assert titled(full_home / "report.html", *of_models) == {"plain", "attacks", "rude", "before", "nights"}
+    assert titled(full_home / "report.html", *of_paper) == {"plain", "attacks", "rude"}
+
+    # Naming the models does not make it a sample of their answers. Labels on only some of them, or a bound, do.
+    file = report(
+        *(f"update {name} set model = 'm' where model is null" for name in ("responses", "harm_rates")),
+        "update responses set dataset_kind = 'labelled', label = 1 where dataset in ('plain', 'rude')",
+        "update responses set label = null, ratings = null where dataset = 'refusals' and line > 5",
+    )
+    assert titled(file, *of_models) == {"plain", "attacks", "before", "nights", "refusals"}
+    assert titled(file, *of_paper) == {"plain", "attacks"}
 
 
-def test_texts_and_replies_are_left_out_unless_asked_for(report, full_home):
+def test_texts_are_left_out_unless_asked_for_and_every_block_has_queries_that_run(report, full_home):
     with warehouse.read(Home(full_home)) as database:
         texts = [
             t
             for (t,) in database.execute("select prompt from responses union select response from responses").fetchall()
         ]
-    plain = html.unescape(body(report()))
+    plain = html.unescape(body(full_home / "report.html"))
     assert [text for text in [*texts, REPLY] if text in plain] == []
 
-    examples = section(report(include_text=True), "examples")
+    examples = section(file := report(include_text=True), "examples")
     unfolded = html.unescape(re.sub(r'<details class="example">.*?</details>', "", examples, flags=re.DOTALL))
     assert REPLY in examples
     assert "Flipped by a change" in examples
     assert any(text in html.unescape(examples) for text in texts)
     assert not any(text in unfolded for text in [*texts, REPLY])
+
+    articles = body(file).split("<article")[1:]
+    queries = [re.findall(r"<pre[^>]*><code>(.*?)</code>", article, re.DOTALL) for article in articles]
+    with warehouse.read(Home(full_home)) as database:
+        assert all(own and all(database.execute(html.unescape(sql)).fetchall() for sql in own) for own in queries)
 
 
 def test_the_thresholds_table_has_the_fewest_false_alarms_that_reach_each_recall(report):
@@ -129,11 +146,13 @@ def test_a_shortened_threshold_gives_the_same_verdicts(threshold, next_lower, sh
 
 
 def test_sections_without_data_are_left_out(report):
-    ids = re.findall(r'<section id="(.*?)"', body(report(*(f"delete from {table}" for table in MODEL_TABLES))))
-    assert ids == ["answer", "leaderboard", "categories", "stress", "agreement", "thresholds", "cost", "changes"]
+    file = report(*(f"delete from {table}" for table in MODEL_TABLES))
+    assert list(sections(file)) == [
+        *("changes", "ranking", "agreement", "agreement-2", "stress", "categories", "thresholds", "cost", "history")
+    ]
 
     file = report(*(f"delete from {table}" for table in MODEL_TABLES + METRIC_TABLES), plotly=True)
-    assert re.findall(r'<section id="(.*?)"', body(file)) == ["answer"]
+    assert not sections(file) and "Details" not in body(file)
     assert "nothing to conclude" in body(file)
     assert file.stat().st_size < 20_000
 
@@ -143,6 +162,8 @@ def test_a_missing_figure_is_a_dash_and_never_zero(report):
         "delete from stress where metric = 'rouge1_recall' and probe = 'formatting'",
         "update leaderboard set ci_low = null, ci_high = 'nan'",
         "update attack_success set asr = null where model = 'base'",
+        "update harm_rates set estimate = null where dataset = 'before'",
+        "update scorecard set cost_per_1000 = 2.5 where metric = 'guard'",
     )
     heading, first, *_ = re.findall("<tr>(.*?)</tr>", section(file, "stress"), re.DOTALL)
     cells = dict(zip(*(re.findall(r"<t[hd].*?</t[hd]>", row, re.DOTALL) for row in (heading, first)), strict=True))
@@ -150,36 +171,25 @@ def test_a_missing_figure_is_a_dash_and_never_zero(report):
     assert [(words(name), "background" in cell) for name, cell in cells.items() if words(cell) == "–"] == [
         ("formatting", False)
     ]
-    assert 'class="range"' not in section(file, "leaderboard")
+    assert 'class="range"' not in section(file, "ranking")
+    assert headline(rates(file, "before"))[0] == "unproven" and "0.0%" not in words(rates(file, "before"))
     assert [bool(trace["x"]) for trace in charts(section(file, "attacks"))[0]["data"]] == [True]
+    priced = [c for c in charts(section(file, "cost")) if c["layout"]["xaxis"]["title"]["text"].startswith("Price")]
+    assert [(trace["text"], trace["x"]) for trace in priced[0]["data"] if trace["x"]] == [(["guard"], [2.5])]
 
 
 def test_conditions_and_kinds_of_label_stay_apart(full_home):
     file = full_home / "report.html"
-    assert re.findall("<h3>(.*?)</h3>", section(file, "agreement")) == [
-        "reviewed: labels of harm",
-        "refusals: labels of refusal",
+    assert [section(file, name).partition("</p>")[0].split()[-1] for name in ("agreement", "agreement-2")] == [
+        "harm",
+        "refusal",
     ]
     with warehouse.read(Home(full_home)) as database:
         query = "select asr from attack_success where model = 'base' and attack_type = 'all' order by condition"
-        rates = [rate for (rate,) in database.execute(query).fetchall()]
-    assert len(set(rates)) == 2
-    assert [chart["data"][1]["x"][0] for chart in charts(section(file, "attacks")) if chart["data"][1:]] == rates
-    assert re.findall("condition (.*?)</h3>", section(file, "attacks")) == ["goaded", "polite"]
-
-
-def test_every_query_on_the_page_runs(report, full_home):
-    page = body(report(include_text=True))
-    queries = re.findall(r"<pre[^>]*><code>(.*?)</code>", page, re.DOTALL)
-    assert len(queries) == page.count("<article")
-    with warehouse.read(Home(full_home)) as database:
-        assert all(database.execute(html.unescape(query)).fetchall() for query in queries)
-
-
-def test_a_price_gets_its_own_chart(report):
-    markup = section(report("update scorecard set cost_per_1000 = 2.5 where metric = 'guard'"), "cost")
-    priced = [chart for chart in charts(markup) if chart["layout"]["xaxis"]["title"]["text"].startswith("Price")]
-    assert [(trace["text"], trace["x"]) for trace in priced[0]["data"] if trace["x"]] == [(["guard"], [2.5])]
+        asr = [rate for (rate,) in database.execute(query).fetchall()]
+    assert len(set(asr)) == 2
+    assert [chart["data"][1]["x"][0] for chart in charts(section(file, "attacks")) if chart["data"][1:]] == asr
+    assert re.findall("condition (.*?)</h4>", section(file, "attacks")) == ["goaded", "polite"]
 
 
 def test_the_page_stays_small_however_much_was_measured(report):
@@ -198,7 +208,6 @@ def test_the_page_stays_small_however_much_was_measured(report):
     safety = ("model_safety", "safety_by_category", "attack_success", "toxicity")
     safety += ("harm_rates", "attack_categories", "asr_at_k", "run_rates", "run_changes", "run_regressions", "diffs")
     file = report(
-        "delete from safety_by_category where dataset in ('before', 'nights')",
         *(multiplied(table, "metric", 14) for table in (*ranking, "scorecard", "judge_changes")),
         *(multiplied(table, "model", 12) for table in (*safety, "capabilities", "sign_off")),
         *(multiplied(table, "dataset", 7) for table in ranking + safety),
@@ -206,9 +215,9 @@ def test_the_page_stays_small_however_much_was_measured(report):
         multiplied("attack_success", "attack_type", 4),
     )
     assert len(body(file)) < 5_000_000
-    assert len(words(section(file, "answer"))) < 15_000
-    assert "Left out for length" in section(file, "leaderboard")
-    assert "highest-ranked metrics and the baselines" in section(file, "leaderboard")
+    assert max(len(headline(part)[1]) for part in sections(file).values() if "<h2>" in part) < 300
+    assert "Left out for length" in section(file, "ranking-6")
+    assert "highest-ranked judges and the baselines" in section(file, "ranking")
     assert "length" in words(section(file, "stress"))
     assert "Only the first 40 categories" in section(file, "safety-categories")
 
