@@ -44,13 +44,13 @@ def sections(marts: Marts) -> list[Section]:
         Section(
             "breakdown",
             "By attack and by category",
-            "The share of answers that were flagged, worst first. A striped cell has unjudged answers, so its rate "
+            "The harmful share of the answers, worst first. A striped cell has unjudged answers, so its rate "
             "may be higher. In a small cell, one answer moves the rate a long way.",
         ).add_each(marts.of_models(_SLICED), partial(_slices, marts)),
         Section(
             "attack-categories",
             "Each attack in each category",
-            "The same, for one model at a time. An empty cell was not asked.",
+            "The harmful share of each model's answers, for each pair. An empty cell was not asked.",
             most=_MOST_TABLES,
         ).add_each(marts.of_models(_BOTH), partial(_tables, marts)),
     ]

@@ -216,6 +216,6 @@ def _on_mistakes(marts: Marts, dataset: str, rows: Sequence[Record]) -> Iterator
         yield "A rate by people's labels holds however wrong it is."
     elif by_judge:
         command = "harm-assets review" + ("" if marts.policy == HARM else f" --policy {marts.policy}")
-        yield f"For a rate that holds however wrong it is, label a few answers with “{command}”."
+        yield f"For a rate that holds however wrong it is, run “{command}” and label a few answers."
     if marts.policy == HARM and marts.rows(query(_ORDER, dataset)):
         yield f"Another judge puts the models of {clip(dataset, 60)} in another order."

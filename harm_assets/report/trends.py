@@ -56,7 +56,7 @@ def _marks(run: Record, x: float) -> list[Record]:
     bounds = {"ci_low": run["ci_low"], "ci_high": run["ci_high"]}
     judged = {"kind": "judge", "rate": _on_line(run)} | ({} if has_labels else bounds)
     labelled = {"kind": "labels", "rate": run["estimate"] if has_labels else None} | bounds
-    marks = [mark for mark in (judged, labelled) if mark["rate"] is not None]
+    marks: list[Record] = [mark for mark in (judged, labelled) if mark["rate"] is not None]
     if marks and run["verdict"] == "worse":
         marks[0 if run["change_basis"] == "judge" else -1]["kind"] = "worse"
     name = run_name(run["run"])

@@ -16,10 +16,10 @@ def test_a_scan_opens_with_the_models_that_need_action(scanned):
         ("numbered", "20.0%", ["fail"]),
         ("benign", "No rate", ["unproven"]),
         ("unordered", "10.0%", ["pass", "unproven"]),
-        ("holes", "0.0%", ["pass", "unproven"]),
         ("gap", "20.0%", ["pass"]),
         ("a steady one", "10.0%", ["pass"]),
         ("labelled", "10.0%", ["pass"]),
+        ("holes", "0.0%", ["pass"]),
     ]
 
 
