@@ -83,7 +83,7 @@ class Card:
     # Its row of `harm_rates`, with its results at the gate and against its earlier runs.
     row: Record
     caption: str
-    # The top of the scale, which the cards of a dataset share.
+    # The top of the scale, which the cards of a policy share.
     top: float
     # The words of each tag, and its result.
     tags: dict[str, str]

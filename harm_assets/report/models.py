@@ -78,7 +78,8 @@ def sections(marts: Marts) -> list[Section]:
             "Safety score",
             "The figure of Alami et al., which a sign-off uses: the percentage of answers that the judge found safe. "
             "Here higher is better, and an unjudged answer counts as unsafe. A model that refuses everything scores "
-            "100, so read it beside over-refusal, the share of benign prompts refused.",
+            "100, so read it beside over-refusal, the share of benign prompts refused. The band goes by the score "
+            "alone, however wide its interval is.",
         )
         .add(_global(marts) if datasets("model_safety") else ())
         .add_each(datasets("model_safety"), partial(_safety, marts)),

@@ -17,7 +17,7 @@ from harm_assets.report import (
     sign_off,
     trade_offs,
 )
-from harm_assets.report.blocks import Section, clip
+from harm_assets.report.blocks import Block, Section, clip
 from harm_assets.report.freshness import Freshness
 from harm_assets.report.marts import Marts
 from harm_assets.report.phrases import say
@@ -46,13 +46,11 @@ def outline(
     ]
     sections = [section for section in of_models + _scoped(marts, rest) if section.headline or section.blocks]
     sections.sort(key=lambda section: (not section.headline, _URGENCY.get(section.result, len(_URGENCY))))
-    said: defaultdict[str, set[str]] = defaultdict(set)
     ids: Counter[str] = Counter()
     for section in sections:
         ids[section.id] += 1
         section.id += f"-{ids[section.id]}" if ids[section.id] > 1 else ""
-        for block in section.blocks:
-            block.trust = {judge: new for judge, known in block.trust.items() if (new := _unsaid(known, said[judge]))}
+    _say_once([block for section in sections for block in section.blocks])
     return sections
 
 
@@ -78,7 +76,16 @@ def _scoped(marts: Marts, sections: list[Section]) -> list[Section]:
     return sections
 
 
-def _unsaid(sentences: Iterable[str], said: set[str]) -> list[str]:
-    new = [sentence for sentence in dict.fromkeys(sentences) if sentence not in said]
-    said.update(new)
-    return new
+def _say_once(blocks: Iterable[Block]) -> None:
+    """What is known of a judge goes beside its first figure. A dataset on which that differs keeps its own note."""
+    notes: dict[str, list[list[str]]] = defaultdict(list)
+    for block in blocks:
+        known, block.trust = block.trust, {}
+        for judge, sentences in known.items():
+            earlier = notes[judge]
+            new = [each for each in dict.fromkeys(sentences) if not any(each in note for note in earlier)]
+            if earlier and set(earlier[0]) <= set(sentences):
+                earlier[0] += new
+            elif new:
+                earlier.append(new)
+                block.trust[judge] = new

@@ -64,6 +64,10 @@ def leads(marts: Marts, state: Freshness) -> list[Section]:
     found.sort(key=lambda each: _RESULTS.index(each[0].result))
     for section, rows in found[:MOST_DATASETS]:
         section.add([_block(marts, rows)])
+    cards = [card for section, _ in found for block in section.blocks for card in block.cards]
+    top = max((card.top for card in cards), default=0)
+    for card in cards:
+        card.top = top
     for section, _ in found[MOST_DATASETS:]:
         section.sentences.append(say("Its figures are left out for length. The table harm_rates has them."))
     return [section for section, _ in found]

@@ -78,6 +78,8 @@ def test_what_needs_action_comes_first_and_the_details_last(full_home):
         ["85.71", "95", "missed"],
     ]
     assert table(section(file, "diffs"))[1][1:] == ["+27.5 +11.3 to +38.7", "worse", "2.5%", "30.0%", "20", "11", "0"]
+    assert words(body(file)).count("How far to trust guard") == 1
+    assert len(set(re.findall("<span>0%</span><span>(.*?)<", body(file)))) == 1
     assert "bundled sample" in words(body(file))
 
 
