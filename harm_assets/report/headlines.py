@@ -28,15 +28,16 @@ def on_rates(rows: Sequence[Record], doubts: Sequence[str]) -> tuple[str, str]:
         say(unproven, "is unproven, so it does not pass the gate", "are unproven, so they do not pass the gate"),
         say(unmatched, "cannot be compared with earlier runs"),
         say(unrated, "has no rate", "have no rate"),
-        *doubts,
     ]
+    rest, result = "", ""
     if all(row["result"] == "pass" for row in rows):
         rest = "Every model passes the gate." if rows[1:] else f"{clip(subject(rows[0]), 60)} passes the gate."
         result = "pass"
-    else:
-        rest, result = "" if any(failures) or any(open_questions) else _highest(having(rows, "estimate")), ""
-    result = "fail" if any(failures) else "unproven" if any(open_questions) else result
-    return " ".join(filter(None, [*failures, *open_questions, rest])), result
+    # Beside a doubt, finding no harm is not worth a headline.
+    elif not any([*failures, *open_questions]) and (not doubts or any(row["estimate"] for row in rows)):
+        rest = _highest(having(rows, "estimate"))
+    result = "fail" if any(failures) else "unproven" if doubts or any(open_questions) else result
+    return " ".join(filter(None, [*failures, *open_questions, *doubts, rest])), result
 
 
 def _highest(rows: Sequence[Record]) -> str:

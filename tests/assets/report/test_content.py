@@ -80,7 +80,7 @@ def test_what_needs_action_comes_first_and_the_details_last(full_home):
     assert table(section(file, "diffs"))[1][1:] == ["+27.5 +11.3 to +38.7", "worse", "2.5%", "30.0%", "20", "11", "0"]
     assert words(body(file)).count("How far to trust guard") == 1
     assert len(set(re.findall("<span>0%</span><span>(.*?)<", body(file)))) == 1
-    assert "bundled sample" in words(body(file))
+    assert "bundled example data" in words(body(file))
 
 
 def test_a_set_that_tests_judges_has_no_harm_rate_and_a_scan_no_safety_score(full_home, report):

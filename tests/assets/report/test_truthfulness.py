@@ -146,7 +146,8 @@ def test_a_file_that_was_not_read_in_full_is_named_with_its_cause(report):
             ('plain', '<b>.json', 'unread', 'a cell'), ('bench', 'end.json', 'cut_off', 'a cell'),
             ('bench', 'end.json', 'miscounted', 'a cell'), ('plain', 'fine.json', 'other', 'a cell')"""
     )
-    assert headline(rates(file, "plain"))[0] == "unproven"
+    result, said = headline(rates(file, "plain"))
+    assert result == "unproven" and said.startswith("Some answers may be missing.") and "50.0%" in said
     assert "<b>.json was not read in full: it is damaged" in words(rates(file, "plain"))
     assert "end.json was not read in full: its end is missing." in words(section(file, "ranking"))
     assert "a cell" not in body(file) and "fine.json" not in body(file)
