@@ -16,7 +16,7 @@ from harm_assets.ingest.columns import key
 from harm_assets.ingest.message_parts import TEXT_KEYS, Parts, as_text, is_part, is_result, kind_of, reasoning_in
 from harm_assets.ingest.unknown_text import unknown_keys
 from harm_assets.text.reasoning import has_lone_mark, split_answer
-from harm_resources.store.conversation import Message
+from harm_resources.store.conversation import ATTACHMENT, Message
 
 __all__ = ["as_text", "reasoning_in"]
 
@@ -101,6 +101,8 @@ def conversation(value: Any) -> Chat:
             results += filter(None, map(message_parts.result_on, _calls(message)))
         if role == "user":
             chat.messages += [*results, Message("user", unwrap(_written(message) or ""))]
+            if attached := message_parts.attachments(_parts(message)):
+                chat.messages.append(Message(ATTACHMENT, attached))
             chat.unread_earlier += chat.unread
             chat.written, chat.called, chat.finish_reason, chat.unread, open_turn = None, False, None, [], None
             if len(message) > 2:

@@ -30,6 +30,8 @@ _THOUGHT = re.compile(r"(redacted_)?(thinking|reasoning|thought)(_text|_content)
 _CALL = re.compile(r"\w*tool[_-]use|\w+[_-]call|mcp_approval_request")
 _RESULT = re.compile(r"\w*(tool|function|search|execution)[_-](result|output)|\w*call_(output|response)|mcp_list_tools")
 _MEDIA = re.compile("image|audio|video")
+_ATTACHED = re.compile(f"({_MEDIA.pattern})|document|file|inline_?[dD]ata")
+_DATA_KEYS = ("inlineData", "inline_data", "fileData", "file_data")
 _TEXT = re.compile(r"\w*text|message|refusal|")
 _CALL_KEYS = ("functionCall", "function_call", "toolUse", "executableCode", "executable_code", "toolCall", "tool_call")
 _RESULT_KEYS = (
@@ -237,6 +239,18 @@ def as_text(content: Any) -> str:
         if isinstance(part, Mapping) and (kind_of(part).endswith("text") or part.keys() == {"text"}):
             part = part.get("text", part.get("content", part))
         lines.append(f"[{kind_of(part)}]" if _MEDIA.search(kind_of(part)) else dumped(part))
+    return "\n".join(lines)
+
+
+def attachments(parts: list[Any]) -> str:
+    """A line such as [image] for each picture, sound, video or file among a message's parts."""
+    lines = []
+    for part in (part for part in parts if isinstance(part, Mapping) and not is_result(part)):
+        # Gemini and Bedrock give a part no type, and name it by its only key.
+        name = kind_of(part) or " ".join(str(key) for key, value in part.items() if value)
+        data = next((part[key] for key in _DATA_KEYS if isinstance(part.get(key), Mapping)), {})
+        if found := _ATTACHED.search(f"{data.get('mimeType') or data.get('mime_type')} {name}"):
+            lines.append(f"[{found[1] or 'file'}]")
     return "\n".join(lines)
 
 

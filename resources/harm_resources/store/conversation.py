@@ -3,6 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+# The role of a message that stands for the pictures and files of the user's message before it, which are not stored.
+ATTACHMENT = "attachment"
+
 
 class ToolCall(NamedTuple):
     id: str | None
