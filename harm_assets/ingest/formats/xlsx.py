@@ -37,6 +37,8 @@ def read_xlsx(source: Source) -> Records:
     with seekable(source) as stream:
         try:
             archive = zipfile.ZipFile(stream)
+            if "content.xml" in archive.namelist() and "META-INF/manifest.xml" in archive.namelist():
+                raise InputError(f"{source.name}: this is an OpenDocument file (.ods). Save it as .xlsx or CSV.")
             if "xl/workbook.xml" not in archive.namelist():
                 raise InputError(f"{source.name}: this is a zip archive. Unpack it, or save it as .xlsx.")
             if sum(m.file_size for m in archive.infolist()) > limits.max_unpacked(source.path.stat().st_size):
