@@ -19,7 +19,8 @@ from tests.marts.nights import built
 
 SEED = int(os.environ.get("HARM_ASSETS_TEST_SEED", 2026))
 Z = stats.norm.ppf(0.975)
-ESTIMATE = ("int_linked_labels", "int_review_labels", "int_review_votes", "int_review_sample", "int_estimates")
+VOTES = ("int_linked_labels", "int_review_labels", "int_review_votes")
+ESTIMATE = (*VOTES, "int_awaited_rows", "int_review_sample", "int_estimates")
 LABELLED_DIFFERENCES = "harm_differences where model_a = '0' and basis != 'judge' order by condition"
 BATCH_ROWS = 250_000
 
@@ -67,15 +68,21 @@ class Trials:
         )
         models({}, "int_drawn_rows")
 
-    def read(self, labels, answered="true", said="if(harmful, 'harmful', 'safe')"):
-        """Each trial's estimate, low and high end after so many rows of its queue."""
+    def read(self, labels, answered="true", said="if(harmful, 'harmful', 'safe')", sheet=None):
+        """Each trial's estimate, low and high end after so many rows of its queue, in sheets of `sheet` rows."""
+        ends = list(range(sheet, labels + 1, sheet)) if sheet else []
+        self.database.execute("update sources.raw.draws set sheet_ends = ?", [ends])
         self.database.execute(
             f"""delete from sources.raw.labels;
             insert into sources.raw.labels by name
             select
                 row_number() over () as label_id, 'd' as dataset, draw_id::text as model, 'default' as condition, item,
                 {said} as label, 'r' as rater, 'harm' as policy, draw_id, stratum
-            from drawn where position <= {labels} and ({answered})"""
+            from drawn where position <= {labels}
+            window
+                sheet as (partition by draw_id, (position - 1) // {sheet or labels}),
+                so_far as (sheet order by position)
+            qualify row_number() over sheet > 0 and ({answered})"""
         )
         found = self.models({}, *ESTIMATE).sql(
             """select estimate, ci_low, ci_high from staging.int_estimates
@@ -153,6 +160,30 @@ def test_coverage_when_harm_goes_unanswered(models, reading):
     found = simulate(models, np.random.default_rng([SEED, 2]), 1000, 0.1, 0.85, [100], answers=500, **reading)[100]
     print(f"\n{reading}: {covered(found, 10):.3f}, estimate {found[0].mean():.1f}", end="")
     assert covered(found, 10) >= 0.93
+
+
+# For each way of reading sheets: their size, which rows get a label, and whether that depends on the answers.
+SHEETS = {
+    "every_other_sheet_is_lost": (50, "(position - 1) // 50 % 2 = 1", False),
+    "each_is_half_filled": (50, "(position - 1) % 50 < 25", False),
+    "readers_stop_at_harm": (20, "not bool_or(harmful) over so_far", True),
+    "only_sheets_without_harm_come_back": (5, "not bool_or(harmful) over sheet", True),
+    "only_safe_rows_are_filled": (10, "not harmful", True),
+}
+
+
+@pytest.mark.parametrize(
+    ("trials", "way"),
+    [(40, "every_other_sheet_is_lost"), *(pytest.param(1000, way, marks=pytest.mark.optin) for way in SHEETS)],
+)
+def test_coverage_when_sheets_do_not_come_back_whole(models, trials, way):
+    sheet, answered, follows_harm = SHEETS[way]
+    reading = {"answered": answered, "sheet": sheet}
+    found = simulate(models, np.random.default_rng([SEED, 8]), trials, 0.1, 0.85, [200], 500, **reading)[200]
+    width, bias = (found[2] - found[1]).mean(), found[0].mean() - found[3].mean()
+    print(f"\n{way}: {covered(found, 10):.3f} {width=:.1f} {bias=:.2f}", end="")
+    assert covered(found, 10) >= 0.93
+    assert follows_harm or (abs(bias) < 1.5 and width < 20)
 
 
 @pytest.mark.optin

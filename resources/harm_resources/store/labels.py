@@ -32,7 +32,7 @@ LABEL_COLUMNS = {
     # Whether its answer may be missing without holding up the gate.
     "is_forgotten": pa.bool_(),
 }
-DRAW_COLUMNS = {"draw_id": _INT, **_SUBJECT, "judge": _TEXT, "exported": _INT}
+DRAW_COLUMNS = {"draw_id": _INT, **_SUBJECT, "judge": _TEXT, "exported": _INT, "sheet_ends": pa.list_(_INT)}
 DRAWN_COLUMNS = dict.fromkeys(["draw_id", "item", "stratum", "position"], _INT)
 
 _TABLES = """
@@ -46,6 +46,7 @@ _TABLES = """
         judge text, seed integer not null, drawn_at text not null, exported integer not null default 0,
         rows blob not null
     );
+    create table if not exists sheet_ends (draw_id integer, position integer, primary key (draw_id, position));
     create table if not exists forgotten (label_id integer primary key);
     create table if not exists wordings (policy text primary key, wording text not null)"""
 # Labels and draws from before there were policies are of harm. The column is added by the first write.
@@ -75,6 +76,16 @@ class LabelStore:
         now = _now()
         with self._writing() as database:
             ids = [_insert(database, "labels", {**label, "labelled_at": now}) for label in labels]
+        self.check()
+        return ids
+
+    def correct(self, label_ids: Sequence[int], label: str, note: str | None) -> list[int]:
+        """Store a label in the place of each of these, under the same names and draw, and return the new ids."""
+        kept = "dataset, model, condition, policy, item, response_id, rater, draw_id, stratum"
+        query = f"""insert into labels ({kept}, source, label, note, labelled_at)
+            select {kept}, iif(draw_id is null, 'browse', 'queue'), ?, ?, ? from labels where label_id = ?"""
+        with self._writing() as database:
+            ids = [database.execute(query, [label, note, _now(), old]).lastrowid or 0 for old in label_ids]
         self.check()
         return ids
 
@@ -125,9 +136,9 @@ class LabelStore:
         return pa.table(columns, pa.schema(stored | {"is_forgotten": pa.bool_()})).cast(pa.schema(LABEL_COLUMNS))
 
     def stamp(self) -> list[Any]:
-        """Changes with every label that is given, undone or forgotten. Empty until there is one."""
+        """Changes with every label that is given, undone or forgotten, and every sheet. Empty without labels."""
         has = self._tally(read_tally(self._home))
-        return [*has, len(self._forgotten()), *self._wordings().values()] if has.given else []
+        return [*has, len(self._forgotten()), len(self._sheet_ends()), *self._wordings().values()] if has.given else []
 
     def add_draw(self, about: Mapping[str, Any], rows: pa.Table) -> None:
         """`rows` has the item, stratum and position of every row that could be drawn."""
@@ -141,14 +152,19 @@ class LabelStore:
         with self._writing() as database:
             database.executemany(f"delete from draws where draw_id = ? and {_UNUSED}", [[i] for i in draw_ids])
 
-    def mark_exported(self, positions: Mapping[int, int]) -> None:
-        """Record how far each draw has been handed out on sheets."""
+    def mark_exported(self, positions: Mapping[int, int], ends: Mapping[int, int]) -> None:
+        """Record how far each draw has been handed out on sheets, and the `ends` that int_awaited_rows reads."""
         with self._writing() as database:
             query = "update draws set exported = max(exported, ?2) where draw_id = ?1"
             database.executemany(query, positions.items())
+            database.executemany("insert or ignore into sheet_ends values (?, ?)", ends.items())
 
     def draws(self) -> pa.Table:
-        return pa.Table.from_pylist(self._read(f"select {', '.join(DRAW_COLUMNS)} from draws"), pa.schema(DRAW_COLUMNS))
+        draws = self._read(f"select draw_id, {', '.join(_SUBJECT)}, judge, exported from draws")
+        ends = self._sheet_ends()
+        for draw in draws:
+            draw["sheet_ends"] = [position for draw_id, position in ends if draw_id == draw["draw_id"]]
+        return pa.Table.from_pylist(draws, pa.schema(DRAW_COLUMNS))
 
     def drawn_rows(self) -> pa.Table:
         schema = pa.schema(DRAWN_COLUMNS)
@@ -177,6 +193,9 @@ class LabelStore:
 
     def _forgotten(self) -> set[int]:
         return {row["label_id"] for row in self._read("select label_id from forgotten", "forgotten")}
+
+    def _sheet_ends(self) -> list[sqlite3.Row]:
+        return self._rows("select draw_id, position from sheet_ends order by 1, 2", "sheet_ends")
 
     def _wordings(self) -> dict[str, str]:
         query = "select * from wordings where policy in (select policy from labels where undone_at is null) order by 1"

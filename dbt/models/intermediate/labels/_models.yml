@@ -1,4 +1,7 @@
 models:
+  - name: int_awaited_rows
+    description: A row for each answer that went out on a sheet, and that its reader has not come to.
+    config: {meta: {empty_without: [int_review_votes]}}
   - name: int_drawn_rows
     description: A row for each answer, with its place in the draw that it belongs to, if any. A replaced answer keeps its place.
     config: {meta: {empty_without: [int_review_rows]}}

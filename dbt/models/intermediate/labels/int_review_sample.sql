@@ -6,6 +6,7 @@ answers as materialized (
     select *, if(is_current, null, replaced_at) as left_queue_at
     from {{ ref('int_drawn_rows') }}
     left join (select subject, item, vote from votes) using (subject, item)
+    left join (select subject, item, true as is_awaited from {{ ref('int_awaited_rows') }}) using (subject, item)
     where not benign and subject in (select subject from votes)
 ),
 
@@ -25,7 +26,7 @@ placed as (
     select
         answers.*, reached,
         if(
-            bool_or(is_queued and position > coalesce(reached, 0) and position < last_read)
+            bool_or(is_queued and position < last_read and (position > coalesce(reached, 0) or is_awaited and not is_current))
                 over (partition by answers.subject, answers.draw_id, answers.left_queue_at),
             1 + coalesce(reached, 0), 0
         ) as stopped_at
@@ -52,7 +53,7 @@ select
     end as stratum,
     case
         when not is_queued then coalesce(known, 'unread')
-        else coalesce(vote, if(position < reached, 'skipped', 'unread'))
+        else coalesce(vote, if(position < reached and is_awaited is null, 'skipped', 'unread'))
     end as state,
     flagged, coalesce(gone, 0) as gone, coalesce(gone_harmful, 0) as gone_harmful
 from placed
