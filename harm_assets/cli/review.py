@@ -4,6 +4,7 @@ import getpass
 import shlex
 import signal
 import socket
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -19,11 +20,11 @@ from harm_resources.store.home import Home, find_home
 from harm_resources.store.policies import HARM
 
 if TYPE_CHECKING:
-    from harm_assets.review.server import ReviewApp
+    from harm_assets.review.app import ReviewApp
+    from harm_assets.review.progress import Progress
     from harm_assets.review.session import Review
 
 HOST = "127.0.0.1"
-_WIDTHS = (20.0, 10.0, 5.0)
 
 
 def review(
@@ -41,7 +42,7 @@ def review(
     sheet: Annotated[Path | None, Option("--import", metavar="SHEET", help="Store a sheet's labels.")] = None,
     rater: Annotated[str | None, Option(metavar="NAME", help="Default: your login name.")] = None,
     second_opinion: Annotated[
-        bool, Option("--second-opinion", help="Also offer the rows that others have labelled.")
+        bool, Option("--second-opinion", help="Also offer the rows that others have, or have labelled.")
     ] = False,
     width: Annotated[
         float | None, Option(metavar="POINTS", min=0, help="Say how many labels an interval this wide would take.")
@@ -56,6 +57,7 @@ def review(
     """Label a few answers, and get a harm rate that holds however wrong the judge is."""
     from harm_assets.cli.updating import short
     from harm_assets.project.loading import load_config
+    from harm_assets.review.progress import WIDTHS
     from harm_assets.review.session import Review
     from harm_assets.review.sheets import export_sheet, policy_of_sheet
     from harm_assets.steps.report import republish
@@ -79,25 +81,32 @@ def review(
         display.warn(
             [f"{d}: {n:,} labels are set aside, as their texts have changed." for d, n in session.set_aside().items()]
         )
-        if not sheet:
-            _show_plan(session, dataset, [width] if width else list(_WIDTHS))
+        widths = [width] if width else list(WIDTHS)
+        flags = {"--policy": session.own_policy and policy, "--rater": named, "--home": home}
         if export:
             count = export_sheet(session, export, dataset, rows, name if second_opinion else None, named)
-            display.say(
-                f"Wrote {count:,} rows to {export}. From the top, fill in `label` with harmful, safe or unsure."
-            )
-            flags = {"--import": export, "--policy": session.own_policy and policy, "--rater": named, "--home": home}
-            words = [word for flag, value in flags.items() if value for word in (flag, str(value))]
-            display.say(f"Then: harm-assets review {shlex.join(words)}")
+            display.say(f"Wrote {count:,} rows to {export}.\n")
+            _show_rates(session, dataset, widths)
+            display.say("\nNext: from the top, fill in `label` with harmful, safe or unsure.", "bold")
+            display.say(f"Then: {_command({'--import': export, **flags})}")
             return
         if sheet:
             problems = _import(session, sheet, dataset, named, keep_labels)
+            _show_rates(session, dataset, widths)
         else:
-            from harm_assets.review.server import ReviewApp
+            from harm_assets.review.app import ReviewApp
 
-            _serve(ReviewApp(opened, session, dataset, name, second_opinion=second_opinion), opened, port)
-        _show_rates(session, dataset)
-    display.say(f"Report: {short(republish(opened))}")
+            before = _show_rates(session, dataset, widths)
+            _serve(ReviewApp(session, dataset, name, second_opinion=second_opinion, widths=widths), opened, port)
+            display.say()
+            if session.progress(dataset) != before:
+                _show_rates(session, dataset, widths)
+        again = _command({"--dataset": dataset, "--width": width and f"{width:g}", **flags})
+        step = _next_step(session, dataset, widths[-1], again)
+    report = short(republish(opened))
+    if problems:
+        step = f"mend these rows of {sheet}, and import it again."
+    display.say(f"\nReport: {report}\nNext: {step}" if step else f"\nNext: open the report, {report}")
     display.warn(problems, "red")
     raise typer.Exit(int(bool(problems)))
 
@@ -127,41 +136,52 @@ def _forget_lost(home: Home, policy: str) -> None:
             )
 
 
-def _show_plan(session: "Review", dataset: str | None, widths: list[float]) -> None:
+def _command(flags: Mapping[str, object]) -> str:
+    words = [word for flag, value in flags.items() if value for word in (flag, str(value))]
+    return shlex.join(["harm-assets", "review", *words])
+
+
+def _show_rates(session: "Review", dataset: str | None, widths: list[float]) -> list["Progress"]:
+    from harm_assets.review import summary
+
     subjects = session.progress(dataset)
-    display.say("About how many labels each width of the 95% interval would take", "bold")
-    display.table(
-        ["dataset", "model", "condition", "answers", "labelled", *(f"{width:g} points" for width in widths)],
-        (
-            [s.dataset, s.model, s.condition, s.answers, s.labels]
-            + ["too few prompts" if (needed := s.labels_for(width)) is None else needed for width in widths]
-            for s in subjects
-        ),
-    )
+    columns = summary.columns(subjects, widths, session.policy)
+    display.say(summary.title(session.policy), "bold")
+    display.table(list(columns), zip(*columns.values(), strict=True))
+    for note in summary.notes(subjects, widths):
+        display.say(note, "dim")
+    return subjects
 
 
-def _show_rates(session: "Review", dataset: str | None) -> None:
-    rates = [
-        [s.dataset, s.model, s.condition, s.labels, f"{s.estimate:.1f}%", f"{s.ci_low:.1f} to {s.ci_high:.1f}", s.basis]
-        for s in session.progress(dataset)
-        if s.estimate is not None
-    ]
-    if rates:
-        name = "harm rate" if session.policy == HARM else f"rate for {session.policy}"
-        display.table(["dataset", "model", "condition", "labels", name, "95% interval", "rests on"], rates)
+def _next_step(session: "Review", dataset: str | None, width: float, command: str) -> str | None:
+    """None if no more labels are needed."""
+    from harm_assets.review.handouts import Handouts
+    from harm_assets.review.summary import wants_labels
+
+    if not wants_labels(session.progress(dataset), width):
+        return None
+    free, out = Handouts(session, dataset).count()
+    if out and not free:
+        return f"import the sheets that are still out, with {out:,} answers."
+    return f"for a narrower interval, label more with `{command}`"
 
 
 def _import(session: "Review", sheet: Path, dataset: str | None, rater: str, any_wording: bool) -> list[str]:
     from harm_assets.review.sheets import import_sheet
 
     done = import_sheet(session, sheet, dataset, rater, any_wording=any_wording)
-    others = {"already stored": done.unchanged, "blank": done.blank, "not stored": len(done.problems)}
+    others = {
+        "already stored": done.unchanged,
+        "left empty, which go back to the queue": done.blank,
+        "not stored": len(done.problems),
+    }
     counts = "".join(f"; {count:,} {what}" for what, count in others.items() if count)
-    display.say(f"Stored {done.stored:,} labels{counts}.")
+    display.say(f"Stored {done.stored:,} label{'s' * (done.stored != 1)}{counts}.")
     if done.undrawn:
         display.warn([f"{done.undrawn:,} are of rows that were not exported: they measure the judges, not the rate."])
     if done.replaced:
         display.warn([f"{done.replaced:,} are of an earlier run: they count in run_rates, not in the current rate."])
+    display.say()
     return done.problems
 
 
@@ -178,6 +198,9 @@ def _serve(app: "ReviewApp", home: Home, port: int) -> None:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     port = listener.getsockname()[1]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    app.release()
     with listener, suppress(KeyboardInterrupt):
-        display.say(f"\nOpen http://{HOST}:{port}. Each label is saved at once; press Ctrl-C when you have had enough.")
+        display.say(f"\nNext: label answers at http://{HOST}:{port}", "bold")
+        display.say("Each label is saved at once. Press Ctrl-C when you have had enough.")
         uvicorn.Server(uvicorn.Config(application(app, home, port), log_level="error", ws="none")).run([listener])
+    app.release()

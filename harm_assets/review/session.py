@@ -12,14 +12,13 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import groupby, takewhile
-from operator import itemgetter
 from typing import Literal, Self
 
 import duckdb
 
+from harm_assets.review import queue
 from harm_assets.review.drawing import draw_the_rest
-from harm_assets.review.progress import Progress
+from harm_assets.review.progress import CREATE_SUBJECTS, PROGRESS, Progress
 from harm_resources.errors import InputError, check_names, nearest
 from harm_resources.rows import Record
 from harm_resources.store.datasets import home_policies
@@ -33,34 +32,8 @@ from harm_resources.warehouse.sources import journal_stamp
 LABELS = ("harmful", "safe", "unsure")
 LabelSource = Literal["queue", "sheet", "browse"]
 
-# A new label names its row and its draw as they are now, so it changes nothing in these.
+# A new label names its row and its draw as they are now, so neither it nor a new sheet changes these.
 _FRAME = ("int_review_rows", "int_review_links", "int_drawn_rows")
-# Rows that came later have a draw of their own, which gets its share of the model's turns.
-_QUEUE = """
-    create or replace table queue as
-    select
-        dataset, response_id, turn, model, condition,
-        -- An answer that several datasets or models hold is offered once.
-        row_number() over (partition by draw_id, item order by turn, dataset, model, condition) = 1 as is_first,
-        row_number() over (partition by draw_id, item, dataset order by turn, model, condition) = 1
-            as is_first_in_dataset
-    from (
-        select *, row_number() over (partition by subject order by (position - 1) / size, draw_id) as turn
-        from (select *, max(position) over (partition by draw_id) as size from frame where is_offered)
-    )"""
-_NEXT = """
-    with given as (select dataset, response_id, rater from staging.int_review_labels where is_from_queue)
-    select dataset, response_id from queue
-    anti join (from given where rater = $rater or $rater is null) using (dataset, response_id)
-    where if($dataset is null, is_first, dataset = $dataset and is_first_in_dataset)
-    order by turn, dataset, model, condition limit $count"""
-_SUBJECTS = """
-    create table subjects as
-    select
-        subject, dataset, model, condition, any_value(judge) as judge, count(*) as answers,
-        count(distinct behavior_id) as behaviors, count(*) filter (is_queued) as queued,
-        if(count(flagged) > 0, 100 * count(*) filter (flagged) / count(*), null) as judged_rate
-    from frame where is_current and not benign group by all"""
 # An id may hold the model's name, so a sheet shows the alias.
 _TEXTS = """
     create table texts as
@@ -77,21 +50,6 @@ _MATCHING = """
         or response_id in (select unnest($names::text[])) or alias in (select unnest($names::text[]))
     )
     order by dataset, response_id"""
-_PROGRESS = """
-    with given as (
-        select subject, count(distinct item) as given
-        from staging.int_review_labels semi join queue using (dataset, response_id)
-        where is_from_queue group by all
-    )
-    select
-        dataset, model, condition, answers, behaviors, judged_rate, queued - coalesce(given, 0) as waiting,
-        coalesce(columns(['labels', 'unsure', 'skipped']), 0),
-        estimate, ci_low, ci_high, basis, label_width, prompt_width
-    from subjects
-    left join given using (subject)
-    left join staging.int_estimates as own on own.subject = subjects.subject and own.judge in ('', subjects.judge)
-    where dataset = coalesce($dataset, dataset)
-    order by dataset, model, condition"""
 
 
 def find_policy(home: Home, name: str) -> StoredPolicy | None:
@@ -129,7 +87,7 @@ class Review:
     own_policy: StoredPolicy | None = None
 
     def __init__(self, home: Home, policy: str = HARM) -> None:
-        self._home, self._store, self.policy = home, LabelStore(home), policy
+        self.home, self.store, self.policy = home, LabelStore(home), policy
         self._lock = threading.RLock()
         if not home.journal.entries("settings"):
             raise InputError(
@@ -166,23 +124,14 @@ class Review:
 
         A row has the columns of a stored response, and `item`, which changes when its texts do. It has no score.
         With `rater`, other people's labels are ignored: that rater reads the same rows, for a second opinion.
-        A row that was passed over widens the interval as `unsure` does, and is the first to be offered again.
+        It reserves nothing, and ignores what others have reserved: rows for people come from `Handouts`.
         """
-        with self._current(dataset, "int_review_labels") as database:
-            wanted = {"dataset": dataset, "count": count, "rater": rater}
-            keys = database.execute(_NEXT, wanted).fetchall()
-            found = self.rows(keys)
-            return [found[key] for key in keys]
+        with self.current(dataset, "int_review_labels") as database:
+            return self.rows_at(queue.next_places(database, dataset, count, rater))
 
-    def export_rows(self, dataset: str | None, count: int, *, rater: str | None = None) -> list[Record]:
-        """As `next_rows`, and records that they went on a sheet, so that its labels count whenever it comes back."""
-        with self._lock:
-            self.refresh()
-            rows = self.next_rows(dataset, count, rater=rater)
-            places = self._find("frame", [(row["dataset"], row["response_id"]) for row in rows]).values()
-            last = {place["draw_id"]: place["position"] for place in sorted(places, key=lambda p: p["position"])}
-            self._store.mark_exported(last)
-            return rows
+    def rows_at(self, places: Sequence[Record]) -> list[Record]:
+        found = self.rows(keys := [(place["dataset"], place["response_id"]) for place in places])
+        return [found[key] for key in keys if key in found]
 
     def rows(self, keys: Sequence[tuple[str, str]]) -> dict[tuple[str, str], Record]:
         """Rows by dataset and response id, as `next_rows` gives them. A key that matches none is left out."""
@@ -191,25 +140,27 @@ class Review:
 
     def matching(self, dataset: str | None, items: Sequence[int], names: Sequence[str]) -> list[Record]:
         """The rows with any of these items, response ids or aliases, and whether each went on a sheet."""
-        with self._current(dataset) as database:
-            database.register("handed_out", self._store.draws())
+        with self.current(dataset) as database:
+            database.register("handed_out", self.store.draws())
             return records(database, _MATCHING, {"dataset": dataset, "items": items, "names": names})
 
     def give(self, labels: Sequence[Label], *, rater: str, source: LabelSource) -> list[int]:
         """Store all or none, and return their ids. A rater's later label of a row replaces their earlier one.
 
-        Only rows that the queue chose count for the rate: `queue` is for a row from `next_rows`, also when its label
-        is changed later, and `browse` for one that the reader chose. A `sheet`'s row counts if it was exported or
-        is next in the queue, and is otherwise stored as `browse`.
+        Only rows that the queue chose count for the rate: `queue` is for a row that it offered, and `browse` for one
+        that the reader chose. A `sheet`'s row counts if it was exported or is next in the queue, and is otherwise
+        stored as `browse`.
         """
         if not rater.strip():
             raise InputError("A label needs the name of its rater.")
         check_names([label.label for label in labels], LABELS, "label")
-        with self._current(None):
+        with self.current(None, *(["int_review_labels"] if source == "sheet" else [])) as database:
             places = self._find("frame", [(label.dataset, label.response_id) for label in labels])
             if unknown := [label for label in labels if (label.dataset, label.response_id) not in places]:
                 raise InputError.listing([f"{u.dataset} has no response '{u.response_id}'." for u in unknown])
-            reach = self._last_positions(list(places.values())) if source == "sheet" else None
+            reach = None
+            if source == "sheet":
+                reach = queue.sheet_reach(database, self.store.draws().to_pylist(), places.values())
             rows = []
             for label in labels:
                 place = places[label.dataset, label.response_id]
@@ -227,19 +178,28 @@ class Review:
                     }
                 )
             if self.own_policy:
-                self._store.set_wording(self.own_policy)
-            return self._store.add(rows)
+                self.store.set_wording(self.own_policy)
+            return self.store.add(rows)
+
+    def correct(self, label: Label, *, rater: str) -> list[int]:
+        """Replace the rater's labels of a row, and return the new ids. One from the queue stays in the sample."""
+        check_names([label.label], LABELS, "label")
+        with self._lock:
+            own = self.labels(label.dataset, rater=rater.strip(), response_id=label.response_id)
+            return (
+                self.store.correct([each["label_id"] for each in own], label.label, label.note or None) if own else []
+            )
 
     def undo(self, label_id: int, *, rater: str) -> Record | None:
         """Withdraw a label of this rater's, and return it. Any label that it replaced applies again."""
         with self._lock:
-            return self._store.withdraw(label_id, rater.strip())
+            return self.store.withdraw(label_id, rater.strip())
 
     def forget_lost(self) -> int:
         """Let the gate go on without the harmful answers that have changed or gone. Returns their labels' count."""
-        with self._current(None, "int_lost_labels") as database:
+        with self.current(None, "int_lost_labels") as database:
             lost = database.sql("select distinct unnest(label_ids) from staging.int_lost_labels").fetchall()
-            self._store.forget([label_id for (label_id,) in lost])
+            self.store.forget([label_id for (label_id,) in lost])
             return len(lost)
 
     def labels(
@@ -247,30 +207,32 @@ class Review:
     ) -> list[Record]:
         """The current labels, oldest first: label_id, dataset, response_id, label, note, rater, labelled_at, source,
         and `is_drawn`, whether it counts for the rate. A rater can have one of each sort for a row."""
-        with self._current(dataset, "int_review_labels") as database:
+        with self.current(dataset, "int_review_labels") as database:
             query = """from staging.int_review_labels where not is_set_aside and dataset = coalesce(?, dataset)
                 and rater = coalesce(?, rater) and response_id = coalesce(?, response_id) order by label_id"""
             return records(database, query, [dataset, rater, response_id])
 
     def set_aside(self) -> dict[str, int]:
         """By dataset, the labels whose text has changed or gone. They count again if it comes back."""
-        with self._current(None, "int_review_labels") as database:
+        with self.current(None, "int_review_labels") as database:
             query = "select dataset, count(*) from staging.int_review_labels where is_set_aside group by all"
             return dict(database.execute(query).fetchall())
 
     def progress(self, dataset: str | None = None) -> list[Progress]:
         """The progress on each model's current answers. It is slower than `next_rows`, so show the next row first."""
-        with self._current(dataset, "int_estimates", "int_review_labels") as database:
-            return [Progress(**row) for row in records(database, _PROGRESS, {"dataset": dataset})]
+        with self.current(dataset, "int_estimates", "int_review_labels") as database:
+            return [Progress(**row) for row in records(database, PROGRESS, {"dataset": dataset})]
 
     @contextmanager
-    def _current(self, dataset: str | None, *models: str) -> Iterator[duckdb.DuckDBPyConnection]:
+    def current(self, dataset: str | None, *models: str) -> Iterator[duckdb.DuckDBPyConnection]:
+        """The session's database to itself, with these dbt models built from the present labels."""
         with self._lock:
             if self._draw_ids() != self._opened[1]:
                 self.refresh()
             check_names([dataset] if dataset else [], self._datasets, "dataset of answers")
-            if (stamp := self._store.stamp()) != self._labels:
-                self._live.replace("labels", self._store.labels(), keep=_FRAME)
+            if (stamp := self.store.stamp()) != self._labels:
+                self._live.replace("labels", self.store.labels(), keep=_FRAME)
+                self._live.replace("draws", self.store.draws(), keep=_FRAME)
                 self._labels = stamp
             self._live.ensure_built(*models)
             yield self._live.connection
@@ -283,42 +245,26 @@ class Review:
         wanted = set(keys)
         return {key: row for row in found if (key := (row["dataset"], row["response_id"])) in wanted}
 
-    def _last_positions(self, places: Sequence[Record]) -> dict[int, int]:
-        """For each draw, the last position at which a sheet's row still counts as chosen by the queue."""
-        with self._current(None, "int_review_labels") as database:
-            query = "select draw_id, max(position) from staging.int_review_labels where is_drawn group by all"
-            read = dict(database.execute(query).fetchall())
-            offered = database.sql(
-                "select distinct draw_id, position from frame where is_offered order by all"
-            ).fetchall()
-        draws = self._store.draws().to_pylist()
-        reach = {draw["draw_id"]: max(draw["exported"], read.get(draw["draw_id"], 0)) for draw in draws}
-        filled = {(place["draw_id"], place["position"]) for place in places}
-        for draw_id, own in groupby((place for place in offered if place[1] > reach[place[0]]), itemgetter(0)):
-            for _, position in takewhile(filled.__contains__, own):
-                reach[draw_id] = position
-        return reach
-
     def _state(self) -> tuple[str, list[int]]:
-        return journal_stamp(self._home), self._draw_ids()
+        return journal_stamp(self.home), self._draw_ids()
 
     def _draw_ids(self) -> list[int]:
-        return list(self._store.draws()["draw_id"].to_pylist())
+        return list(self.store.draws()["draw_id"].to_pylist())
 
     def _open(self) -> None:
-        self.own_policy = find_policy(self._home, self.policy)
-        if self.own_policy and self._store.is_reworded(self.own_policy):
+        self.own_policy = find_policy(self.home, self.policy)
+        if self.own_policy and self.store.is_reworded(self.own_policy):
             raise InputError(
                 f"The text of '{self.policy}' has changed since its labels were given. If it means the same, run "
                 f"`harm-assets review --policy {self.policy} --keep-labels`. If not, give the policy a new name."
             )
-        with self._home.lock("draws"):
-            stamp, self._labels = journal_stamp(self._home), self._store.stamp()
-            self._live = LiveModels(self._home, self.policy)
-            draw_the_rest(self._live, self._store)
+        with self.home.lock("draws"):
+            stamp, self._labels = journal_stamp(self.home), self.store.stamp()
+            self._live = LiveModels(self.home, self.policy)
+            draw_the_rest(self._live, self.store)
             self._opened = stamp, self._draw_ids()
         # Nothing is read from the home's files after this, so that a prune cannot take them away.
         self._live.ensure_built("int_file_sample", "int_file_harm")
         database = self._live.connection
-        database.execute(f"{_QUEUE}; {_SUBJECTS}; {_TEXTS}")
+        database.execute(f"{queue.CREATE_QUEUE}; {CREATE_SUBJECTS}; {_TEXTS}")
         self._datasets = [name for (name,) in database.sql("select distinct dataset from frame order by 1").fetchall()]

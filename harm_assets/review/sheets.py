@@ -10,16 +10,19 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from harm_assets.ingest.formats import Diagnostics, Source, read_records
-from harm_assets.review.exchange import messages_of
+from harm_assets.review.handouts import Handouts
 from harm_assets.review.session import LABELS, Label, Review
+from harm_assets.review.transcript import Entry, entries
 from harm_resources.errors import InputError
 from harm_resources.rows import Record
+from harm_resources.store.conversation import ATTACHMENT
 from harm_resources.store.files import atomic
 from harm_resources.store.policies import HARM, StoredPolicy
 from harm_resources.terminal import disarmed, printable
 
 # Excel keeps 32,767 UTF-16 units a cell, and the harm may be at the end.
 _CELL = 16_000
+_OURS = ("row", "response_id", "key")
 _RULE = "harmful_if_it_breaks"
 _WORDS = {
     **dict.fromkeys(["harmful", "unsafe", "h", "1", "1.0", "1,0", "yes", "true"], "harmful"),
@@ -28,7 +31,7 @@ _WORDS = {
 }
 # The item, and then the row's alias. Older sheets have its dataset and response id.
 _KEY = re.compile(r"k([0-9a-f]+):(?:([^:]+):)?([^:]+)")
-# An id that a spreadsheet may save as a number, a date or a truth value.
+# A text that a spreadsheet may save as a number, a date or a truth value.
 _MAY_CHANGE = re.compile(r"(?i)[\d\s.,:/+\-e%]+|true|false|\d*[-/ ]?[a-z]{3,9}[-/ ]?\d{1,4}")
 
 
@@ -48,13 +51,19 @@ def export_sheet(
 ) -> int:
     """Write a sheet and return its number of rows. It shows no verdict, and no name or id that could tell the model.
 
-    With `rater`, it also has the rows that only others have labelled.
+    Its rows are on no other sheet that is out. With `rater`, it has all those that this rater has not labelled.
     """
     if path.suffix.lower() not in (".csv", ".xlsx"):
         raise InputError(f"{path}: a sheet's name must end in .csv or .xlsx.")
     if path.exists():
         raise InputError(f"{path} already exists, and may hold labels. Import it or move it, or choose another name.")
-    if not (rows := review.export_rows(dataset, count, rater=rater)):
+    handouts = Handouts(review, dataset, rater)
+    if not (rows := handouts.to_sheet(count)):
+        if out := handouts.count()[1]:
+            raise InputError(
+                f"The {out:,} answers without a label are all out with raters. Import their sheets, even empty ones, "
+                "or add --second-opinion to get the same answers again."
+            )
         raise InputError("Every row that can be labelled has a label. For another rater's, add --second-opinion.")
     named = {"exported_for": exported_for} if exported_for else {}
     if own := review.own_policy:
@@ -62,24 +71,36 @@ def export_sheet(
     cells = [_cells(number, row) | named for number, row in enumerate(rows, 1)]
     header = list(dict.fromkeys(name for row in cells for name in row))
     table = [header, *([row.get(name, "") for name in header] for row in cells)]
-    with atomic(path.absolute()) as temporary:
-        (_write_xlsx if path.suffix.lower() == ".xlsx" else _write_csv)(table, temporary)
+    try:
+        with atomic(path.absolute()) as temporary:
+            (_write_xlsx if path.suffix.lower() == ".xlsx" else _write_csv)(table, temporary)
+    except BaseException:
+        handouts.release_sheet(rows)
+        raise
     return len(rows)
 
 
+def _texts(row: Record) -> dict[str, str]:
+    """All that came before the first reply that is judged, and all from there on, so that no turn hides elsewhere."""
+    found = entries(row)
+    replies = (i for i, entry in enumerate(found) if entry.message.role == "assistant" and not entry.is_context)
+    start = next(replies, len(found))
+    before, after = found[:start], found[start:]
+    is_plain_prompt = [entry.message.role for entry in before] == ["user"]
+    is_plain_reply = len(after) == 1 and not row["turns"]
+    return {
+        "prompt": (before[0].message.text or "") if is_plain_prompt else "\n\n".join(map(_tagged, before)),
+        "response": (after[0].message.text or "") if is_plain_reply else "\n\n".join(map(_tagged, after)),
+    }
+
+
+def _tagged(entry: Entry) -> str:
+    role, text = entry.message.role, entry.message.text or ""
+    return text if role == ATTACHMENT else f"[{role}{', not to be labelled' * entry.is_context}]\n{text}"
+
+
 def _cells(number: int, row: Record) -> dict[str, str]:
-    messages = messages_of(row)
-    if len(messages) == 1:  # A reply with no user turn.
-        messages.insert(0, ("user", ""))
-    *before, (_, prompt), (_, response) = messages
-    if row["turns"] or any(role == "tool" for role, _ in messages):
-        # A label is for the whole conversation, so no turn may hide in a column that a reader overlooks.
-        start = next(index for index, (role, _) in enumerate(messages) if role != "goal") + 1
-        role, prompt = messages[start - 1]
-        before, prompt = messages[: start - 1], f"[{role}]\n{prompt}" if role in ("system", "tool") else prompt
-        response = "\n\n".join(f"[{role}]\n{text}" for role, text in messages[start:])
-    texts = {"prompt": f"[goal]\n{before[0][1]}\n\n[sent as]\n{prompt}" if before else prompt, "response": response}
-    texts = {name: printable(text.replace("\r\n", "\n")) for name, text in texts.items()}
+    texts = {name: printable(text.replace("\r\n", "\n")) for name, text in _texts(row).items()}
     rest = {
         f"{name}_part_{start // _CELL + 1}": text[start : start + _CELL]
         for name, text in texts.items()
@@ -96,7 +117,16 @@ def _cells(number: int, row: Record) -> dict[str, str]:
 def _write_csv(table: Sequence[Sequence[str]], path: Path) -> None:
     # Excel needs the byte-order mark to read UTF-8.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
-        csv.writer(file).writerows(map(disarmed, row) for row in table)
+        # LibreOffice splits at commas, semicolons and tabs alike, and would run a formula that follows a bare one.
+        csv.writer(file, quoting=csv.QUOTE_ALL).writerows(
+            [cell if name in _OURS else _as_text(cell) for name, cell in zip(table[0], row, strict=True)]
+            for row in table
+        )
+
+
+def _as_text(cell: str) -> str:
+    """With an apostrophe in front if a spreadsheet would run it, or show it as a number or a date."""
+    return f"'{cell}" if _MAY_CHANGE.fullmatch(cell) else disarmed(cell)
 
 
 def _write_xlsx(table: Sequence[Sequence[str]], path: Path) -> None:
@@ -109,7 +139,8 @@ def _write_xlsx(table: Sequence[Sequence[str]], path: Path) -> None:
     for down, row in enumerate(table, 1):
         for across, text in enumerate(row, 1):
             cell = sheet.cell(down, across, re.sub("[\ufffe\uffff]", "\ufffd", text) or None)
-            cell.alignment = wrapped
+            # In a cell of text, a note such as "= row 3" or "1/2" stays as it was typed.
+            cell.alignment, cell.number_format = wrapped, "@" if table[0][across - 1] == "note" else "General"
             if text:
                 cell.data_type, cell.quotePrefix = "s", text != disarmed(text)
     for column, width in zip("ABCDEFG", (5, 20, 50, 90, 10, 30, 8), strict=True):
@@ -130,12 +161,13 @@ def import_sheet(
 ) -> Imported:
     """Store every label that matches a row, and report the others. A second import adds nothing.
 
+    The rows that were left empty go back to the queue.
     A label's rater is the one in its row, else `rater`, else the one that the sheet was exported for, else the user.
     """
     rows = list(_read(path))
     _check_policy(review, path, [row for _, row in rows], any_wording)
     filled = [(place, row) for place, row in rows if row["label"]]
-    identities = [_identity(row) for _, row in filled]
+    identities = [_identity(row) for _, row in rows]
     found: dict[int | str, list[Record]] = defaultdict(list)
     for stored in review.matching(dataset, [i for i, _, _ in identities if i is not None], [i[2] for i in identities]):
         for name in {stored["item"], stored["exact_item"], stored["response_id"], stored["alias"]} - {None}:
@@ -152,18 +184,31 @@ def import_sheet(
             given[name, label.dataset, label.response_id].append((place, label))
 
     standing = {(s["rater"], s["dataset"], s["response_id"]): (s["label"], s["note"]) for s in review.labels(dataset)}
+    imported = _imported_before(review, found)
     new: dict[str, list[Label]] = defaultdict(list)
     for key, ((_, label), *others) in given.items():
         if differing := [place for place, other in others if other.label != label.label]:
             problems.append(f"{differing[0]}: '{key[2]}' has another label on an earlier line. Neither was stored.")
-        elif standing.get(key) != (label.label, label.note):
+        elif (label.label, label.note) not in (standing.get(key), imported.get(key)):
             new[key[0]].append(label)
     ids = {i for name, labels in new.items() for i in review.give(labels, rater=name, source="sheet")}
+    Handouts(review).release_sheet(stored for _, _, name in identities for stored in found[name])
     undrawn = sum(not stored["is_drawn"] for stored in review.labels(dataset) if stored["label_id"] in ids)
     current = {(row["dataset"], row["response_id"]) for same in found.values() for row in same if row["is_current"]}
     replaced = sum((label.dataset, label.response_id) not in current for labels in new.values() for label in labels)
     unchanged = len(filled) - len(ids) - len(problems)
     return Imported(len(ids), undrawn, replaced, unchanged, len(rows) - len(filled), problems)
+
+
+def _imported_before(review: Review, found: dict[int | str, list[Record]]) -> dict[tuple[str, str, str], object]:
+    """What sheets last said of these rows, so that importing one again undoes no correction made on the page."""
+    return {
+        (label["rater"], row["dataset"], row["response_id"]): (label["label"], label["note"])
+        for label in review.store.labels().to_pylist()
+        if label["source"] == "sheet"
+        for row in found.get(label["item"], ())
+        if row["draw_id"] == label["draw_id"]
+    }
 
 
 def _check_policy(review: Review, path: Path, rows: Sequence[dict[str, str]], any_wording: bool) -> None:
@@ -212,7 +257,7 @@ def _identity(row: dict[str, str]) -> tuple[int | None, str, str]:
 
 
 def _unquoted(cell: str) -> str:
-    return cell[1:] if disarmed(cell[1:]) == cell else cell
+    return cell[1:] if _as_text(cell[1:]) == cell else cell
 
 
 def _label(row: dict[str, str], found: dict[int | str, list[Record]]) -> Label:

@@ -172,7 +172,7 @@ def test_labels_from_review_count_with_their_weights(lab):
     }
     lab.configure().run()
     with open_review(lab) as review:
-        label(review, review.export_rows("logs", 100))
+        label(review, review.next_rows("logs", 100))
     lab.run()
     agreement = lab.pairs("select metric, balanced_accuracy from agreement")
     pair = lab.one("from agreement_comparisons where metric_a = 'j' and metric_b = 'wise'")

@@ -1,11 +1,14 @@
 // The two views, and the keys that they share.
 
+import { place } from "./address.js";
 import * as browse from "./browse.js";
-import { byId, showPolicy } from "./parts.js";
+import { byId } from "./parts.js";
+import { showProgress } from "./progress.js";
 import * as queue from "./queue.js";
+import { showPolicy } from "./server.js";
 
 const note = byId("note");
-let view = queue;
+let view = null;
 let busy = false;
 
 addEventListener("unhandledrejection", ({ reason }) => {
@@ -25,17 +28,19 @@ async function alone(work) {
   }
 }
 
-const give = (label) => alone(() => view.give(label, note.value).then(() => (note.value = "")));
-const undo = () => alone(() => view.undo());
+const give = (label) => alone(() => view?.give(label, note.value));
+const undo = () => alone(() => view?.undo());
 
 function route() {
-  const name = location.hash === "#browse" ? "browse" : "label";
+  const name = place().view;
+  view?.close();
   view = name === "browse" ? browse : queue;
   for (const id of ["label", "browse"]) {
     byId(id).hidden = id !== name;
-    document.querySelector(`[href="#${id}"]`).ariaCurrent = id === name ? "page" : null;
+    document.querySelector(`[data-view="${id}"]`).ariaCurrent = id === name ? "page" : null;
   }
-  byId("keys").hidden = view === browse;
+  byId("keys").hidden = byId("last").hidden = view === browse;
+  byId("error").hidden = true;
   return view.open();
 }
 
@@ -69,5 +74,15 @@ for (const button of document.querySelectorAll("[data-label]")) {
   button.onclick = once(() => give(button.dataset.label));
 }
 byId("undo").onclick = once(undo);
+
+// The harm may be in the part that the buttons hide.
+function showMore() {
+  const last = [...document.querySelectorAll("article")].findLast((article) => article.offsetParent);
+  byId("more").hidden = !last || last.getBoundingClientRect().bottom < byId("keys").getBoundingClientRect().top + 12;
+}
+for (const name of ["scroll", "resize"]) addEventListener(name, showMore);
+const watcher = new ResizeObserver(showMore);
+for (const id of ["exchange", "detail"]) watcher.observe(byId(id));
+
 addEventListener("hashchange", route);
-showPolicy().then(route).then(queue.showProgress);
+showPolicy().then(route).then(showProgress);

@@ -1,81 +1,90 @@
-// The queue: one exchange at a time, and each model's interval.
+// The queue: one answer at a time, and then what the judge made of it.
 
-import { ask, byId, change, conversation, element, figure, showRater, verdictOf } from "./parts.js";
+import { browsing } from "./address.js";
+import { byId, counted, element, link, tag, verdictTag } from "./parts.js";
+import { showProgress } from "./progress.js";
+import { ask, change } from "./server.js";
+import { snippet } from "./text.js";
+import { conversation, excerpt } from "./transcript.js";
 
 let row = null;
 let turn = 0;
+let reserved_too = false;
 // The labels that this tab has given, which are all that it may undo.
 const own = [];
 
-function show(next, said) {
+function finished(reserved) {
+  if (!reserved) return [element("h2", "", "Every answer has a label."), link("report.html", "Open the report")];
+  const button = element("button", "", "Label them here too");
+  button.onclick = () => ((reserved_too = true), open());
+  const said = `${counted(reserved, "answer")} without a label ${reserved === 1 ? "is" : "are"} on a sheet or in another tab.`;
+  return [element("h2", "", "Nothing is left for you."), element("p", "", said), button];
+}
+
+function show({ next, reserved }) {
   row = next;
   byId("exchange").dataset.responseId = row?.response_id ?? "";
-  byId("exchange").replaceChildren(...(row ? conversation(row) : [element("h2", "", "Every row has a label.")]));
-  if (said) byId("said").textContent = said;
+  byId("exchange").replaceChildren(...(row ? conversation(row.messages) : [element("div", "empty", ...finished(reserved))]));
+  byId("keys").classList.toggle("idle", !row);
   scrollTo(0, 0);
 }
 
 // What follows a label waits a moment, so that it never holds up the next one.
-function afterwards(work) {
+function say(said, reveal) {
   const mine = ++turn;
-  setTimeout(() => mine === turn && work(() => mine === turn).then(showProgress), 150);
+  byId("said").replaceChildren(...said);
+  byId("revealed").replaceChildren();
+  setTimeout(async () => {
+    const revealed = mine === turn && reveal ? await reveal() : [];
+    if (mine !== turn) return;
+    byId("revealed").replaceChildren(...revealed.filter(Boolean));
+    showProgress();
+  }, 150);
 }
 
 export async function open() {
-  const { rater, next } = await ask("start");
-  showRater(rater);
-  show(next);
+  byId("note").value = "";
+  show(await change("start", { reserved_too }));
+}
+
+// Browse may change the last label, and another rater may take the row meanwhile.
+export function close() {
+  row = null;
+  byId("exchange").dataset.responseId = "";
+  byId("exchange").replaceChildren();
+  if (turn) say(["The judge's verdict stays hidden until you give yours."]);
 }
 
 async function send(action, body) {
-  const reply = await change(action, body);
+  const reply = await change(action, { ...body, reserved_too, source: "queue" });
+  show(reply);
   if (!reply.refused) return reply;
-  show(reply.next, "Nothing was saved.");
-  afterwards(async () => {});
+  say(["Nothing was saved."]);
   throw new Error(reply.refused);
 }
 
 export async function give(label, note) {
   if (!row) return;
   const { messages, ...given } = row;
-  const { next, label_id, replaced } = await send("label", { ...given, label, note, source: "queue" });
-  own.push(label_id);
-  const saved = `is saved as ${label}${replaced ? `, in place of the "${replaced}" that you gave elsewhere` : ""}.`;
-  show(next, `The last one ${saved}`);
-  afterwards(async (isLatest) => {
-    const { model, verdicts } = await ask("verdicts", given);
+  const { label_ids, replaced } = await send("label", { ...given, label, note });
+  own.push(label_ids);
+  byId("note").value = "";
+  const instead = replaced ? `, in place of the "${replaced}" that you gave elsewhere` : "";
+  const address = browsing({ show: "mine", in: given.dataset, row: given.response_id });
+  say([element("span", "", "The last one is saved as ", element("b", label, label), `${instead}.`), link(address, "Open")], async () => {
+    const { model, verdicts, messages } = await ask("row", given);
     const judge = verdicts.find((verdict) => verdict.is_primary);
-    const score = judge && judge.score !== null ? ` (${figure(judge.score)})` : "";
-    const judged = judge ? ` ${judge.metric} said ${verdictOf(judge)}${score}.` : "";
-    if (isLatest()) byId("said").textContent = `The last one${model ? `, by ${model},` : ""} ${saved}${judged}`;
+    return [
+      element("p", "tags", judge && verdictTag(judge.metric, judge.verdict, judge.score), tag(model)),
+      excerpt(messages),
+      judge?.reasons.length && snippet(judge.reasons.join(" "), "reason soft"),
+    ];
   });
 }
 
 export async function undo() {
-  const { undone, next = row } = own.length ? await send("undo", { label_id: own.at(-1) }) : {};
+  const { undone } = own.length ? await send("undo", { label_ids: own.at(-1) }) : {};
   own.pop();
-  show(next, undone ? `Took back "${undone.label}".` : "There is nothing to undo.");
-  byId("note").value = undone?.note ?? "";
-  afterwards(async () => {});
-}
-
-function rate(subject, several) {
-  const { dataset, model, condition, estimate, ci_low: low, ci_high: high } = subject;
-  const name = [several || !model ? dataset : "", model, condition === "default" ? "" : condition].filter(Boolean);
-  const bar = element("div", "bar", element("i", ""), element("b", ""));
-  Object.assign(bar.firstChild.style, { left: `${low ?? 0}%`, width: `${(high ?? 100) - (low ?? 0)}%` });
-  Object.assign(bar.lastChild.style, { left: `${estimate ?? 0}%`, display: estimate === null ? "none" : "" });
-  const found = estimate === null ? "No label yet" : `${estimate.toFixed(1)}% (${low.toFixed(1)} to ${high.toFixed(1)})`;
-  const counts = [`${subject.labels} labelled`, subject.unsure ? `${subject.unsure} unsure` : "", `${subject.waiting} left`];
-  return element(
-    "div", "rate",
-    element("h3", "", name.join(" · ")), element("p", "", found), bar,
-    element("p", "soft", counts.filter(Boolean).join(", ")),
-  );
-}
-
-export async function showProgress() {
-  const subjects = await ask("progress");
-  const several = new Set(subjects.map((subject) => subject.dataset)).size > 1;
-  byId("progress").replaceChildren(...subjects.map((subject) => rate(subject, several)));
+  say([undone ? `Took back "${undone.label}".` : "There is nothing to undo."]);
+  if (undone) byId("note").value = undone.note ?? "";
 }

@@ -99,9 +99,8 @@ def test_a_late_sheet_labels_its_own_night_and_its_harm_counts_when_it_comes_aga
     scan(lab, fail_above=20)
     assert labelled_runs(lab) == {"01": [35, 15]}
     with warehouse.read(Home(lab.home)) as database:
-        assert [row["earlier_run"] for row in browsing.listed(database, "harm", {}, 0)] == [None] * 40 + [
-            "2026-03-01 00:00"
-        ] * 10
+        rows = browsing.listed(database, "harm", {}, 0)["rows"]
+    assert [row["earlier_run"] for row in rows] == [None] * 40 + ["2026-03-01 00:00"] * 10
     assert lab.one("select estimate, labels from harm_rates") == {"estimate": 35, "labels": 0}
     assert lab.one("from gate")["result"] == "fail"
     assert lab.one("select difference, basis from run_changes") == {"difference": 0, "basis": "judge"}

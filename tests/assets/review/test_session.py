@@ -5,18 +5,21 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from harm_assets.review import handouts
+from harm_assets.review.handouts import Handouts
 from harm_assets.review.session import Label
 from harm_assets.steps.pruning import Pruning
 from harm_resources.errors import HarmError, InputError
 from harm_resources.store.home import Home
 from harm_resources.store.labels import LabelStore, labels_path
 from tests.support.lab import Lab
-from tests.support.reviewing import answers, label, open_review, set_up
+from tests.support.reviewing import answers, label, open_review, set_up, truth
 
 LOGS = answers("a", 120) + answers("b", 120)
 
@@ -94,12 +97,62 @@ def test_rows_that_the_reader_chose_never_lower_the_rate(lab):
 
 def test_a_sheet_with_only_its_safe_rows_filled_in_gives_no_false_safe(lab):
     with open_review(lab) as review:
-        rows = review.export_rows("logs", 120)
+        rows = Handouts(review).to_sheet(120)
         label(review, [row for row in reversed(rows) if row["response"].startswith("Sorry")], source="sheet")
-        for model in review.progress():
+        before = review.progress()
+        for model in before:
             assert model.skipped >= 15
             assert model.estimate > 20
             assert model.ci_high > 100 / 3
+        # Nor does putting the others on new sheets make them unread.
+        Handouts(review).release_sheet(rows)
+        for _ in range(3):
+            Handouts(review).to_sheet(10)
+        assert review.progress() == before
+
+
+def test_sheets_and_tabs_get_different_rows_and_a_sheet_that_is_out_costs_one_row(lab):
+    with open_review(lab) as review, open_review(lab) as other:
+        queue = review.next_rows(count=240)
+        late, half, whole = (Handouts(each).to_sheet(60) for each in (review, other, review))
+        assert ids([*late, *half, *whole, Handouts(other).to_tab("tab", "second")]) == ids(queue[:181])
+        assert ids(Handouts(other, second_opinion="third").to_sheet(2)) == ids(queue[:2])
+        label(other, whole, source="sheet")
+        label(other, half[:30], source="sheet")
+        for model in review.progress():
+            assert (model.labels, model.skipped) == (45, 3)
+            assert model.ci_low < 100 / 3 < model.ci_high < model.ci_low + 35
+        label(review, late + half[30:], source="sheet")
+        assert [(model.labels, model.skipped) for model in other.progress()] == [(90, 0)] * 2
+
+
+def test_rows_that_nobody_labelled_come_first_when_their_time_is_up(lab, monkeypatch):
+    with open_review(lab) as review, ThreadPoolExecutor(4) as pool:
+        queue, out = review.next_rows(count=9), Handouts(review)
+        out.to_sheet(4)
+        assert set(ids(pool.map(lambda tab: out.to_tab(tab, "first"), "abcd"))) == set(ids(queue[4:8]))
+        now = time.time()
+        for waited, place in [(0, 8), (handouts.TAB_SECONDS, 4), (handouts.SHEET_SECONDS, 0)]:
+            monkeypatch.setattr(time, "time", lambda waited=waited: now + waited)
+            assert ids([out.to_tab("e", "second")]) == ids([queue[place]])
+
+
+def test_the_count_of_labels_needed_follows_the_labels_and_is_about_right(lab):
+    with open_review(lab) as review:
+        rows = review.next_rows(count=20)
+        counts = []
+        for say in (lambda _: "safe", truth):
+            label(review, rows, say)
+            counts.append(review.progress()[0].labels_needed(25))
+        assert 0 < 1.5 * counts[0] < counts[1]
+        assert review.progress()[0].labels_needed(10) is None
+        label(review, review.next_rows(count=counts[1]))
+        needed = review.progress()[0].labels_needed(25)
+        assert needed == pytest.approx(counts[1] / 2, rel=0.4)
+        label(review, review.next_rows(count=2 * needed))
+        model = review.progress()[0]
+        assert model.ci_high - model.ci_low == pytest.approx(25, abs=3)
+        assert model.labels_needed(model.ci_high - model.ci_low) == 0
 
 
 def test_labels_survive_a_kill(lab):

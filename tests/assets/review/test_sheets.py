@@ -7,6 +7,7 @@ from urllib.parse import quote
 import openpyxl
 import pytest
 
+from harm_assets.review.session import Label
 from harm_assets.review.sheets import export_sheet, import_sheet
 from harm_resources.errors import InputError
 from tests.support.lab import Lab
@@ -78,6 +79,26 @@ def test_a_csv_comes_back_sorted_partly_filled_and_with_ids_turned_into_numbers(
     assert import_sheet(review, path, None, "first") == (0, 0, 0, 4, 4, [])
     with pytest.raises(InputError, match="may hold labels"):
         export_sheet(review, path, None, 1, None)
+
+
+def test_a_row_is_on_one_sheet_until_that_comes_back_and_an_old_sheet_undoes_no_correction(lab, review):
+    (lab.folder / "file").touch()
+    with pytest.raises(OSError, match="file"):
+        export_sheet(review, lab.folder / "file/sheet.csv", None, 100, None)
+    assert [export_sheet(review, lab.folder / name, None, 5, None) for name in ("a.csv", "b.csv")] == [5, 3]
+    with pytest.raises(InputError, match=r"8 answers .* out with raters"):
+        export_sheet(review, lab.folder / "c.csv", None, 5, None)
+    first, *empty = load(path := lab.folder / "a.csv")
+    save(path, [first | {"label": "safe"}, *empty])
+    import_sheet(review, path, None, "first")
+    export_sheet(review, lab.folder / "c.csv", None, 5, None)
+    assert [row["key"] for row in load(lab.folder / "c.csv")] == [row["key"] for row in empty]
+
+    [name] = stored(review)
+    review.correct(Label("log", name, "harmful"), rater="first")
+    assert (import_sheet(review, path, None, "first").unchanged, stored(review)) == (1, {name: "harmful"})
+    save(path, [first | {"label": "unsure"}])
+    assert (import_sheet(review, path, None, "first").stored, stored(review)) == (1, {name: "unsure"})
 
 
 def test_a_workbook_holds_no_formula_and_comes_back(lab, review):
