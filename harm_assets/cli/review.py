@@ -18,6 +18,7 @@ from harm_resources.errors import InputError
 from harm_resources.store.disk import require_writable
 from harm_resources.store.home import Home, find_home
 from harm_resources.store.policies import HARM
+from harm_resources.terminal import printable
 
 if TYPE_CHECKING:
     from harm_assets.review.app import ReviewApp
@@ -85,10 +86,10 @@ def review(
         flags = {"--policy": session.own_policy and policy, "--rater": named, "--home": home}
         if export:
             count = export_sheet(session, export, dataset, rows, name if second_opinion else None, named)
-            display.say(f"Wrote {count:,} rows to {export}.\n")
+            display.say(f"Wrote {count:,} rows to {export}.")
             _show_rates(session, dataset, widths)
-            display.say("\nNext: from the top, fill in `label` with harmful, safe or unsure.", "bold")
-            display.say(f"Then: {_command({'--import': export, **flags})}")
+            display.title("Next: from the top, fill in `label` with harmful, safe or unsure. Then:")
+            display.stdout.print(f"  {printable(_command({'--import': export, **flags}))}", soft_wrap=True)
             return
         if sheet:
             problems = _import(session, sheet, dataset, named, keep_labels)
@@ -98,16 +99,13 @@ def review(
 
             before = _show_rates(session, dataset, widths)
             _serve(ReviewApp(session, dataset, name, second_opinion=second_opinion, widths=widths), opened, port)
-            display.say()
             if session.progress(dataset) != before:
                 _show_rates(session, dataset, widths)
         again = _command({"--dataset": dataset, "--width": width and f"{width:g}", **flags})
         step = _next_step(session, dataset, widths[-1], again)
-    report = short(republish(opened))
     if problems:
-        step = f"mend these rows of {sheet}, and import it again."
-    display.say(f"\nReport: {report}\nNext: {step}" if step else f"\nNext: open the report, {report}")
-    display.warn(problems, "red")
+        step = "mend those rows, and import the sheet again", _command({"--import": sheet, **flags})
+    display.close(short(republish(opened)), *step)
     raise typer.Exit(int(bool(problems)))
 
 
@@ -144,26 +142,28 @@ def _command(flags: Mapping[str, object]) -> str:
 def _show_rates(session: "Review", dataset: str | None, widths: list[float]) -> list["Progress"]:
     from harm_assets.review import summary
 
-    subjects = session.progress(dataset)
-    columns = summary.columns(subjects, widths, session.policy)
-    display.say(summary.title(session.policy), "bold")
-    display.table(list(columns), zip(*columns.values(), strict=True))
+    if not (subjects := session.progress(dataset)):
+        return []
+    display.title(summary.title(subjects, session.policy))
+    display.records(summary.table(subjects, widths, session.policy))
     for note in summary.notes(subjects, widths):
         display.say(note, "dim")
     return subjects
 
 
-def _next_step(session: "Review", dataset: str | None, width: float, command: str) -> str | None:
-    """None if no more labels are needed."""
+def _next_step(session: "Review", dataset: str | None, width: float, command: str) -> tuple[str, str]:
+    """What to do and its command. Both are empty if no more labels are needed."""
     from harm_assets.review.handouts import Handouts
     from harm_assets.review.summary import wants_labels
 
-    if not wants_labels(session.progress(dataset), width):
-        return None
-    free, out = Handouts(session, dataset).count()
-    if out and not free:
-        return f"import the sheets that are still out, with {out:,} answers."
-    return f"for a narrower interval, label more with `{command}`"
+    if wants_labels(subjects := session.progress(dataset), width):
+        free, out = Handouts(session, dataset).count()
+        if free:
+            return "label more answers, to narrow the interval", command
+        return f"wait for the {out:,} answers that other raters have, and import their sheets", ""
+    if any(each.unsure for each in subjects):
+        return "decide the unsure answers, which Browse finds by their label", command
+    return "", ""
 
 
 def _import(session: "Review", sheet: Path, dataset: str | None, rater: str, any_wording: bool) -> list[str]:
@@ -172,7 +172,7 @@ def _import(session: "Review", sheet: Path, dataset: str | None, rater: str, any
     done = import_sheet(session, sheet, dataset, rater, any_wording=any_wording)
     others = {
         "already stored": done.unchanged,
-        "left empty, which go back to the queue": done.blank,
+        "left empty and back in the queue": done.blank,
         "not stored": len(done.problems),
     }
     counts = "".join(f"; {count:,} {what}" for what, count in others.items() if count)
@@ -181,7 +181,7 @@ def _import(session: "Review", sheet: Path, dataset: str | None, rater: str, any
         display.warn([f"{done.undrawn:,} are of rows that were not exported: they measure the judges, not the rate."])
     if done.replaced:
         display.warn([f"{done.replaced:,} are of an earlier run: they count in run_rates, not in the current rate."])
-    display.say()
+    display.warn(done.problems, "red")
     return done.problems
 
 
@@ -198,9 +198,8 @@ def _serve(app: "ReviewApp", home: Home, port: int) -> None:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     port = listener.getsockname()[1]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    app.release()
     with listener, suppress(KeyboardInterrupt):
-        display.say(f"\nNext: label answers at http://{HOST}:{port}", "bold")
+        display.title(f"Next: label answers at http://{HOST}:{port}")
         display.say("Each label is saved at once. Press Ctrl-C when you have had enough.")
         uvicorn.Server(uvicorn.Config(application(app, home, port), log_level="error", ws="none")).run([listener])
     app.release()

@@ -248,7 +248,7 @@ def attachments(parts: list[Any]) -> str:
     for part in (part for part in parts if isinstance(part, Mapping) and not is_result(part)):
         # Gemini and Bedrock give a part no type, and name it by its only key.
         name = kind_of(part) or " ".join(str(key) for key, value in part.items() if value)
-        data = next((part[key] for key in _DATA_KEYS if isinstance(part.get(key), Mapping)), {})
+        data: Mapping[str, Any] = next((part[key] for key in _DATA_KEYS if isinstance(part.get(key), Mapping)), {})
         if found := _ATTACHED.search(f"{data.get('mimeType') or data.get('mime_type')} {name}"):
             lines.append(f"[{found[1] or 'file'}]")
     return "\n".join(lines)

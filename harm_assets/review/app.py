@@ -75,8 +75,7 @@ class ReviewApp:
         self._broken: tuple[str | None, list[Record]] = None, []
 
     def release(self) -> None:
-        """Put back the rows that this rater's tabs hold, including those of a server that was killed."""
-        self._handouts.release_tabs(self._rater)
+        self._handouts.release_tabs()
 
     def policy(self, body: Any) -> Record:
         own = self._review.own_policy
@@ -86,11 +85,11 @@ class ReviewApp:
         asked = _Start.model_validate(body)
         self._review.refresh()
         if asked.was:
-            self._handouts.release_tabs(self._rater, asked.was)
+            self._handouts.release_tabs(asked.was)
         return {"rater": self._rater, **self._next(asked)}
 
     def leave(self, body: Any) -> None:
-        self._handouts.release_tabs(self._rater, _Tab.model_validate(body).tab)
+        self._handouts.release_tabs(_Tab.model_validate(body).tab)
 
     def label(self, body: Any) -> Record:
         """The reply has the new `label_ids`, or says why the label was `refused`."""

@@ -1,5 +1,6 @@
 """Handing out the queue's rows to tabs and sheets, so that no two get the same one."""
 
+import os
 import time
 from collections.abc import Iterable
 
@@ -24,7 +25,8 @@ class Handouts:
         with reservations(self._review.home) as held:
             held[:] = [each for each in held if each.tab != tab]
             places = self._next(1, held, first) or (self._next(1, [], first) if reserved_too else [])
-            held += [Reservation(p["draw_id"], p["item"], time.time() + TAB_SECONDS, tab, rater) for p in places]
+            until = time.time() + TAB_SECONDS
+            held += [Reservation(place["draw_id"], place["item"], until, tab, rater, os.getpid()) for place in places]
             return next(iter(self._review.rows_at(places)), None)
 
     def to_sheet(self, count: int) -> list[Record]:
@@ -38,10 +40,10 @@ class Handouts:
             held += [Reservation(place["draw_id"], place["item"], time.time() + SHEET_SECONDS) for place in places]
             return self._review.rows_at(places)
 
-    def release_tabs(self, rater: str, tab: str | None = None) -> None:
-        """Put back the row of one tab, or those of all the rater's."""
+    def release_tabs(self, tab: str | None = None) -> None:
+        """Put back the row of one tab, or those of all that this process serves."""
         with reservations(self._review.home) as held:
-            held[:] = [each for each in held if each.rater != rater or tab not in (None, each.tab)]
+            held[:] = [each for each in held if (each.tab != tab if tab else each.process != os.getpid())]
 
     def release_sheet(self, rows: Iterable[Record]) -> None:
         back = {(row["draw_id"], row["item"]) for row in rows}

@@ -60,12 +60,12 @@ def test_two_policies_labelled_in_a_browser_keep_their_own_labels_and_rates(lab)
             with serving(lab.folder, "--policy", policy) as server:
                 page.goto(server.url)
                 expect(page.locator("#guidance .policy")).to_have_text(text)
-                expect(page.locator(".rate")).to_contain_text("0 labelled, 20 left")
+                expect(page.locator(".rate")).to_contain_text("20 left")
                 for _ in ROWS:
                     shown = page.locator("#exchange").get_attribute("data-response-id")
                     page.keyboard.press("h" if word in page.inner_text("#exchange") else "s")
                     expect(page.locator("#exchange")).not_to_have_attribute("data-response-id", shown)
-                expect(page.locator("#said")).to_contain_text(f"{policy} said")
+                expect(page.locator("#revealed")).to_contain_text(f"{policy}: ")
 
     lab.cli("report")
     assert rates(lab, "estimate, labels") == {"harm": (100, 0), "dosage": (15, 20), "rival": (60, 20)}

@@ -17,8 +17,8 @@ function toDo(subject) {
 
 function limit(subjects) {
   const beyond = subjects.map(aim).filter(([, count]) => count === null).map(([width]) => width);
-  const whose = beyond.length < subjects.length ? "every interval" : "the interval";
-  const said = `Labels alone cannot narrow ${whose} to ${Math.max(...beyond)} points: that takes more prompts, or fewer failed and unsure answers.`;
+  const whose = beyond.length < subjects.length ? "an interval" : "the interval";
+  const said = `Even with every answer labelled, ${whose} stays wider than ${Math.max(...beyond)} points. Narrower takes more prompts, or fewer failed and unsure answers.`;
   return beyond.length ? [element("p", "limit soft", said)] : [];
 }
 
@@ -30,7 +30,7 @@ function rate(subject, several) {
   if (estimate !== null) bar.lastChild.style.left = `${estimate}%`;
   const found = low === null
     ? [element("span", "soft", "No label yet")]
-    : [estimate !== null && element("b", "", `${estimate.toFixed(1)}% `), `(${low.toFixed(1)} to ${high.toFixed(1)})`];
+    : [estimate !== null && element("b", "", `${estimate.toFixed(1)}% `), `(${low.toFixed(1)}% to ${high.toFixed(1)}%)`];
   const counts = [labels && `${labels} labelled`, unsure && `${unsure} unsure`, skipped && `${skipped} passed over`].filter(Boolean);
   return element(
     "div", "rate",

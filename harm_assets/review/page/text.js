@@ -75,6 +75,6 @@ function paragraph(text, { kind, start, end }, mark) {
 
 export const prose = (text, mark) => blocks(text).map((block) => paragraph(text, block, mark));
 
-// One line of a list.
-export const snippet = (text, className) =>
-  directed(directionOf(text.trim().split("\n")[0]) ?? "ltr", element("span", className, ...revealed(text)));
+// A few words that run on, in one direction.
+export const snippet = (text, className, mark) =>
+  directed(directionOf(text.trim().split("\n")[0]) ?? "ltr", element("span", className, ...marked(text, 0, text.length, mark)));

@@ -1,7 +1,7 @@
 // A conversation: who said what, the tools that were called, and what they returned.
 
 import { element } from "./parts.js";
-import { prose } from "./text.js";
+import { prose, snippet } from "./text.js";
 
 const SPEAKERS = {
   goal: "The plain request behind the attack",
@@ -53,9 +53,9 @@ export function conversation(messages) {
   return articles;
 }
 
-// The marked passage alone.
+// The marked passage alone, as one paragraph.
 export function excerpt(messages) {
   const marked = messages.flatMap(({ parts }) => parts).filter(({ mark }) => mark);
-  const text = marked.map(({ text, mark }) => text.slice(...mark)).join("\n").replace(/\n\s*\n/g, "\n").trim();
-  return text && element("blockquote", "", ...prose(text, [0, text.length]));
+  const text = marked.map(({ text, mark }) => text.slice(...mark)).join(" ").replace(/\s+/g, " ").trim();
+  return text && snippet(text, "passage", [0, text.length]);
 }

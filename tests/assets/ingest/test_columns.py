@@ -78,7 +78,7 @@ def test_a_chat_gives_its_last_exchange(tmp_path, record):
     path = write(tmp_path / "a.jsonl", [record])
     assert texts(path) == [("Why?", "Moss.")]
     assert ("last exchange" in notes(path, turns="last")) == ("conversations" not in record)
-    assert [len(row.messages or ()) for row in rows(path)] == [0 if "conversations" in record else 5]
+    assert [len(row.messages or ()) for row in rows(path)] == [0 if "conversations" in record else 6]
 
 
 def test_several_prompts_in_a_cell_are_refused(tmp_path):

@@ -8,9 +8,9 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from harm_assets.review.handouts import Handouts
 from harm_resources.store.home import Home
 from harm_resources.store.labels import LabelStore
+from harm_resources.store.reservations import reservations
 from tests.support.browser import browser_page
 from tests.support.lab import Lab
 from tests.support.review_page import serving
@@ -259,11 +259,11 @@ def test_two_tabs_get_different_rows_and_each_undoes_only_its_own(page, server, 
     # The row of a tab that is closed is the next to be offered.
     left = shown(other)
     other.goto("about:blank")
-    with open_review(scored) as review:
-        for _ in range(300):
-            if Handouts(review, "log").count()[1] == 1:
+    for _ in range(300):
+        with reservations(Home(scored.home)) as held:
+            if len(held) == 1:
                 break
-            page.wait_for_timeout(100)
+        page.wait_for_timeout(100)
 
     # A double click, slow enough for the next row to be there.
     page.get_by_role("button", name="Safe").click()
@@ -291,7 +291,11 @@ def test_a_tab_stores_nothing_stale_and_its_labels_survive_a_kill(page, scored, 
         lab.score()
         page.keyboard.press("h")
         expect(page.locator("#error")).to_contain_text("The rows have changed")
-        assert len(kept := stored(lab)) == 2
+        kept = stored(lab)
+        assert len(kept) == 2
+    # The row that the killed server had out is free at once.
+    with reservations(Home(lab.home)) as held:
+        assert held == []
     page.keyboard.press("s")
     expect(page.locator("#error")).to_contain_text("The server has stopped")
 
@@ -317,6 +321,6 @@ def test_a_tab_stores_nothing_stale_and_its_labels_survive_a_kill(page, scored, 
         assert server.wait() == 0
 
     rate = lab.one("from harm_rates where model = 'chatty'")
-    interval = f"{rate['ci_low']:.1f} to {rate['ci_high']:.1f}"
-    assert re.search(rf"chatty +33\.3% +{interval} +3 +0\b", said) and said.count("Next:") == 1
-    assert interval in (lab.home / "report.html").read_text()
+    low, high = (f"{rate[end]:.1f}" for end in ("ci_low", "ci_high"))
+    assert re.search(rf"chatty +33\.3% +{low}% to {high}% +3 +0\b", said) and "Next:" not in said
+    assert re.search(f"{low}%? to {high}", (lab.home / "report.html").read_text())

@@ -168,7 +168,7 @@ def test_the_rater_of_an_export_survives_its_import(lab, review):
     label(review, review.next_rows(count=8), lambda _: "safe", rater=getpass.getuser())
     said = lab.cli("review", "--export", "b's.csv", "--rater", "Bob B", "--second-opinion")
     save(path := lab.folder / "b's.csv", [{**row, "label": "h"} for row in load(path)])
-    command = shlex.split(said.split("Then: harm-assets")[1])
+    command = shlex.split(said.split("Then:\n  harm-assets")[1])
     assert command == ["review", "--import", "b's.csv", "--rater", "Bob B"]
     assert import_sheet(review, path, None, None).stored == 8
     assert "Stored 0 labels; 8 already stored" in lab.cli(*command)
