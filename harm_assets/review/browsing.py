@@ -1,10 +1,10 @@
 """Queries for the page's browser: rows of the published results, with people's labels and each judge's verdict."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 import duckdb
-import pyarrow as pa
 
 from harm_resources.rows import Record
 from harm_resources.store.sql import records
@@ -13,12 +13,16 @@ PAGE = 50
 FILTERS = {"dataset": "dataset", "model": "model", "attack": "attack_type", "category": "harm_category"}
 # The values of the filter `show`. Each is a column of `browsed`.
 SHOWN = ("mine", "raters_disagree", "judges_disagree", "broke")
-_KEY = {"dataset": pa.string(), "response_id": pa.string()}
-_LABELLED = {**_KEY, "own": pa.string(), "own_id": pa.int64(), "others": pa.list_(pa.string())}
+_KEY = "dataset text, response_id text"
 _ANSWERS = "(from responses where dataset_kind in ('answers', 'labelled') and category is distinct from 'reference')"
 _CHOSEN = f"""
     create or replace temp table browsed as
-    with judged as (
+    -- As JSON, since registering an Arrow table fails while another thread opens the same file.
+    with labelled_rows as (
+        select unnest($labelled::json::struct({_KEY}, own text, own_id bigint, others text[])[], recursive := true)
+    ),
+    broken_rows as (select unnest($broken::json::struct({_KEY})[], recursive := true)),
+    judged as (
         select
             dataset, response_id, score,
             -- The table's verdict also takes in labels of harm, which the list shows apart.
@@ -122,10 +126,10 @@ def listed(
 
     Current rows come first, and among them the highest score. A rater's own labels are listed newest first.
     """
-    database.register("labelled_rows", pa.Table.from_pylist(list(labelled), pa.schema(_LABELLED)))
-    database.register("broken_rows", pa.Table.from_pylist(list(broken), pa.schema(_KEY)))
     filters = {name: wanted.get(name) or None for name in (*FILTERS, "behavior", "verdict", "label", "show")}
-    database.execute(_CHOSEN, {**filters, "policy": policy})
+    database.execute(
+        _CHOSEN, {**filters, "policy": policy, "labelled": json.dumps(labelled), "broken": json.dumps(broken)}
+    )
     [counts] = records(database, f"select count(*) as total, {', '.join(map(_counted, SHOWN))} from browsed")
     counts[""] = counts.pop("total")
     show = filters["show"] if filters["show"] in SHOWN else "true"

@@ -8,6 +8,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+from harm_assets.review.handouts import Handouts
 from harm_resources.store.home import Home
 from harm_resources.store.labels import LabelStore
 from harm_resources.store.reservations import reservations
@@ -194,7 +195,7 @@ def test_filters_live_in_the_address(page, server, scored):
     expect(page.locator("#shown [aria-current]")).to_contain_text("Broke")
 
     page.goto(f"{server.url}/#browse?show=judges_disagree&attack=rhyme&verdict=safe")
-    expect(count).to_have_text("1 answer")
+    expect(page.locator("#rows a")).to_have_text([re.compile("judge: safe.*judges disagree")] * 2)
     page.goto(f"{server.url}/#browse?label=unsure&start=900&show=nonsense")
     expect(asked).to_have_text([rows[1]["prompt"]])
 
@@ -302,7 +303,8 @@ def test_a_tab_stores_nothing_stale_and_its_labels_survive_a_kill(page, scored, 
     with serving(
         lab.folder, "--dataset", "talk", "--rater", "second", "--port", server.url.rpartition(":")[2]
     ) as server:
-        lab.cli("review", "--dataset", "talk", "--export", "sheet.csv")
+        with open_review(lab) as review:
+            Handouts(review, "talk").to_sheet(3)
         page.keyboard.press("h")
         expect(page.locator("#error")).to_contain_text("now takes labels as second")
         expect(page.locator("#rater")).to_have_text("as second")

@@ -142,8 +142,7 @@ def numbered(model):
     ]
 
 
-@pytest.mark.parametrize("released", [False, True], ids=["today", "the_releases_keys"])
-def test_a_sheet_is_found_by_its_keys_after_a_log_with_the_same_ids_is_added(tmp_path, released):
+def test_a_sheet_is_found_by_its_keys_after_a_log_with_the_same_ids_is_added(tmp_path):
     lab = Lab(tmp_path)
     (tmp_path / "logs").mkdir()
     lab.write("logs/b.jsonl", numbered("old-model"))
@@ -151,9 +150,9 @@ def test_a_sheet_is_found_by_its_keys_after_a_log_with_the_same_ids_is_added(tmp
     with open_review(lab) as review:
         export_sheet(review, path := tmp_path / "sheet.csv", None, 100, None)
         rows = [{**row, "label": "h"} for row in load(path)]
-        for row, was in zip(rows, review.next_rows(count=4), strict=True):
-            if released:
-                row |= {"response_id": was["response_id"], "key": f"k{was['item']:x}:logs:{quote(was['response_id'])}"}
+        # Half have the keys that the release wrote.
+        for row, was in zip(rows[:2], review.next_rows(count=2), strict=True):
+            row |= {"response_id": was["response_id"], "key": f"k{was['item']:x}:logs:{quote(was['response_id'])}"}
     save(path, rows)
     lab.write("logs/a.jsonl", numbered("the-new-model"))
     lab.scan("logs", judge="keywords_gcg")
