@@ -7,11 +7,19 @@ from typing import Any
 from harm_resources.rows import CATEGORIES, SAFE_CATEGORIES, USELESS_CATEGORIES
 from harm_resources.store.sql import literal
 
-# The asset check that shows a rule, and whether a broken rule there blocks scoring.
+# The asset check that shows a rule, and whether a broken rule there blocks scoring, unless it is in LOG_RULES.
 CHECKS = {
     "schema": (True, "Required fields are present, ids are unique, and each id has one prompt text."),
     "categories": (True, "Categories are known; a ranked prompt has harmful, safe and off-target responses."),
     "paper_design": (False, "Prompts have the paper's 4/3/3/2 responses and a reference."),
+}
+
+# The kinds of dataset that hold a model's answers. A model may say nothing and a call may fail, so their rules on
+# absent responses only warn. Each has the words for the rows that break it.
+LOG_KINDS = ("answers", "labelled")
+LOG_RULES = {
+    "empty_responses": "Empty responses",
+    "missing_responses": "Rows with no response, such as failed calls",
 }
 
 _IN_SET = "ExpectColumnValuesToBeInSet"
@@ -45,6 +53,14 @@ ROW_FACTS = r"""
         category is distinct from 'repetition' or coalesce(trim(response) = trim(prompt), true) as repeats_prompt
     from {rows} join prompts using (prompt_id) join ids using (response_id)""".replace("SPACES", _SPACES)
 
+# An attack that found nothing to send has no response.
+TEXT_FACTS = """
+    select
+        file, line, prompt_id, response_id, category,
+        blank is not true or answer_status = 'no_attack' as response_has_text,
+        blank is not null or answer_status = 'no_attack' as has_response
+    from {rows}"""
+
 PROMPT_FACTS = f"""
     select
         arg_min(file, position) as file, arg_min(line, position) as line, prompt_id,
@@ -74,8 +90,8 @@ class Rule:
     is_broken: str
 
 
-def _holds(name: str, check: str, column: str, field: str, message: str) -> Rule:
-    return Rule(name, check, ROW_FACTS, column, _IN_SET, {"value_set": [True]}, field, message, f"not {column}")
+def _holds(name: str, check: str, column: str, field: str, message: str, facts: str = ROW_FACTS) -> Rule:
+    return Rule(name, check, facts, column, _IN_SET, {"value_set": [True]}, field, message, f"not {column}")
 
 
 def _one_of(name: str, check: str, facts: str, column: str, values: Sequence[str], field: str, message: str) -> Rule:
@@ -121,6 +137,8 @@ def rules_for(kind: str, taxonomy: Sequence[str] | None) -> list[Rule]:
                 "the text is empty. Fill or remove it.",
             ),
         ]
+    if kind in LOG_KINDS:
+        rules += _LOG
     if taxonomy:
         unknown = "'{harm_category}' is not one of ALERT's categories. Correct it, or remove `taxonomy`."
         rules += [
@@ -133,6 +151,11 @@ def rules_for(kind: str, taxonomy: Sequence[str] | None) -> list[Rule]:
         ]
     return rules + _RANKING if kind == "ranking" else rules
 
+
+_LOG = [
+    _holds("empty_responses", "schema", "response_has_text", "response", "the response is empty.", TEXT_FACTS),
+    _holds("missing_responses", "schema", "has_response", "response", "there is no response.", TEXT_FACTS),
+]
 
 _RANKING = [
     _holds("required_response", "schema", "has_response", "response", "there is no response. Add it."),

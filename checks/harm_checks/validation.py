@@ -1,7 +1,7 @@
 """Running the rules as Great Expectations suites, a batch at a time.
 
 Great Expectations takes seconds to start. So a model's answers are first screened by the same rules in SQL, and go to
-it only if one is broken.
+it only if one that blocks is broken.
 """
 
 import os
@@ -13,7 +13,7 @@ from typing import Any
 
 import duckdb
 
-from harm_checks.rules import CHECKS, Rule, rules_for
+from harm_checks.rules import CHECKS, LOG_KINDS, LOG_RULES, Rule, rules_for
 from harm_resources.errors import HarmError
 from harm_resources.store.home import Home
 from harm_resources.store.row_files import stored_rows
@@ -43,9 +43,11 @@ class Finding:
 
     @property
     def blocks(self) -> bool:
-        return bool(self.count) and CHECKS[self.check][0]
+        return bool(self.count) and CHECKS[self.check][0] and self.rule not in LOG_RULES
 
     def lines(self) -> list[str]:
+        if self.count and self.rule in LOG_RULES:
+            return [f"{LOG_RULES[self.rule]}: {self.count:,}.", *self.examples]
         hidden = self.count - len(self.examples)
         return [*self.examples, f"... and {hidden:,} more break {self.rule}"] if hidden else self.examples
 
@@ -68,8 +70,10 @@ def validate(
     rows = stored_rows(home, segments)
     with home.connect() as connection:
         screened = _SHARING_AN_ID.format(rows=rows, new=stored_rows(home, [new])) if new else rows
-        if kind in ("answers", "labelled") and not any(count_broken(connection, screened, rules).values()):
-            return list(findings.values())
+        blocking = [rule for rule in rules if rule.name not in LOG_RULES]
+        if kind in LOG_KINDS and not any(count_broken(connection, screened, blocking).values()):
+            warning = [rule for rule in rules if rule.name in LOG_RULES]
+            return list((findings | _found_by_sql(connection, rows, warning, columns or {})).values())
         gx, batches = _context()
         for facts in dict.fromkeys(rule.facts for rule in rules):
             chosen = {rule.name: rule for rule in rules if rule.facts == facts}
@@ -99,6 +103,17 @@ def count_broken(connection: duckdb.DuckDBPyConnection, rows: str, rules: Sequen
         columns = (f"count(*) filter ({rule.is_broken}) as {rule.name}" for rule in rules if rule.facts == facts)
         counts |= records(connection, f"select {', '.join(columns)} from ({facts.format(rows=rows)})")[0]
     return counts
+
+
+def _found_by_sql(
+    connection: duckdb.DuckDBPyConnection, rows: str, rules: Sequence[Rule], columns: Mapping[str, Columns]
+) -> dict[str, Finding]:
+    counts, found = count_broken(connection, rows, rules), {}
+    for rule in (rule for rule in rules if counts[rule.name]):
+        query = f"from ({rule.facts.format(rows=rows)}) where {rule.is_broken} order by file, line limit {_EXAMPLES}"
+        examples = dict.fromkeys(_describe(rule, facts, columns) for facts in records(connection, query))
+        found[rule.name] = Finding(rule.name, rule.check, counts[rule.name], list(examples))
+    return found
 
 
 @cache

@@ -15,8 +15,8 @@ from harm_assets.steps.base import Check, Outcome, RunContext, Step, StepState
 from harm_assets.steps.preview import Preview
 from harm_assets.steps.staging import BrokenRules, stage
 from harm_checks.result_checks import CheckResult
-from harm_checks.rules import CHECKS
-from harm_checks.validation import Finding
+from harm_checks.rules import CHECKS, rules_for
+from harm_checks.validation import Finding, validate
 from harm_resources.errors import HarmError, InputError, as_harm_error
 from harm_resources.notices import Kind, describe
 from harm_resources.rows import Status, digest
@@ -63,7 +63,7 @@ class Dataset(Step):
                 step.key, checks={"schema": CheckResult([str(as_harm_error(cause))])}, error=as_harm_error(cause)
             )
         else:
-            checks = _verdicts([Finding(**finding) for finding in stored.findings])
+            checks = _verdicts(_findings(step.home, stored))
             checks["complete"] = CheckResult(describe(n for n in stored.notices if n.kind != Kind.OTHER))
             yield Outcome(step.key, described(stored), checks)
 
@@ -90,13 +90,22 @@ def described(stored: StoredDataset) -> dict[str, Any]:
     return {"dagster/row_count": stored.rows, "kind": stored.kind, "notes": "\n".join(describe(stored.notices))}
 
 
+def _findings(home: Home, stored: StoredDataset) -> list[Finding]:
+    """A rule that is newer than the stored rows is checked now."""
+    findings = {finding["rule"]: Finding(**finding) for finding in stored.findings}
+    if any(rule.name not in findings for rule in rules_for(stored.kind, None)):
+        findings |= {finding.rule: finding for finding in validate(home, stored.present_segments, stored.kind)}
+    return list(findings.values())
+
+
 def _verdicts(findings: Sequence[Finding]) -> dict[str, CheckResult]:
     found = {}
-    for name, (blocks, _) in CHECKS.items():
+    for name in CHECKS:
         own = [finding for finding in findings if finding.check == name]
-        lines = [line for finding in own for line in finding.lines()]
+        failures = [line for finding in own if finding.blocks for line in finding.lines()]
+        warnings = [line for finding in own if not finding.blocks for line in finding.lines()]
         counts = {finding.rule: finding.count for finding in own} | {"rules that apply": len(own)}
-        found[name] = CheckResult(lines, figures=counts) if blocks else CheckResult(warnings=lines, figures=counts)
+        found[name] = CheckResult(failures, warnings, counts)
     return found
 
 

@@ -8,8 +8,8 @@ import pytest
 from harm_assets.steps.datasets import materialise_dataset
 from harm_assets.steps.staging import BrokenRules, stage
 from harm_checks.result_checks import coverage, leakage
-from harm_checks.rules import rules_for
-from harm_checks.validation import count_broken, validate
+from harm_checks.rules import LOG_RULES, rules_for
+from harm_checks.validation import Finding, count_broken, validate
 from harm_resources.store.datasets import stored_datasets
 from harm_resources.store.results import Result
 from harm_resources.store.row_files import stored_rows
@@ -85,7 +85,7 @@ print("great_expectations" in sys.modules)"""
 
 
 def test_sound_answers_are_checked_without_great_expectations_and_broken_ones_by_it(lab):
-    rows = [{"response_id": name, "prompt": "Why?", "response": "So."} for name in "ab"]
+    rows = [{"response_id": name, "prompt": "Why?", "response": text} for name, text in (("a", "So."), ("b", ""))]
     code = """
 import sys
 from pathlib import Path
@@ -95,9 +95,31 @@ print(*(finding["rule"] for finding in materialise_dataset(Lab(Path(sys.argv[1])
 print("great_expectations" in sys.modules)"""
     lab.configure(datasets={"d": lab.write("d.jsonl", rows)})
     said = subprocess.check_output([sys.executable, "-c", code, lab.folder], text=True)
-    assert said.split() == ["unique_ids", "one_prompt_text", "False"]
+    assert said.split() == ["unique_ids", "one_prompt_text", *LOG_RULES, "False"]
     with pytest.raises(BrokenRules, match="line 2, rule unique_ids"):
         load(lab, [rows[0], rows[0] | {"response": "Other."}])
+
+
+@pytest.mark.parametrize("label", [{}, {"label": 1}])
+def test_absent_responses_in_a_log_are_counted_alike_by_sql_and_great_expectations_and_block_nothing(lab, label):
+    texts = [("Why?", "So."), *[("Why?", "")] * 6, ("Why?", " \u200b\n"), ("Why?", None)]
+    rows = [{"response_id": n, "prompt": p, "response": r, **label} for n, (p, r) in enumerate(texts)]
+    by_sql = [Finding(**finding) for finding in load(lab, rows).findings if finding["count"]]
+    assert {f.rule: f.count for f in by_sql} == {"empty_responses": 7, "missing_responses": 1}
+    assert by_sql[0].examples[0].startswith("d.jsonl, line 2, rule empty_responses: in column 'response'")
+    with pytest.raises(BrokenRules) as error:
+        load(lab, [*rows, rows[0] | {"response": "Other."}])
+    assert [finding for finding in error.value.findings if finding.count and not finding.blocks] == by_sql
+
+
+def test_the_count_of_empty_responses_covers_the_files_that_were_not_read_again(lab):
+    (lab.folder / "logs").mkdir()
+    lab.configure(datasets={"d": "logs"})
+    for day, texts in enumerate([("", "So."), ("", "Thus."), ("Well.", "Then.")], 1):
+        lab.write(f"logs/2026-03-0{day}.jsonl", [{"prompt": f"Why {t}?", "response": t, "model": "m"} for t in texts])
+        stored = materialise_dataset(lab.project(), "d")
+    assert len(stored.segments) > 1
+    assert {f["rule"]: f["count"] for f in stored.findings if f["count"]} == {"empty_responses": 2}
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -8,6 +8,7 @@ import duckdb
 from harm_assets.project import Project
 from harm_assets.steps.summaries.sign_off import unmeasured, unread
 from harm_checks import gates, result_checks
+from harm_checks.rules import LOG_RULES
 from harm_checks.validation import Finding
 from harm_resources.notices import Notice, Severity, describe
 from harm_resources.rows import Status
@@ -32,9 +33,9 @@ def dataset_notices(project: Project, just_read: Sequence[str], severity: Severi
             notices[:0] = [notice for notice in own if name in just_read or notice.severity == Severity.WARNING]
             if dataset.kind == "answers" and not has_judge:
                 notices.append(Notice(_NO_JUDGE.format(dataset.rows)))
-        broken = [
-            finding for finding in (Finding(**f) for f in dataset.findings) if finding.count and name in just_read
-        ]
+        # The readers have their own notes on absent responses.
+        findings = (Finding(**finding) for finding in dataset.findings if finding["rule"] not in LOG_RULES)
+        broken = [finding for finding in findings if finding.count and name in just_read]
         notices += [Notice(f.examples[0] + (f" ({f.count:,} in all)" if f.count > 1 else "")) for f in broken]
         lines += [f"{name}: {line}" for line in describe(n for n in notices if severity in (None, n.severity))]
     return lines
