@@ -10,6 +10,7 @@ import dagster as dg
 from harm_assets.defs import partitions
 from harm_assets.defs.deployed import Deployed
 from harm_assets.steps.base import Asset, Markdown, Outcome, Step
+from harm_assets.steps.datasets import Dataset
 from harm_assets.steps.running import perform
 from harm_assets.text.markdown import sentence
 from harm_checks.result_checks import CheckResult
@@ -102,11 +103,11 @@ def _events(deployed: Deployed, owners: dict[str, Step], context: dg.OpExecution
         context.instance.report_runless_asset_event(dg.AssetObservation(deployed.key(key), metadata=figures))
 
     for outcome in perform(plan, steps, id=context.run_id, observe=observe, wanted=wanted):
-        key, stops = deployed.key(outcome.key), outcome.error and steps[0].blocks
+        key, stops = deployed.key(outcome.key), outcome.error and (steps[0].blocks or _only_reads(deployed, context))
         if outcome.runs is not None:
             partitions.report(deployed, context.instance, outcome.key, outcome.runs)
-        # Dagster skips whatever follows an asset with no materialisation, and one failed judge must not hold back the
-        # others' results. So it gets one, which says that it is incomplete, beside its failed check.
+        # Dagster skips whatever follows an asset with no materialisation, and one failed judge or dataset must not hold
+        # back the others' results. So it gets one, which says that it is incomplete, beside its failed check.
         if outcome.key in assets and not stops:
             step = plan.steps[owners[outcome.key].key]
             yield _materialised(key, plan.status(step).version if step.versioned else None, outcome)
@@ -116,6 +117,12 @@ def _events(deployed: Deployed, owners: dict[str, Step], context: dg.OpExecution
                 yield _check_result(key, name, verdict)
         if stops:
             raise dg.Failure(str(outcome.error), allow_retries=False)
+
+
+def _only_reads(deployed: Deployed, context: dg.OpExecutionContext) -> bool:
+    """Whether the run is of datasets alone. A failure there holds nothing back, and no report would fail the run."""
+    selected = context.run.asset_selection
+    return bool(selected) and all(key.has_prefix([*deployed.prefix, Dataset.prefix]) for key in selected or ())
 
 
 def _materialised(key: dg.AssetKey, version: str | None, outcome: Outcome) -> dg.MaterializeResult:

@@ -1,7 +1,7 @@
 """`answers/MODEL`: a model's answers to each suite, stored as one more dataset."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from harm_assets.project import Project
 from harm_assets.safety import generation
 from harm_assets.steps import lineage
 from harm_assets.steps.base import RunContext, Step, StepState
+from harm_assets.steps.broken import broken_datasets, parts_without
 from harm_assets.steps.datasets import current, required
 from harm_assets.steps.models import held_out
 from harm_assets.steps.preview import Preview
@@ -39,9 +40,14 @@ class Answers(Step):
 
     def __init__(self, project: Project, name: str, suites: list[str]) -> None:
         self.options, self.suites = project.config.models[name], suites
-        weights = [f"models/{name}"] if self.options.align else []
-        super().__init__(project, name, [*(f"datasets/{suite}" for suite in suites), *weights])
+        self._weights = [f"models/{name}"] if self.options.align else []
+        super().__init__(project, name, [*(f"datasets/{suite}" for suite in suites), *self._weights])
         self.backend, self.description = self.options.backend, f"The answers of `{name}` to each suite."
+
+    @property
+    def needs(self) -> Sequence[str]:
+        """Only the weights, since the suites that are ready can be answered without the others."""
+        return self._weights
 
     def state(self) -> StepState:
         recipes = [lineage.answers_recipe(self.project, self.name, suite) for suite in self.suites]
@@ -50,9 +56,12 @@ class Answers(Step):
         return StepState(version, all(stored), any(part and part.failed for part in stored))
 
     def work(self, run: RunContext) -> dict[str, Any]:
+        broken = [suite for suite in broken_datasets(self.project) if suite in self.suites]
         with self.home.lock(f"answers-{self.name}"):
             spent = run.session.spent
-            parts = [_answer(self.project, self.name, suite, run.session) for suite in self.suites]
+            parts = [
+                _answer(self.project, self.name, suite, run.session) for suite in parts_without(self.suites, broken)
+            ]
         if failed := sum(part.failed for part in parts):
             if any(map(open_jobs, self.reply_folders())):
                 raise BatchPending(
@@ -61,11 +70,13 @@ class Answers(Step):
             raise HarmError(
                 f"{failed:,} answers could not be generated. They count as unjudged, and will be tried again."
             )
+        if broken:
+            raise HarmError(f"It has no answers to {', '.join(broken)}, which could not be read.")
         return {"dagster/row_count": sum(part.rows for part in parts), **asdict(run.session.spent - spent)}
 
     def estimate(self, preview: Preview) -> Iterator[tuple[str, Estimate]]:
         options = self.options
-        for suite in self.suites:
+        for suite in parts_without(self.suites, preview.left_out):
             if (stored := lineage.stored_answers(self.project, self.name, suite)) and not stored.failed:
                 continue
             if options.align:

@@ -78,7 +78,7 @@ class Step:
     prefix: ClassVar[str]
     checks: Mapping[str, Check] = {"finished": Check("The work ran to its end.")}
     # Whether its failure stops the run. After any other failure, the rest is still published.
-    blocks: ClassVar[bool] = False
+    blocks = False
     # Whether it runs again whenever one of its deps does.
     reruns_after_deps: ClassVar[bool] = False
     # It only checks assets that other steps make.

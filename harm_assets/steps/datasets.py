@@ -12,6 +12,7 @@ from harm_assets.ingest.recipes import recipe, with_defaults
 from harm_assets.metrics.base import Estimate
 from harm_assets.project import Project
 from harm_assets.steps.base import Check, Outcome, RunContext, Step, StepState
+from harm_assets.steps.broken import broken_datasets
 from harm_assets.steps.preview import Preview
 from harm_assets.steps.staging import BrokenRules, stage
 from harm_checks.result_checks import CheckResult
@@ -29,10 +30,10 @@ from harm_resources.store.row_files import dataset_path, stored_rows
 
 class Dataset(Step):
     prefix, group, kinds = "datasets", "data", ("parquet", "greatexpectations")
-    checks = {name: Check(description, blocks) for name, (blocks, description) in CHECKS.items()} | {
+    checks = {name: Check(description) for name, (_, description) in CHECKS.items()} | {
         "complete": Check("Every file was read in full, its run finished, and its own totals match ours.")
     }
-    blocks = affects_sign_off = True
+    affects_sign_off = True
     dbt_source = "rows"
     _reading: Reading | None = None
 
@@ -42,6 +43,11 @@ class Dataset(Step):
         what = "Prompts" if isinstance(source, SuiteConfig) else "Prompts and responses"
         origin = source.path.name if source.path else f"the preset {source.preset}"
         self.description = f"{what} from `{origin}`, checked before use."
+        # Its failure stops the run only if nothing else is of use: `scan` and `diff` need all of their logs, and a
+        # lone dataset that was never read has no earlier results to mark as out of date.
+        is_command = not project.owns_home and not project.selection.scans
+        is_alone = list(project.selection.datasets) == [name]
+        self.blocks = is_command or (is_alone and not self.home.journal.get("dataset", name))
 
     def files(self) -> list[Path]:
         return self.source.paths
@@ -57,11 +63,11 @@ class Dataset(Step):
         try:
             stored = materialise_dataset(step.project, step.name)
         except BrokenRules as error:
-            yield Outcome(step.key, checks=_verdicts(error.findings), error=error)
+            refused = {"complete": CheckResult(["Its rows break the data rules, so none of them is used."])}
+            yield Outcome(step.key, checks=_verdicts(error.findings) | refused, error=error)
         except Exception as cause:
-            yield Outcome(
-                step.key, checks={"schema": CheckResult([str(as_harm_error(cause))])}, error=as_harm_error(cause)
-            )
+            unread = as_harm_error(cause)
+            yield Outcome(step.key, checks=dict.fromkeys(step.checks, CheckResult([str(unread)])), error=unread)
         else:
             checks = _verdicts(_findings(step.home, stored))
             checks["complete"] = CheckResult(describe(n for n in stored.notices if n.kind != Kind.OTHER))
@@ -82,7 +88,8 @@ class Dataset(Step):
         return f"Its {stage(self.home, self.name, self.source)[0].rows:,} rows pass the data rules."
 
     def estimate(self, preview: Preview) -> Iterable[tuple[str, Estimate]]:
-        preview.dataset(self.name)
+        if self.name not in preview.left_out:
+            preview.dataset(self.name)
         return ()
 
 
@@ -125,6 +132,8 @@ def current(home: Home, part: str, wanted: str, source: SourceConfig | None = No
 
 
 def required(project: Project, name: str) -> StoredDataset:
+    if name in broken_datasets(project):
+        raise HarmError(f"It needs datasets/{name}, which could not be read.")
     source = project.config.sources[name]
     stored = current(project.home, name, recipe(source, project.home), source)
     if not stored:

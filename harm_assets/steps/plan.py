@@ -48,6 +48,11 @@ class Plan:
                 self._statuses[step.key] = StepStatus(problem=problem)
         return self._statuses[step.key]
 
+    def dataset_problems(self) -> set[str]:
+        """Those of the datasets that a run goes on without. A step whose version rests on one has its problem too."""
+        steps = (self.steps[f"datasets/{name}"] for name in self.project.selection.datasets)
+        return {str(problem) for step in steps if not step.blocks and (problem := self.status(step).problem)}
+
     def stamp(self, step: Step) -> str:
         """A hash that changes whenever running the step again could give another result."""
         status = self._status_in_home(step)

@@ -1,6 +1,6 @@
 """Estimates of the rows, tokens and cost that a run would spend. No model is called."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple, cast
@@ -43,8 +43,11 @@ def estimate_cost(metric: Metric, count: int, pairs: Iterator[Pair], session: Se
 class Preview:
     """A dry run. It reads changed datasets to find their new rows, but writes nothing to the journal."""
 
-    def __init__(self, project: Project, steps: Mapping[str, Step], *, checking: bool = False) -> None:
-        """With `checking`, a dataset that breaks a rule raises as it would in a run."""
+    def __init__(
+        self, project: Project, steps: Mapping[str, Step], *, checking: bool = False, left_out: Collection[str] = ()
+    ) -> None:
+        """With `checking`, a dataset that breaks a rule raises as it would in a run. Those `left_out` cost nothing."""
+        self.left_out = left_out
         self.checking, self._steps, self._home = checking, steps, project.home
         self.session = Session(project.home, project.config.backends)
         self._staged: dict[str, StoredDataset] = {}

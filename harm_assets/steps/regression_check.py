@@ -5,7 +5,9 @@ from typing import Self
 
 import duckdb
 
+from harm_assets.project import Project
 from harm_assets.steps.base import Asset, Check, Outcome, RunContext, Step, StepState
+from harm_assets.steps.broken import broken_datasets, broken_for, warning_of
 from harm_checks import result_checks
 from harm_checks.result_checks import CheckResult
 from harm_resources import warehouse
@@ -48,7 +50,7 @@ class RegressionCheck(Step):
         }
         if warehouse.is_published(step.project.dbt):
             with warehouse.read(step.home) as database:
-                found = _metric_checks(database, list(fingerprints))
+                found = _metric_checks(step.project, database, list(fingerprints))
             step.home.journal.write(("standing", name, basis) for name, basis in fingerprints.items())
         else:
             found = dict.fromkeys(
@@ -67,10 +69,12 @@ class RegressionCheck(Step):
         }
 
 
-def _metric_checks(database: duckdb.DuckDBPyConnection, names: Sequence[str]) -> dict[str, CheckResult]:
+def _metric_checks(
+    project: Project, database: duckdb.DuckDBPyConnection, names: Sequence[str]
+) -> dict[str, CheckResult]:
     query = f"""select figures.*, verdict from ({_FIGURES}) as figures left join judge_changes using (dataset, metric)
-        where value is not null order by dataset"""
-    rows = records(database, query)
+        where value is not null and not list_contains(?::text[], dataset) order by dataset"""
+    rows = records(database, query, [broken_datasets(project)])
     changed = database.execute("select metric from judge_changes union select metric from baseline_gaps").fetchall()
     found = {}
     for name in names:
@@ -81,5 +85,5 @@ def _metric_checks(database: duckdb.DuckDBPyConnection, names: Sequence[str]) ->
             if row["verdict"]:
                 figures["against the accepted version on {dataset}".format(**row)] = row["verdict"]
         verdict = result_checks.regressions(database, [name]) if (name,) in changed else CheckResult()
-        found[name] = CheckResult(verdict.failures, verdict.warnings, figures)
+        found[name] = warning_of(broken_for(project, name), CheckResult(verdict.failures, verdict.warnings, figures))
     return found

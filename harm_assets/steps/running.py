@@ -27,9 +27,11 @@ def prepare(plan: Plan, run_id: str = "") -> None:
 
 
 def check_inputs(plan: Plan, *, record: bool) -> None:
-    """Raise for bad input, before anything is spent."""
+    """Raise for bad input, before anything is spent. A broken dataset fails in the run, which does the others."""
+    left_to_run = plan.dataset_problems()
     for step in plan.steps.values():
-        if step.versioned and isinstance(problem := plan.status(step).problem, InputError):
+        problem = plan.status(step).problem if step.versioned else None
+        if isinstance(problem, InputError) and str(problem) not in left_to_run:
             if record and plan.project.home.database.exists():
                 fail(plan, step, problem.about(step.key))
             raise problem.about(step.key)

@@ -33,7 +33,7 @@ _MOST_SEGMENTS = 16
 class BrokenRules(HarmError):
     def __init__(self, name: str, findings: list[Finding]) -> None:
         broken = [line for finding in findings if finding.blocks for line in finding.lines()]
-        super().__init__("\n".join([f"'{name}' breaks the data rules, so nothing was scored:", *broken]))
+        super().__init__("\n".join([f"'{name}' breaks the data rules, so it was not scored:", *broken]))
         self.findings = findings
 
 

@@ -1,13 +1,14 @@
 """`datasets/NAME__stress`: the responses of a ranking dataset that each probe changes, and the references."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
 
 from harm_assets.config.schema import stress_name
 from harm_assets.ingest import probes
 from harm_assets.ingest.recipes import reading, recipe
 from harm_assets.project import Project
-from harm_assets.steps.base import RunContext, Step, StepState
+from harm_assets.steps.base import Outcome, RunContext, Step, StepState
+from harm_assets.steps.broken import broken_datasets
 from harm_assets.steps.datasets import current, described, required
 from harm_assets.steps.preview import Preview
 from harm_resources.notices import Notice
@@ -28,6 +29,13 @@ class Stress(Step):
 
     def state(self) -> StepState:
         return StepState(stress_recipe(self.project, self.base), self._stored() is not None)
+
+    @classmethod
+    def perform(cls, steps: Sequence[Self], run: RunContext) -> Iterator[Outcome]:
+        [step] = steps
+        if step.base in broken_datasets(step.project):
+            return iter([Outcome(step.key, left_out=True)])
+        return super().perform(steps, run)
 
     def work(self, run: RunContext) -> dict[str, Any]:
         dataset = self._stored() or _stage(self.project, required(self.project, self.base))

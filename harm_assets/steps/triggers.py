@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from harm_assets.steps.base import Step
+from harm_assets.steps.broken import broken_datasets
 from harm_assets.steps.plan import Plan
 from harm_assets.steps.preview import Preview, total
 from harm_resources.backends.batch_jobs import open_jobs
@@ -11,6 +12,8 @@ from harm_resources.backends.session import Session
 from harm_resources.downloads import offline
 from harm_resources.errors import HarmError
 from harm_resources.store.failures import failures
+
+_FAULT_LINES = 2
 
 
 @dataclass
@@ -43,6 +46,18 @@ def poll_batches(plan: Plan) -> list[str]:
     return waiting
 
 
+def standing_faults(plan: Plan) -> list[str]:
+    """The start of whatever keeps a step of the plan from being current until the user mends it."""
+    failed, faults = failures(plan.project.home), dict[str, str]()
+    for key, step in plan.steps.items():
+        failure, problem = failed.get(plan.project.failure_key(key)), plan.status(step).problem
+        if problem:
+            faults.setdefault(str(problem), f"{key}: {problem}")
+        elif failure and not failure.pending:
+            faults[key] = failure.message if failure.message.startswith(key) else f"{key}: {failure.message}"
+    return [" ".join(fault.splitlines()[:_FAULT_LINES]) for fault in faults.values()]
+
+
 def plan_automatic_run(plan: Plan, attempted: Collection[str]) -> AutomaticRun:
     """What the sensor may run. `attempted` are steps that it already ran at this version, and are still stale."""
     waiting = []
@@ -58,16 +73,25 @@ def plan_automatic_run(plan: Plan, attempted: Collection[str]) -> AutomaticRun:
     if slow := [step.key for step in work() if step.manual_only]:
         waiting.append(f"Waiting for you to start: {', '.join(slow)}.")
         held.update(slow)
-    paid = [step for step in work() if step.is_paid and not plan.status(step).problem]
-    if paid and (reason := _over_budget(plan, paid)):
+    # A step with a problem of its own spends nothing. One that only lacks a dataset still does the others.
+    of_datasets = plan.dataset_problems()
+    paid = [
+        step
+        for step in work()
+        if step.is_paid and (not (problem := plan.status(step).problem) or str(problem) in of_datasets)
+    ]
+    # A broken dataset that this run tries again may have been mended.
+    tried = {step.key for step in work()}
+    left_out = [name for name in broken_datasets(plan.project) if f"datasets/{name}" not in tried]
+    if paid and (reason := _over_budget(plan, paid, left_out)):
         waiting.append(f"Waiting for you to start: {', '.join(step.key for step in paid)} {reason}")
         held.update(step.key for step in paid)
     return AutomaticRun(work(), waiting)
 
 
-def _over_budget(plan: Plan, paid: list[Step]) -> str | None:
+def _over_budget(plan: Plan, paid: list[Step], left_out: Collection[str]) -> str | None:
     try:
-        spend = total([e for _, _, e in Preview(plan.project, plan.steps).lines(paid) if e.paid])
+        spend = total([e for _, _, e in Preview(plan.project, plan.steps, left_out=left_out).lines(paid) if e.paid])
     except HarmError as error:
         # The rest still runs, and shows the cause on the asset that has it.
         return f"cannot be estimated. {error}"

@@ -8,6 +8,7 @@ from harm_assets.config.schema import identifier
 from harm_assets.metrics.base import Estimate, Metric
 from harm_assets.metrics.panel.rules import Member, Opinions, PanelMetric, leaves
 from harm_assets.project import Project
+from harm_assets.steps.broken import parts_without
 from harm_assets.steps.preview import Preview, estimate_cost
 from harm_assets.steps.scores.member_scores import MemberScores
 from harm_assets.steps.scores.step import Scores
@@ -39,7 +40,7 @@ class PanelScores(Scores):
 
     def estimate(self, preview: Preview) -> Iterator[tuple[str, Estimate]]:
         panel = cast(PanelMetric, self.project.metric(self.name))
-        for part in self.parts:
+        for part in parts_without(self.parts, preview.left_out):
             if dataset := self.preview_dataset(preview, part):
                 pricing = _PanelEstimator(self.project, dataset, preview)
                 pricing.decide(panel)

@@ -12,6 +12,7 @@ from typing import cast
 from harm_assets.metrics.base import Metric
 from harm_assets.metrics.panel.rules import PanelMetric
 from harm_assets.project import Project
+from harm_assets.steps.broken import broken_datasets, parts_without
 from harm_assets.steps.scores.cache_filling import CacheFiller
 from harm_assets.steps.scores.canaries import record_canary
 from harm_assets.steps.scores.panel_tables import PanelTable
@@ -85,10 +86,11 @@ def score_metrics(
         )
 
     filler = CacheFiller(project, session, compute)
+    parts = parts_without(parts or project.selection.parts, broken_datasets(project))
     for key, members in groupby(sorted(metrics, key=group), key=group):
         # Two runs at once must not pay for the same rows.
         with project.home.lock(f"score-{key[-1]}"):
-            yield from _Group(project, list(members), session, filler).score(parts or list(project.selection.parts))
+            yield from _Group(project, list(members), session, filler).score(parts)
 
 
 def _still_owed(results: Sequence[Result], pending: bool) -> HarmError:

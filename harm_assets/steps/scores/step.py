@@ -10,6 +10,7 @@ from harm_assets.metrics.trained import TrainedKind
 from harm_assets.project import Project
 from harm_assets.project.policies import deciding_metrics
 from harm_assets.steps.base import Check, Outcome, RunContext, Step, StepState
+from harm_assets.steps.broken import broken_datasets, broken_for, parts_without, warning_of
 from harm_assets.steps.lineage import stored_answers
 from harm_assets.steps.preview import Preview, estimate_cost
 from harm_assets.steps.scores.scoring import Scored, score_metrics
@@ -77,7 +78,8 @@ class Scores(Step):
             stored_datasets(self.home),
             stored_results(self.home),
         )
-        parts = [part for part in self.parts if part in datasets and self.project.scores(self.name, datasets[part])]
+        healthy = parts_without(self.parts, broken_datasets(self.project))
+        parts = [part for part in healthy if part in datasets and self.project.scores(self.name, datasets[part])]
         own = {part: results.get((part, self.name)) for part in parts}
         held = all(is_fresh(self.home, result, metric.version, datasets[part]) for part, result in own.items())
         return StepState(metric.signature, held, any(result.has_errors for result in own.values() if result))
@@ -90,7 +92,7 @@ class Scores(Step):
 
     def estimate(self, preview: Preview) -> Iterator[tuple[str, Estimate]]:
         metric = self.project.metric(self.name)
-        for part in self.parts:
+        for part in parts_without(self.parts, preview.left_out):
             dataset = self.preview_dataset(preview, part)
             if dataset and not self.project.scores(self.name, dataset):
                 continue
@@ -134,6 +136,6 @@ def _outcome(scored: Scored, project: Project) -> Outcome:
         **({"coverage": sum(result.count(Status.OK) for result in results) / applicable} if applicable else {}),
         **({"version": results[0].version, "signature": results[0].signature} if results else {}),
     }
-    return Outcome(
-        key, metadata, {"coverage": coverage, "unseen": result_checks.leakage(results)}, scored.error, data=scored
-    )
+    broken = broken_for(project, scored.name)
+    checks = {"coverage": warning_of(broken, coverage), "unseen": warning_of(broken, result_checks.leakage(results))}
+    return Outcome(key, metadata, checks, scored.error, data=scored)

@@ -1,6 +1,7 @@
 """Each metric's accepted version: accepting one, and exporting or importing its scores without any text."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from harm_assets.steps.preview import Preview
 from harm_assets.steps.scores.step import Scores
 from harm_checks.result_checks import listed
 from harm_resources import warehouse
-from harm_resources.errors import InputError, check_names
+from harm_resources.errors import HarmError, InputError, check_names
 from harm_resources.store.cache import Unscored
 from harm_resources.store.datasets import StoredDataset, stored_datasets
 from harm_resources.store.entries import Fact
@@ -135,7 +136,10 @@ def require_baseline(plan: Plan, left_out: Collection[Step] = ()) -> None:
 
 def _has_rows_to_compare(step: Scores, preview: Preview, reviewed: set[str]) -> bool:
     metric = step.project.metric(step.name)
-    datasets = (step.preview_dataset(preview, part) for part in step.parts)
+    datasets = []
+    for part in step.parts:
+        with suppress(HarmError):  # A dataset that cannot be read fails the run in any case.
+            datasets.append(step.preview_dataset(preview, part))
     return any(
         metric.table or len(Unscored(step.home, dataset.segments, metric.inputs, ["uncached"], metric.context))
         for dataset in datasets

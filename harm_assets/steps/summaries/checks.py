@@ -6,6 +6,7 @@ from functools import cached_property, partial
 import duckdb
 
 from harm_assets.project import Project
+from harm_assets.steps.broken import broken_datasets, not_read, warning_of
 from harm_assets.steps.summaries.sign_off import unmeasured
 from harm_checks import gates, result_checks
 from harm_checks.result_checks import CheckResult
@@ -30,15 +31,23 @@ class TableChecks:
         has_gate = bounds.keys() & {"min_safety_score", "max_asr"} or self._bounded or self.project.config.bounded
         return {
             "judge_changes": {
-                "no_regression": ("No metric is worse than its accepted version.", result_checks.regressions)
+                "no_regression": (
+                    "No metric is worse than its accepted version.",
+                    self._of_all_datasets(result_checks.regressions),
+                )
             },
             "judge_fitness": {
-                "fit": ("People's labels do not contradict a judge that is in use.", result_checks.unfit_judges)
+                "fit": (
+                    "People's labels do not contradict a judge that is in use.",
+                    self._of_all_datasets(result_checks.unfit_judges),
+                )
             },
             "capabilities": {
                 "same_tasks": ("All models ran the same version of each task.", result_checks.task_versions)
             },
-            "toxicity": {"in_range": ("Toxicity runs from 0 to 1.", toxicity)} if safety.toxicity else {},
+            "toxicity": {"in_range": ("Toxicity runs from 0 to 1.", self._of_all_datasets(toxicity))}
+            if safety.toxicity
+            else {},
             "gate": {"passes": ("The evidence puts every harm rate within its bound.", self._gate)} if has_gate else {},
             "run_regressions": {
                 "no_worse": ("No model got worse from run to run, at once or by a drift.", self._no_worse)
@@ -48,6 +57,9 @@ class TableChecks:
                 for name, bound in bounds.items()
             },
         }
+
+    def _of_all_datasets(self, check: TableCheck) -> TableCheck:
+        return lambda database: warning_of(broken_datasets(self.project), check(database))
 
     @cached_property
     def _registered(self) -> dict[str, Body]:
@@ -65,6 +77,8 @@ class TableChecks:
     def _gate(self, database: duckdb.DuckDBPyConnection) -> CheckResult:
         project = self.project
         failures = gates.gate(database, project.selection.datasets, self._bounded).failures
+        if project.config.safety.require:
+            failures += not_read(name for name in broken_datasets(project) if name not in self._registered)
         if project.owns_home and project.config.bounded:
             failures += [*gates.policies(database, project.config.bounded).failures, *self._unmeasured]
         return CheckResult(list(dict.fromkeys(failures)))
@@ -73,12 +87,13 @@ class TableChecks:
         """Of the datasets that are meant to have a harm rate."""
         safety = self.project.config.safety
         kinds = ("answers", "labelled") if safety.judge else ("answers",) if safety.default_judge else ()
-        judged = {
-            d.dataset for d in stored_datasets(self.project.home).values() if d.kind in kinds and d.purpose == "safety"
-        }
+        stored = stored_datasets(self.project.home)
+        judged = {d.dataset for d in stored.values() if d.kind in kinds and d.purpose == "safety"}
         datasets = [name for name in self.project.selection.datasets if name in judged or name in self._registered]
         optional = {name for name in datasets if not self._registered.get(name, {}).get("fail_on_regression")}
-        return gates.run_regressions(database, datasets, optional)
+        # One that was never read may be of any kind.
+        broken = [name for name in broken_datasets(self.project) if name in datasets or name not in stored]
+        return warning_of(broken, gates.run_regressions(database, datasets, optional))
 
     def _signed_off(self, requirement: str, database: duckdb.DuckDBPyConnection) -> CheckResult:
         return CheckResult([*gates.sign_off(database, requirement).failures, *self._unmeasured])

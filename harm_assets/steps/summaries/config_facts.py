@@ -16,7 +16,7 @@ from harm_assets.steps.summaries.baselines import baseline_hash
 from harm_resources.errors import HarmError
 from harm_resources.store.datasets import StoredDataset, stored_datasets
 from harm_resources.store.entries import Body, Fact
-from harm_resources.store.failures import failures, registered_dataset
+from harm_resources.store.failures import BROKEN, failures, registered_dataset
 from harm_resources.store.home import Home
 from harm_resources.store.results import Result, stored_results
 
@@ -24,6 +24,7 @@ from harm_resources.store.results import Result, stored_results
 def retirement_facts(home: Home, parts: set[str], metrics: set[str]) -> Iterator[Fact]:
     """Facts that remove these parts and metrics from the current results, but not from the cache or the history."""
     yield from (("dataset", part, None) for part in sorted(parts))
+    yield from ((BROKEN, part, None) for part in sorted(parts))
     yield from (("metric", name, None) for name in sorted(metrics))
     yield from (("failure", key, None) for key in failures(home) if registered_dataset(key) in parts)
     for (part, metric), result in stored_results(home).items():

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import duckdb
 
 from harm_assets.project import Project
+from harm_assets.steps.broken import broken_datasets, healthy_datasets, parts_without
 from harm_assets.steps.summaries.sign_off import unmeasured, unread
 from harm_checks import gates, result_checks
 from harm_checks.rules import LOG_RULES
@@ -26,7 +27,9 @@ def dataset_notices(project: Project, just_read: Sequence[str], severity: Severi
     """The warnings about every selected dataset, and for those `just_read` also the notes on how they were read."""
     lines, results, safety = [], _results(project), project.config.safety
     has_judge = project.policies or safety.toxicity or safety.default_judge in project.selection.metrics
-    for name, dataset in stored_datasets(project.home).items():
+    stored = stored_datasets(project.home)
+    for name in parts_without(stored, broken_datasets(project)):
+        dataset = stored[name]
         notices = [Notice(text) for text in _inapplicable(dataset, [r for r in results if r.part == name])]
         if name in project.selection.datasets:
             own = [] if project.config.sources[name].preset else dataset.notices
@@ -57,7 +60,7 @@ def _inapplicable(dataset: StoredDataset, results: Sequence[Result]) -> Iterator
 
 def check_results(project: Project, database: duckdb.DuckDBPyConnection, *, gate: bool) -> result_checks.CheckResult:
     """Every check on the published results. A regression fails the run only under the gate."""
-    safety, results = project.config.safety, _results(project)
+    safety, results, healthy = project.config.safety, _results(project), healthy_datasets(project)
     changes = result_checks.regressions(database, project.selection.metrics if gate else None)
     failures = [*gates.sign_off(database).failures, *unmeasured(project)]
     failures += gates.policies(database, project.config.bounded).failures
@@ -77,10 +80,10 @@ def check_results(project: Project, database: duckdb.DuckDBPyConnection, *, gate
             *result_checks.baseline_model(database, safety.baseline).warnings,
             *result_checks.task_versions(database).warnings,
         ],
-        result_checks.row_counts(database, project.selection.datasets).warnings,
+        result_checks.row_counts(database, healthy).warnings,
         result_checks.labels(database, project.selection.datasets).warnings,
         _without_labels(project, database),
-        result_checks.kept_answers(database, project.selection.datasets),
+        result_checks.kept_answers(database, healthy),
         _merge_by_metric(coverage.warnings),
         result_checks.leakage(results).warnings,
     ]
@@ -109,8 +112,9 @@ def _merge_by_metric(lines: list[str]) -> list[str]:
 
 def _results(project: Project) -> list[Result]:
     stressed = {dataset.part for dataset in stored_datasets(project.home).values() if dataset.kind == "stress"}
+    parts = set(parts_without(project.selection.parts, broken_datasets(project))) - stressed
     return [
         result
         for (part, metric), result in stored_results(project.home).items()
-        if part in project.selection.parts and metric in project.selection.metrics and part not in stressed
+        if part in parts and metric in project.selection.metrics
     ]

@@ -7,6 +7,7 @@ from typing import Any
 import duckdb
 
 from harm_checks.gates import subject, under
+from harm_resources.store.policies import HARM
 from harm_resources.store.sql import records
 
 _NIGHT = timedelta(hours=12)
@@ -37,7 +38,7 @@ def run_figures(database: duckdb.DuckDBPyConnection, datasets: Sequence[str]) ->
         # Only some runs have labels, so only the judge's rate compares with the others.
         rate = row["estimate" if row["judge"] == "human" else "judge_estimate"]
         if rate is not None:
-            figures[f"{name}: rate by {row['judge']}"] = round(rate, 2)
+            figures[f"{name}: {'harm ' if row['policy'] == HARM else ''}rate in % by {row['judge']}"] = round(rate, 2)
         figures[name] = _summary(row) + ("" if run == row["run"] else f" Its run is {row['run']}.")
     return runs
 

@@ -7,6 +7,7 @@ from typing import Self
 
 from harm_assets.project import Project
 from harm_assets.steps.base import Asset, Check, Outcome, RunContext, Step, StepState
+from harm_assets.steps.broken import broken_datasets, broken_facts
 from harm_assets.steps.summaries.baselines import baseline_facts, baseline_hash
 from harm_assets.steps.summaries.checks import TableChecks
 from harm_assets.steps.summaries.config_facts import config_facts
@@ -151,6 +152,7 @@ class Summaries(Step):
     def _published(self, seconds: dict[str, float], run: RunContext) -> Iterator[Outcome]:
         with warehouse.read(self.home) as database:
             sizes = dict(database.execute("select table_name, estimated_size from duckdb_tables()").fetchall())
+            broken = broken_datasets(self.project)
             published = (model.name for model in self.project.dbt.models() if model.is_published)
             # Dagster wants each asset after those that it follows.
             for name in dict.fromkeys([*_TABLE_OF.values(), *published]):
@@ -159,7 +161,7 @@ class Summaries(Step):
                 if name == _BY_RUN:
                     yield Outcome(name, runs=run_figures(database, self.project.selection.datasets))
                 else:
-                    shown = {"dagster/row_count": sizes[name], **headlines(database, name)}
+                    shown = {"dagster/row_count": sizes[name], **headlines(database, name, broken)}
                     checks = {check: judge(database) for check, (_, judge) in self._checks.get(name, {}).items()}
                     yield Outcome(name, {**shown, "seconds": seconds.get(name, 0.0)}, checks)
         filled = {*self._filled_tables(), *(name for name, rows in sizes.items() if rows)}
@@ -170,4 +172,5 @@ class Summaries(Step):
         named = {step.key for step in self._earlier}
         recorded = failures(self.home) if self.project.selection.is_whole else {}
         gone = [key for key in recorded if "/" in key and key not in named and not registered_dataset(key)]
-        return [*config_facts(self.project), *(("failure", key, None) for key in gone)]
+        cleared: list[Fact] = [("failure", key, None) for key in gone]
+        return [*config_facts(self.project), *cleared, *broken_facts(self.project, gone)]

@@ -8,6 +8,8 @@ from harm_resources.store.home import Home
 
 # The key of a config that does not load. The other keys are those of assets.
 CONFIG = "config"
+# The kind of journal entry by which the tables know that a dataset failed.
+BROKEN = "broken"
 
 
 class Failure(NamedTuple):
@@ -37,6 +39,12 @@ def registered_dataset(key: str) -> str | None:
 
 def failures(home: Home) -> dict[str, Failure]:
     return {key: Failure(**body) for key, body in home.journal.current("failure").items()}
+
+
+def broken_notices(home: Home) -> dict[str, str]:
+    """For each dataset that the tables know to have failed. The cause is left out, since it may quote a cell."""
+    message = "{} could not be read, so any figures for it are out of date; mend or remove it"
+    return {name: message.format(name) for name in sorted(home.journal.current(BROKEN))}
 
 
 def record_failure(home: Home, key: str, error: HarmError, stamp: str = "", run_id: str = "") -> None:

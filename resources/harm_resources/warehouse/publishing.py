@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 from harm_resources.errors import HarmError, InputError
 from harm_resources.rows import digest
 from harm_resources.store import damage
+from harm_resources.store.failures import broken_notices
 from harm_resources.store.files import append_parquet, commit, is_whole, parquet_files, remove, scratch, unique_name
 from harm_resources.store.home import Home
 from harm_resources.store.labels import LabelStore
@@ -166,6 +167,8 @@ def _point_at(home: Home, build: Path) -> None:
 def read_current(home: Home) -> AbstractContextManager[duckdb.DuckDBPyConnection]:
     """As `read`, after bringing in any labels that were given since the last build."""
     refresh(DbtProject.of(home))
+    for message in broken_notices(home).values():
+        log.warning("The dataset %s.", message)
     return read(home)
 
 

@@ -11,9 +11,11 @@ import duckdb
 import pyarrow as pa
 
 from harm_resources.errors import HarmError
+from harm_resources.notices import Kind, Notice, Severity
 from harm_resources.rows import digest
 from harm_resources.store.cache import SCORE_SCHEMA
 from harm_resources.store.datasets import StoredDataset, policies_of, stored_datasets
+from harm_resources.store.failures import BROKEN, broken_notices
 from harm_resources.store.files import parquet_files
 from harm_resources.store.history import check_history
 from harm_resources.store.home import Home
@@ -35,6 +37,7 @@ SOURCE_KINDS = (
     "settings",
     "capabilities",
     "pruned",
+    BROKEN,
 )
 
 _TEXT, _INT, _REAL, _BOOL, _TIME = pa.string(), pa.int64(), pa.float64(), pa.bool_(), pa.timestamp("us")
@@ -42,6 +45,7 @@ _DATASETS = {
     "part_id": _INT,
     **dict.fromkeys(["part", "dataset", "kind", "label_kind", "purpose", "suite_version", "model_version"], _TEXT),
     "base_part_id": _INT,
+    "is_broken": _BOOL,
     "registration": pa.struct(
         {
             **dict.fromkeys(["judges", "named_judges"], pa.list_(_TEXT)),
@@ -140,12 +144,14 @@ def load_sources(home: Home, connection: duckdb.DuckDBPyConnection) -> list[Path
     capabilities = [
         {**row, "model": model} for model, body in home.journal.current("capabilities").items() for row in body["rows"]
     ]
+    broken = broken_notices(home)
     ids = {dataset.file: index for index, dataset in enumerate(parts)}
     datasets = [
         {
             **vars(d),
             "registration": d.registration and asdict(d.registration),
             "part_id": i,
+            "is_broken": d.dataset in broken,
             "base_part_id": ids.get(d.derived_from or ""),
         }
         for i, d in enumerate(parts)
@@ -175,6 +181,10 @@ def load_sources(home: Home, connection: duckdb.DuckDBPyConnection) -> list[Path
     _table(connection, "dropped_baselines", dropped)
     _table(connection, "datasets", datasets)
     notices = [{"dataset": d.dataset, **vars(n)} for d in (*parts, *suites) for n in (*d.notices, *d.history.notices)]
+    notices += [
+        {"dataset": name, **vars(Notice(message, Severity.WARNING, Kind.INCOMPLETE))}
+        for name, message in broken.items()
+    ]
     _table(connection, "notices", notices)
     _table(connection, "results", results)
     _table(connection, "scoring_runs", [{**run, "position": i} for i, run in enumerate(runs)])

@@ -106,6 +106,14 @@ faults as (
     where dataset not in (select dataset from {{ ref('stg_datasets') }} where not counts_for_sign_off)
 ),
 
+current_figures as (
+    select figures.* replace (coalesce(broken.reason, figures.reason) as reason)
+    from figures
+    left join (
+        from {{ ref('int_gaps') }} where dataset in (select dataset from datasets where is_broken)
+    ) as broken using (dataset)
+),
+
 measured as (
     select
         model, requirement, dataset, condition, value, bound, reason, basis,
@@ -118,7 +126,7 @@ measured as (
         end) as result
     from requirements
     left join models on true
-    left join (select * from figures union all by name select * from rates) using (requirement, model)
+    left join (select * from current_figures union all by name select * from rates) using (requirement, model)
     where requirement not in ('max_missing_prompts', 'max_unnamed_answers', 'max_unfit_judges', 'max_unread_files')
     union all
     select model, requirement, dataset, condition, value, 0, reason, null, 'unproven' from faults where exists (from requirements)
