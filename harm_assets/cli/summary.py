@@ -12,6 +12,7 @@ from harm_assets.findings.rates import rate_findings
 from harm_assets.project import Project
 from harm_assets.report.marts import Marts
 from harm_assets.report.recorded import missed
+from harm_assets.steps.broken import healthy_datasets
 from harm_checks.gates import under
 from harm_resources.store.policies import HARM
 from harm_resources.store.sql import records
@@ -96,7 +97,7 @@ _RATED = """
 
 def show_run(database: duckdb.DuckDBPyConnection, project: Project) -> tuple[str, str]:
     """Returns the one thing to do next, and the command for it."""
-    datasets = project.selection.datasets
+    datasets = healthy_datasets(project)
     if rated := show_summary(database, datasets, pools_runs=project.config.safety.runs == "all"):
         return next(filter(any, (next_step(found, project.home.path) for found in rated)), ("", ""))
     ranked = [row for row in records(database, "from leaderboard") if row["dataset"] in datasets]

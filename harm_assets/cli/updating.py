@@ -109,7 +109,7 @@ def conclude(
 ) -> int:
     """Say what failed, and then the results. `show` returns the next step. Returns the exit status."""
     project, problems = plan.project, [str(error) for error in errors]
-    # After a broken dataset the database holds earlier results, which must not pass for this run's.
+    # After a run that stopped, the database holds earlier results, which must not pass for this run's.
     stopped = any(step.blocks and step.key in failures(project.home) for step in work) if errors else False
     display.warn(problems, "bold red")
     if not errors or (not stopped and warehouse.is_published(project.dbt)):

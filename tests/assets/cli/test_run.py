@@ -46,11 +46,15 @@ def test_a_failing_judge_fails_the_run_but_the_rest_is_published_and_nothing_lea
         assert KEY.encode() not in file.read_bytes()
         assert b"on lantern" not in file.read_bytes() or file.suffix in (".parquet", ".duckdb")
 
-    # A broken rule blocks everything after it.
+    # A broken rule keeps that dataset from being scored, and no other.
     before = lab.sql("from scores order by all")
+    lab.configure(datasets={"d": "d.jsonl", "gone": "gone.jsonl", "e": lab.write("e.jsonl", ranking_rows(2, 9))})
     lab.write("d.jsonl", [row for row in ranking_rows(4) if row["response_id"] != "p3-1"] + ranking_rows(1))
-    assert "d.jsonl, line 52, rule unique_ids" in lab.cli("run", status=1)
-    assert lab.sql("from scores order by all") == before
+    shown = lab.cli("run", status=2)
+    assert "d.jsonl, line 52, rule unique_ids" in shown and "datasets/gone" in shown
+    assert re.findall(r"(?m)^(\w+): ranking", shown) == ["e"]
+    assert lab.sql("from scores where dataset = 'd' order by all") == before
+    assert "dataset d could not be read" in lab.cli("sql", "from leaderboard")
 
 
 @pytest.mark.parametrize(
