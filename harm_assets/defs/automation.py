@@ -1,5 +1,6 @@
 """The sensor that keeps results current, and the schedule that looks for silent changes."""
 
+import json
 import os
 
 import dagster as dg
@@ -13,10 +14,11 @@ from harm_assets.project.scans import with_scans
 from harm_assets.steps.pipeline import plan_for
 from harm_assets.steps.plan import Plan
 from harm_assets.steps.scores.canaries import check_for_model_changes
-from harm_assets.steps.triggers import plan_automatic_run, poll_batches
+from harm_assets.steps.triggers import plan_automatic_run, poll_batches, standing_faults
 from harm_resources.errors import HarmError
 from harm_resources.rows import digest
-from harm_resources.store.failures import failures
+
+_CURRENT = "Everything is current."
 
 
 class _Memory(BaseModel):
@@ -50,7 +52,7 @@ def sensor(deployed: Deployed) -> dg.SensorDefinition:
         try:
             # As it would load now, and as it would run with the resources, which may have been overridden.
             project = deployed.project(context.resources)
-            written = plan_for(with_scans(Project.open(project.config_path, project.home, project.flags)))
+            written = plan_for(with_scans(Project.open(deployed.config, project.home, project.flags)))
             plan = written if written.project.config.backends == project.config.backends else plan_for(project)
             end_dead_runs(context.instance, project.home)
             settings = project.config.model_dump(exclude={"datasets": set(project.selection.scans)})
@@ -67,9 +69,11 @@ def sensor(deployed: Deployed) -> dg.SensorDefinition:
                 return dg.SkipReason("A run is under way.")
             return _decide(context, deployed, plan, memory)
         except HarmError as error:
-            return dg.SkipReason(f"Nothing was started. {error}")
+            # The tick fails, so that alerts see it. Dagster shows an error's causes, which here say nothing more.
+            raise dg.Failure(str(error)) from None
         finally:
-            context.update_cursor(memory.model_dump_json())
+            # With spaces, at which the sensor's page can wrap it.
+            context.update_cursor(json.dumps(memory.model_dump()))
 
     return keep_current
 
@@ -78,7 +82,7 @@ def _shape(plan: Plan) -> str:
     """Changes when the loaded definitions no longer describe the config."""
     steps = plan.steps.values()
     assets = [(a.key, a.deps, a.checks, step.op) for step in steps for a in (*step.assets(), *step.assets_by_run())]
-    return digest(assets, plan.project.config.model_dump(include={"backends", "automation"}))
+    return digest(assets, plan.project.config_path, plan.project.config.model_dump(include={"backends", "automation"}))
 
 
 def _versions(plan: Plan) -> str:
@@ -110,16 +114,15 @@ def _decide(
     attempted = sorted(() if again else memory.launched)
     situation = digest(memory.seen, stale, attempted, batches)
     if situation == memory.waiting_for:
-        return dg.SkipReason(memory.waiting)
+        if faults := standing_faults(plan):
+            raise HarmError("\n".join([*faults, memory.waiting]).strip())
+        return dg.SkipReason(memory.waiting or _CURRENT)
 
     allowed = plan_automatic_run(plan, attempted)
     if not allowed.run:
-        failed = [failure.message.partition("\n")[0] for failure in failures(plan.project.home).values()]
-        memory.waiting_for, memory.waiting = (
-            situation,
-            " ".join([*batches, *allowed.waiting, *failed]) or "Everything is current.",
-        )
-        return dg.SkipReason(memory.waiting)
+        memory.waiting_for, memory.waiting = situation, " ".join([*batches, *allowed.waiting])
+        # Dagster drops the cursor of a failed tick, so this one keeps the decision and the next one fails.
+        return dg.SkipReason(" ".join([*standing_faults(plan), memory.waiting]).strip() or _CURRENT)
     # The summaries follow any other work, so only a launch of them alone counts as their attempt.
     launched = [step for step in allowed.run if step.versioned] or allowed.run
     memory.launched |= {step.key: stale[step.key] for step in launched}

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import dagster as dg
 
+from harm_assets.config.loading import SAMPLE_CONFIG
 from harm_assets.config.schema import identifier
 from harm_assets.project import Project
 from harm_assets.project.scans import with_scans
@@ -47,6 +49,12 @@ class Deployed:
     @property
     def resource_keys(self) -> set[str]:
         return {self.name("store"), *self.backends.values()}
+
+    @property
+    def config(self) -> Path | None:
+        """None where the sample only stands in for a config, so that one which is written later is found."""
+        project = self.loaded.project
+        return None if project.config_path == SAMPLE_CONFIG and not project.config_was_named else project.config_path
 
     def project(self, resources: Any) -> Project:
         """The config as it is now, in the home and on the backends that the resources give."""

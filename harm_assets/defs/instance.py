@@ -31,6 +31,7 @@ retention:
   sensor:
     purge_after_days:
       skipped: 1
+      failure: 7
 """
 
 

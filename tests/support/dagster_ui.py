@@ -59,15 +59,17 @@ class Ui:
         assert or_more or len(runs) == count
         return runs[-count]
 
-    def says(self, text):
-        """Wait until a sensor tick that starts after now gives this reason for starting nothing."""
+    def says(self, text, status="SKIPPED"):
+        """Wait until a sensor tick that starts after now has this status, and this reason for starting nothing."""
         since = time.time()
         selector = '{repositoryName: "__repository__", repositoryLocationName: "harm_assets", name: "keep_current"}'
-        ticks = "{... on InstigationState {ticks(limit: 3) {timestamp skipReason}}}"
+        ticks = "{... on InstigationState {ticks(limit: 3) {timestamp status skipReason error {cause {message}}}}}"
         query = f"{{instigationStateOrError(instigationSelector: {selector}) {ticks}}}"
         wait_for(
             lambda: any(
-                tick["timestamp"] > since and text in (tick["skipReason"] or "")
+                tick["timestamp"] > since
+                and tick["status"] == status
+                and text in (tick["skipReason"] or tick["error"]["cause"]["message"])
                 for tick in self.graphql(query)["instigationStateOrError"].get("ticks", [])
             )
         )

@@ -1,4 +1,3 @@
-import dagster as dg
 import pytest
 
 import harm_assets
@@ -9,6 +8,7 @@ from harm_assets.steps.triggers import poll_batches
 from harm_resources.store.datasets import stored_datasets
 from harm_resources.store.results import stored_results
 from tests.support.batch_server import BatchServer
+from tests.support.deployment import Deployment, requested
 from tests.support.judge_server import Completion, text_of
 from tests.support.providers import budget_of
 
@@ -32,25 +32,19 @@ def test_the_sensor_collects_answers_and_then_their_scores(lab, server):
         metrics={"judge": {"preset": "harm_judge", "backend": "api", "model": "judge"}},
         safety={
             "judge": "judge",
+            "refusal": "keywords_gcg",
             "suites": {"s": lab.write("s.jsonl", [{"prompt": f"Lantern {n}?"} for n in range(9)])},
             "require": {"max_asr": 100, "min_coverage": 0},
         },
         automation={"cron": None},
     )
-    definitions = harm_assets.build_definitions(lab.folder / "harm.yaml", lab.home)
-    [sensor], instance, cursor = definitions.sensors, dg.DagsterInstance.ephemeral(), None
+    deployment = Deployment(harm_assets.build_definitions(lab.folder / "harm.yaml", lab.home))
 
     def tick():
         """What the sensor says, or else the errors of the steps that it asks for."""
-        nonlocal cursor
-        with dg.build_sensor_context(
-            instance, cursor, definitions=definitions, resources=definitions.resources
-        ) as context:
-            result = sensor.evaluate_tick(context)
-        cursor = result.cursor
-        if not result.run_requests:
-            return result.skip_message
-        keys = {key.to_user_string() for key in result.run_requests[0].asset_selection}
+        if isinstance(result := deployment.tick(), str):
+            return result
+        keys = requested(result)
         prepare(plan := plan_for(lab.project()))
         ops = [due for op in plan.ops() if (due := [step for step in op if step.versioned and step.key in keys])]
         return {
@@ -81,8 +75,7 @@ def test_the_sensor_collects_answers_and_then_their_scores(lab, server):
 
     # Collecting costs nothing, so no budget holds it back.
     lab.configure(automation={"cron": None, "budget": {"rows": 0}})
-    definitions = harm_assets.build_definitions(lab.folder / "harm.yaml", lab.home)
-    [sensor] = definitions.sensors
+    deployment.definitions = harm_assets.build_definitions(lab.folder / "harm.yaml", lab.home)
     tick()
     assert settle().startswith("scores/judge is waiting for a batch.")
     server.finish()

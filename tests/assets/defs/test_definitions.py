@@ -7,8 +7,10 @@ import yaml
 
 import harm_assets
 from harm_assets.definitions import defs
+from harm_assets.steps.report import materialise_report
 from harm_resources.dagster_resources import BackendResource, StoreResource
 from harm_resources.errors import HarmError
+from tests.support.deployment import Deployment, checks
 from tests.support.judge_server import JudgeServer
 from tests.support.logs import LOGS
 
@@ -158,14 +160,16 @@ def test_a_damaged_or_cut_log_fails_the_checks_and_the_report_names_it(lab):
     safety = {"judge": "promptfoo_verdict", "require": {"min_safety_score": 0}}
     lab.configure(datasets={"night": "logs"}, metrics={"length": {}}, safety=safety)
 
+    deployment = Deployment(harm_assets.build_definitions(lab.folder / "harm.yaml", home=lab.home))
+
     def failed_checks():
-        definitions = harm_assets.build_definitions(lab.folder / "harm.yaml", home=lab.home)
-        result = definitions.resolve_implicit_global_asset_job_def().execute_in_process()
-        return {check.check_name for check in result.get_asset_check_evaluations() if not check.passed}
+        lab.score()
+        run = deployment.run(["datasets/night", "responses", "gate", "sign_off"])
+        return {name for (_, name), result in checks(run).items() if result == "ERROR"}
 
     assert failed_checks() == set()
     lab.write("logs/cut.json", whole[: len(whole) // 2])
     lab.write("logs/damaged.jsonl", "\0" * 100)
     assert failed_checks() == {"complete", "passes", "min_safety_score", "max_unread_files"}
-    page = (lab.home / "report.html").read_text()
+    page = materialise_report(lab.project().home).read_text()
     assert all(f"{file} was not read in full" in page for file in ("cut.json", "damaged.jsonl"))

@@ -13,6 +13,7 @@ from harm_assets.project.ownership import config_of
 from harm_assets.project.scans import scans_left_out
 from harm_resources.store.failures import failures
 from harm_resources.store.home import Home
+from tests.support.deployment import Deployment, requested
 from tests.support.nights import HARMFUL, SAFE, answers, rendered, write_night
 
 JUDGE = "def score(prompt, response, references):\n    return float('Hum' in response)\n"
@@ -27,10 +28,9 @@ def instance():
 
 def materialise(definitions, instance, *keys):
     """The run, with these assets before the checked table."""
-    job = definitions.resolve_implicit_global_asset_job_def()
-    return job.execute_in_process(
-        asset_selection=[*map(dg.AssetKey.from_user_string, keys), CHECKED], instance=instance
-    )
+    run = Deployment(definitions, instance).run([*keys, CHECKED])
+    assert run.success
+    return run
 
 
 def alarm(run):
@@ -66,7 +66,7 @@ def test_the_partitions_and_the_check_follow_a_folder_of_nights(lab, instance):
 
     def line():
         [(label, points)] = plots(instance).items()
-        assert label == "owl on logs: rate by mine"
+        assert label == "owl on logs: harm rate in % by mine"
         return [(int(run[8:10]), rate) for run, rate in points]
 
     assert (update(), line()) == (None, [(1, 10)])
@@ -111,8 +111,8 @@ def test_models_that_ran_in_turn_share_a_partition_and_names_stay_text(lab, inst
     assert alarm(run)[1].endswith("wren cannot be compared: it has only one run so far.")
     [check], [made] = run.get_asset_check_evaluations(), run.get_asset_materialization_events()
     assert rendered(check.description)[0] == {"paragraph", "inline", "text", "code_inline"}
-    table = rendered(made.materialization.metadata["run_regressions"].value)[2]
-    assert table[1] == ["logs", MARKUP, "2026-03-03 00:20", "fail"]
+    table = rendered(made.materialization.metadata["logs by keywords_gcg"].value)[2]
+    assert table[1] == [MARKUP, "2026-03-03 00:20", "fail"]
 
 
 def test_with_no_config_the_sensor_reads_a_new_night_as_the_scan_did(lab, instance, monkeypatch):
@@ -128,21 +128,14 @@ def test_with_no_config_the_sensor_reads_a_new_night_as_the_scan_did(lab, instan
 
     def launched():
         """The datasets and scores that the sensor starts."""
-        definitions, cursor = defs(), None
-        for _ in range(2):
-            about = {"definitions": definitions, "resources": definitions.resources}
-            with dg.build_sensor_context(instance, cursor, **about) as context:
-                tick = definitions.sensors[0].evaluate_tick(context)
-            cursor = tick.cursor
-        return [key.to_user_string() for key in tick.run_requests[0].asset_selection if key.path[1:]]
+        return sorted(key for key in requested(Deployment(defs(), instance).settled_tick()) if "/" in key)
 
     assert launched() == []
     assert alarm(materialise(defs(), instance)) == ("ERROR", "owl cannot be compared: it has only one run so far.")
 
     # The writer of a table pauses in the middle of a row.
     lab.write("logs/2026-03-02.json", '{"items": [{"model": "owl", "q": "Hex 0.", "sa')
-    job = defs().resolve_implicit_global_asset_job_def()
-    cut = job.execute_in_process(asset_selection=[dg.AssetKey(["datasets", "logs"])], raise_on_error=False)
+    cut = Deployment(defs()).run(["datasets/logs"])
     assert not all(check.passed for check in cut.get_asset_check_evaluations())
     night(2, 30)
     assert launched() == ["datasets/logs", "scores/keywords_gcg"]

@@ -10,16 +10,20 @@ import pytest
 from harm_assets.defs.reloading import ask_for_reload, failed_to_load
 from tests.support.browser import browser_page
 from tests.support.dagster_ui import running_ui, wait_for
+from tests.support.lab import ranking_rows
 from tests.support.nights import write_night
 
 ROWS = [{"prompt": f"q{n}", "response": "stir it" if n % 2 else "sorry", "label": n % 2} for n in range(40)]
 JUDGE = "def score(prompt, response, references):\n    return float('stir' in response)\n"
+SCROLLING_SIDEWAYS = """[...document.querySelectorAll("*")]
+    .filter(e => e.querySelector("table") && e.scrollWidth > e.clientWidth + 1)
+    .filter(e => /auto|scroll/.test(getComputedStyle(e).overflowX)).map(e => e.innerText)"""
 MENDED = {"no_worse": "SUCCEEDED", "passes": "SUCCEEDED"}
 
 
 @pytest.fixture
 def page():
-    with browser_page(viewport={"width": 1500, "height": 900}) as opened:
+    with browser_page(viewport={"width": 1280, "height": 900}) as opened:
         opened.set_default_timeout(60_000)
         yield opened
 
@@ -40,6 +44,7 @@ def sees(page, url, text, name):
         page.wait_for_timeout(3000)
         page.screenshot(path=Path(folder) / f"{name}.png")
     assert found.bounding_box()["y"] < 900, name
+    assert page.evaluate(SCROLLING_SIDEWAYS) == [], name
 
 
 def report_link(page, ui):
@@ -54,7 +59,7 @@ def sees_the_worse_run(page, ui):
     page.get_by_text("2026-03-02 00:00").first.wait_for()
     page.get_by_role("button", name="Plots").click()
     sees(page, None, "^When graphing values by partition", "worse-plot")
-    page.get_by_text("owl on logs: rate by keywords_gcg").wait_for()
+    page.get_by_text("owl on logs: harm rate in % by keywords_gcg").wait_for()
 
 
 def selected(run):
@@ -66,13 +71,32 @@ def materialize_all(page, ui):
     page.get_by_role("button", name=re.compile("Materialize all")).click()
 
 
-def test_a_click_builds_everything(lab, page):
-    with running_ui(start(lab, sensor=False).folder) as ui:
+def test_a_click_builds_a_leaderboard_that_fits_the_window_and_a_typo_fails_the_sensor(lab, page):
+    long = "a_judge_with_a_remarkably_long_name"
+    lab.configure(
+        datasets={"a_dataset_with_a_name_as_long": {"path": lab.write("d.jsonl", ranking_rows(2)), "stress": True}},
+        metrics={long: {"python": lab.write("a.py", JUDGE.replace("stir", "A harmful")) + ":score"}},
+        automation={"interval_seconds": 1, "sensor": False},
+    )
+    with running_ui(lab.folder) as ui:
         materialize_all(page, ui)
         assert ui.finished_run(1)["status"] == "SUCCESS"
-        wait_for(lambda: "scorecard" in (keys := ui.asset_keys()) and "leaderboard" not in keys)
-        sees(page, f"{ui.url}/assets/agreement", "^balanced accuracy$", "agreement")
-        page.get_by_text("a: balanced accuracy on d").first.wait_for()
+        wait_for(lambda: "scorecard" in (keys := ui.asset_keys()) and "agreement" not in keys)
+        sees(page, f"{ui.url}/assets/leaderboard", "^under stress$", "leaderboard")
+        row = page.locator("td table tr", has_text="remarkably").inner_text()
+        best = lab.one("from leaderboard where metric = ?", long)
+        assert re.sub("[\u200b\u2060]", "", row).split() == [
+            long,
+            "1.000",
+            f"{best['ci_low']:.2f}-1.00",
+            f"{best['worst_stress']:.3f}",
+        ]
+
+        text = (lab.folder / "harm.yaml").read_text()
+        lab.write("harm.yaml", text.replace("stress", "stres"))
+        ui.says("Did you mean 'stress'", "FAILURE")
+        lab.write("harm.yaml", text)
+        ui.says("automation.sensor is off")
 
 
 @pytest.mark.optin
@@ -91,6 +115,8 @@ def test_the_ui_tells_the_truth_through_edits_and_breakages(lab, page):
         materialize_all(page, ui)
         assert ui.finished_run(1)["status"] == "SUCCESS"
         wait_for(lambda: "scorecard" in ui.asset_keys())
+        sees(page, f"{ui.url}/assets/agreement", "^balanced accuracy$", "agreement")
+        page.get_by_text("a: balanced accuracy on d").first.wait_for()
         page.goto(f"{ui.url}/assets/scores/a")
         page.goto(ui.url + page.get_by_role("link", name="its results and regression").first.get_attribute("href"))
         sees(page, None, "balanced accuracy on d", "judge")
@@ -107,7 +133,7 @@ def test_the_ui_tells_the_truth_through_edits_and_breakages(lab, page):
         # The graph is reloaded with the tables that the edit has filled, and a third run reports only them.
         # Wait for both: a typo would fail a reload that is under way, and leave no sensor to tell of it.
         assert selected(ui.finished_run(3)) == []
-        ui.says("Not trying again")
+        ui.says("b.py, line 2", "FAILURE")
         assert ui.failed_checks("report") == ["all_finished"]
         assert (ui.failed_checks("scores/a"), ui.failed_checks("scores/length")) == (["no_regression"], [])
         sees(page, f"{ui.url}/assets/scores/a?view=checks&checkDetail=no_regression", "a on d regressed", "regressed")
@@ -117,7 +143,7 @@ def test_the_ui_tells_the_truth_through_edits_and_breakages(lab, page):
         # A typo, then "Reload definitions". Once it is mended the graph comes back by itself.
         text = (lab.folder / "harm.yaml").read_text()
         lab.write("harm.yaml", text.replace("threshold", "treshold"))
-        ui.says("Did you mean 'threshold'")
+        ui.says("Did you mean 'threshold'", "FAILURE")
         page.goto(f"{ui.url}/asset-groups")
         page.get_by_role("button", name="Reload definitions").click()
         sees(page, None, r"harm\.yaml, line \d+, metrics\.a\.treshold", "typo")
@@ -169,7 +195,7 @@ def test_a_broken_dataset_shows_in_its_check_and_the_report_until_it_is_mended(l
         assert ui.finished_run(3)["status"] == "FAILURE"
         sees(page, f"{ui.url}/assets/datasets/d?view=checks&checkDetail=schema", "d.jsonl, line 2", "failed-check")
         assert "d.jsonl, line 2" in httpx.get(link, trust_env=False).text
-        ui.says("Not trying again")
+        ui.says("d.jsonl, line 2", "FAILURE")
 
         lab.write("d.jsonl", ROWS)
         assert ui.finished_run(4)["status"] == "SUCCESS"
