@@ -19,7 +19,7 @@ from harm_resources.rows import digest
 from harm_resources.store.damage import damaged_files
 from harm_resources.store.datasets import stored_datasets
 from harm_resources.store.entries import Body, Fact
-from harm_resources.store.failures import failures, registered_dataset
+from harm_resources.store.failures import CONFIG, failures, registered_dataset
 from harm_resources.store.labels import labels_path
 from harm_resources.warehouse.compiler import YOURS
 
@@ -168,9 +168,10 @@ class Summaries(Step):
         self.home.journal.put("tables", "filled", {"names": sorted(filled)})
 
     def _facts(self) -> list[Fact]:
-        """A failure goes when the config stops naming what failed."""
+        """A failure goes when the config stops naming what failed, and the config's own once it loads."""
         named = {step.key for step in self._earlier}
         recorded = failures(self.home) if self.project.selection.is_whole else {}
         gone = [key for key in recorded if "/" in key and key not in named and not registered_dataset(key)]
+        gone += [CONFIG] if self.project.owns_home else []
         cleared: list[Fact] = [("failure", key, None) for key in gone]
         return [*config_facts(self.project), *cleared, *broken_facts(self.project, gone)]

@@ -5,6 +5,9 @@ import pytest
 
 import harm_assets
 from harm_assets.definitions import defs
+from harm_assets.steps.report import mark_as_outdated
+from harm_resources.errors import HarmError
+from harm_resources.store.failures import CONFIG, record_failure
 from tests.support.deployment import Deployment, checks, metadata, requested
 from tests.support.judge_server import JudgeServer
 from tests.support.nights import answers, rendered
@@ -68,6 +71,13 @@ def test_a_typo_in_the_config_fails_each_tick_until_it_is_mended(healthy):
             deployment.tick()
     file.write_text(text)
     assert deployment.tick() == CURRENT
+
+    # A command that met the typo has left a warning in the report.
+    record_failure(healthy.project().home, CONFIG, HarmError("a typo"))
+    mark_as_outdated(healthy.project().home)
+    assert "report" in requested(deployment.tick())
+    healthy.perform(lambda step: not step.versioned)
+    assert "a typo" not in (healthy.home / "report.html").read_text()
 
 
 def test_a_config_that_is_written_after_the_ui_started_is_read(lab, monkeypatch):
