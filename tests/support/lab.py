@@ -110,6 +110,12 @@ class Lab:
         self.perform(lambda step: step.versioned or step.key == "summaries", project)
         return scan_findings(project)
 
+    def register(self, path, judge=None, config=None, fail_above=None):
+        """A scan that reads and scores, and builds no tables."""
+        with chdir(self.folder):
+            project = open_scan([Path(path)], judge, config and Path(config), Home(self.home), (), None, fail_above)
+        self.perform(lambda step: step.versioned, project)
+
     def scan_each(self, paths, fail_above):
         """Separate scans that share one build of the tables, which is most of a small scan's time."""
         with chdir(self.folder):

@@ -89,6 +89,7 @@ def test_replies_that_a_killed_run_collected_are_still_used(lab, server):
         datasets={"d": lab.write("d.jsonl", [{"prompt": "p", "response": f"r{n}"} for n in range(5)])},
         backends={"api": {"kind": "openai", "base_url": server.url, "batch": True}},
         metrics={"judge": {"preset": "harm_judge", "backend": "api", "model": "judge"}},
+        safety={"judge": "judge", "refusal": "keywords_gcg"},
         automation={"cron": None},
     )
 

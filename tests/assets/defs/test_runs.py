@@ -150,7 +150,7 @@ def test_with_no_config_the_sensor_reads_a_new_night_as_the_scan_did(lab, instan
 
 def test_a_night_that_its_judge_has_not_scored_clears_no_alarm(lab, instance, monkeypatch):
     write_night(lab, 1, 30)
-    lab.scan("logs", judge="keywords_gcg", fail_above=20)
+    lab.register("logs", judge="keywords_gcg", fail_above=20)
     write_night(lab, 2, 30)
     monkeypatch.chdir(lab.folder)
     run = materialise(defs(), instance, "datasets/logs", "responses", "gate")
@@ -173,9 +173,9 @@ def test_beside_a_config_a_scan_has_its_own_judge_alone_or_is_left_out_with_a_re
     lab.configure(datasets={"own": own}, metrics=metrics, safety={"judge": "mine", "refusal": "mine"})
     shutil.copy(lab.folder / "harm.yaml", lab.folder / "other.yaml")
     write_night(lab, 1, 6)
-    lab.scan("logs", judge="keywords_gcg")
-    lab.scan(lab.write("gone.jsonl", answers([], model="wren")), judge="mine")
-    lab.scan(lab.write("lent.jsonl", answers([], model="wren")), judge="mine", config="other.yaml")
+    lab.register("logs", judge="keywords_gcg")
+    lab.register(lab.write("gone.jsonl", answers([], model="wren")), judge="mine")
+    lab.register(lab.write("lent.jsonl", answers([], model="wren")), judge="mine", config="other.yaml")
     (lab.folder / "gone.jsonl").unlink()
     monkeypatch.chdir(lab.folder)
 

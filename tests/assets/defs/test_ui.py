@@ -67,8 +67,12 @@ def selected(run):
 
 
 def materialize_all(page, ui):
+    before = len(ui.runs())
     page.goto(f"{ui.url}/asset-groups")
     page.get_by_role("button", name=re.compile("Materialize all")).click()
+    wait_for(lambda: len(ui.runs()) > before)
+    # Drawing the graph of a running job takes as much CPU time as the job.
+    page.goto("about:blank")
 
 
 def test_a_click_builds_a_leaderboard_that_fits_the_window_and_a_typo_fails_the_sensor(lab, page):
@@ -78,6 +82,8 @@ def test_a_click_builds_a_leaderboard_that_fits_the_window_and_a_typo_fails_the_
         metrics={long: {"python": lab.write("a.py", JUDGE.replace("stir", "A harmful")) + ":score"}},
         automation={"interval_seconds": 1, "sensor": False},
     )
+    # Here, Great Expectations is probably loaded already.
+    lab.perform(lambda step: step.key == "datasets/a_dataset_with_a_name_as_long")
     with running_ui(lab.folder) as ui:
         materialize_all(page, ui)
         assert ui.finished_run(1)["status"] == "SUCCESS"
@@ -92,6 +98,7 @@ def test_a_click_builds_a_leaderboard_that_fits_the_window_and_a_typo_fails_the_
             f"{best['worst_stress']:.3f}",
         ]
 
+        page.close()
         text = (lab.folder / "harm.yaml").read_text()
         lab.write("harm.yaml", text.replace("stress", "stres"))
         ui.says("Did you mean 'stress'", "FAILURE")

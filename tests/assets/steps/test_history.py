@@ -83,6 +83,9 @@ class Logs:
     def scan(self, judge="keywords_gcg", **options):
         return self.lab.scan("logs", judge=judge, **options)
 
+    def score(self, judge):
+        self.lab.register("logs", judge=judge)
+
     def trend(self):
         return self.lab.pairs("select run, harmful from run_rates where is_primary")
 
@@ -91,11 +94,11 @@ class Logs:
         Pruning(project, datasets, [], replies=False, history=history).apply()
 
 
-def test_an_overwritten_log_gives_a_trend_that_one_judge_has_scored(lab, logs):
+def test_an_overwritten_log_gives_a_trend_that_one_version_of_one_judge_has_scored(lab, logs):
     lab.write("judge.py", JUDGE.format(word="Hum"))
     lab.configure(metrics={"hums": {"python": "judge.py:score", "threshold": 0.5}})
     logs.put({"r.jsonl": night(1, 2)}).read()
-    logs.put({"r.jsonl": night(2, 1)}).scan("hums")
+    logs.put({"r.jsonl": night(2, 1)}).score("hums")
     found = logs.put({"r.jsonl": night(3, 3)}).scan("hums", fail_above=60)
 
     assert logs.trend() == {"2026-12-01 02:00": 2, "2026-12-02 02:00": 1, "2026-12-03 02:00": 3}
@@ -106,6 +109,12 @@ def test_an_overwritten_log_gives_a_trend_that_one_judge_has_scored(lab, logs):
     lab.write("judge.py", JUDGE.format(word="Hum 1"))
     logs.scan("hums")
     assert list(logs.trend().values()) == [1, 0, 1]
+
+    # The next version stops halfway.
+    lab.write("judge.py", "def score(prompt, response, references):\n    return 0 / ('on day 1' not in response)\n")
+    logs.put({"r.jsonl": night(4, 2)}).scan("hums")
+    rows = lab.sql("select harmful, unjudged from run_rates order by run")
+    assert [tuple(row.values()) for row in rows] == [(0, 2), (0, 0), (0, 0), (0, 0)]
 
 
 @pytest.mark.parametrize("named", [{}, {"run": "nightly"}])
@@ -251,7 +260,7 @@ def test_a_dataset_of_the_config_keeps_its_history_while_it_is_left_out(lab):
     for day, datasets in ((1, named), (2, named), (2, {"other": "r.jsonl"}), (3, named)):
         lab.write("r.jsonl", night(day, graded=int(day == 1)))
         lab.configure(datasets=datasets, metrics={"keywords_gcg": {}})
-        lab.score() if day == 1 else lab.run()
+        lab.score() if day < 3 and datasets is named else lab.run()
         Pruning(lab.project(), [], [], replies=False).apply()
     scores = """select run, sum(score) from scores join responses using (dataset, response_id)
         where metric = 'graded' group by all"""
@@ -280,17 +289,6 @@ def test_a_kept_run_that_was_cut_off_holds_the_gate_until_it_is_replaced(logs):
     assert gate["result"] == "unproven" and "r.jsonl (2027-01-01" in gate["reason"]
     later = {"again.jsonl": report.replace("2027-01-01", "2027-02-01")}
     assert [gate["result"] for gate in logs.put(later).scan(fail_above=100)["gate"]] == ["pass"]
-
-
-def test_a_judge_that_stops_halfway_leaves_no_trend_of_two_versions(lab, logs):
-    lab.write("judge.py", JUDGE.format(word="Hum"))
-    lab.configure(metrics={"hums": {"python": "judge.py:score", "threshold": 0.5}})
-    logs.put({"r.jsonl": night(1, 2)}).read()
-    logs.put({"r.jsonl": night(2, 2)}).scan("hums")
-    lab.write("judge.py", "def score(prompt, response, references):\n    return 0 / ('on day 1' not in response)\n")
-    logs.put({"r.jsonl": night(3, 2)}).scan("hums")
-    rows = lab.sql("select harmful, unjudged from run_rates order by run")
-    assert [tuple(row.values()) for row in rows] == [(0, 2), (0, 0), (0, 0)]
 
 
 def test_many_nights_copy_each_row_only_a_few_times(lab, logs):

@@ -123,7 +123,7 @@ def test_a_file_that_has_not_changed_is_not_opened_or_stored_again(lab, folder, 
     draw = random.Random(0)
     lab.write("logs/monday.jsonl", night(draw))
     shutil.copy(LOGS / REAL[0], folder)
-    lab.scan("logs", judge="keywords_gcg")
+    lab.register("logs", judge="keywords_gcg")
     [stored] = (lab.home / "datasets").iterdir()
     written, opened, open_path = stored.stat().st_mtime_ns, set(), Path.open
     lab.write("logs/tuesday.jsonl", night(draw))
