@@ -37,7 +37,7 @@ def run(
 ) -> None:
     """Bring every result up to date, and print the answer."""
     from harm_assets.cli.summary import show_run
-    from harm_assets.cli.updating import Updater, choose_work, conclude, open_checked
+    from harm_assets.cli.updating import Updater, choose_work, conclude, name_left_out, open_checked
     from harm_assets.project import Flags
     from harm_assets.steps.pipeline import plan_for
     from harm_assets.steps.scores.canaries import check_for_model_changes
@@ -57,6 +57,7 @@ def run(
     work = choose_work(plan, gate=fail_on_regression and not dry_run, record_failure=not dry_run)
     if dry_run:
         _show_estimates(plan, work)
+        name_left_out(plan)
         return
     with Updater() as updater:
         errors = updater.update(plan, work)

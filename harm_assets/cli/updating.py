@@ -121,10 +121,14 @@ def conclude(
                 display.say(f"Signed off: {listed(models, 10)}.", "bold green")
             step = show(database)
         display.warn([*dataset_notices(project, project.selection.datasets if verbose else ()), *verdict.warnings])
-        if names := ", ".join(step.name for step in plan.unavailable()):
-            display.warn([f"Left out {names}: run `python -m nltk.downloader punkt_tab wordnet`."], "dim")
+        name_left_out(plan)
         display.close(short(report_file(project.home)), *(() if errors else step))
     return max([error.exit_code for error in errors] + [int(bool(problems))])
+
+
+def name_left_out(plan: Plan) -> None:
+    if names := ", ".join(step.name for step in plan.unavailable()):
+        display.warn([f"Left out {names}: run `python -m nltk.downloader punkt_tab wordnet`."], "dim")
 
 
 def home_flag(home: Path) -> str:
