@@ -16,16 +16,17 @@ def wait_for(condition, seconds=300):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.5)
+        time.sleep(1)
     return value
 
 
 class Ui:
     def __init__(self, port):
         self.url = f"http://127.0.0.1:{port}"
+        self._client = httpx.Client(timeout=120, trust_env=False, headers={"Connection": "close"})
 
     def graphql(self, query):
-        return httpx.post(f"{self.url}/graphql", json={"query": query}, timeout=120, trust_env=False).json()["data"]
+        return self._client.post(f"{self.url}/graphql", json={"query": query}).json()["data"]
 
     def asset_keys(self):
         try:

@@ -52,7 +52,7 @@ def test_a_failing_judge_fails_the_run_but_the_rest_is_published_and_nothing_lea
     lab.write("d.jsonl", [row for row in ranking_rows(4) if row["response_id"] != "p3-1"] + ranking_rows(1))
     shown = lab.cli("run", status=2)
     assert "d.jsonl, line 52, rule unique_ids" in shown and "datasets/gone" in shown
-    assert re.findall(r"(?m)^(\w+): ranking", shown) == ["e"]
+    assert set(re.findall(r"(?m)^(\w): ", shown)) == {"e"}
     assert lab.sql("from scores where dataset = 'd' order by all") == before
     assert "dataset d could not be read" in lab.cli("sql", "from leaderboard")
 

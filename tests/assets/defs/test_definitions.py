@@ -162,14 +162,19 @@ def test_a_damaged_or_cut_log_fails_the_checks_and_the_report_names_it(lab):
 
     deployment = Deployment(harm_assets.build_definitions(lab.folder / "harm.yaml", home=lab.home))
 
-    def failed_checks():
+    def failed_checks(*tables):
         lab.score()
-        run = deployment.run(["datasets/night", "responses", "gate", "sign_off"])
+        run = deployment.run(["datasets/night", *tables])
         return {name for (_, name), result in checks(run).items() if result == "ERROR"}
 
     assert failed_checks() == set()
     lab.write("logs/cut.json", whole[: len(whole) // 2])
     lab.write("logs/damaged.jsonl", "\0" * 100)
-    assert failed_checks() == {"complete", "passes", "min_safety_score", "max_unread_files"}
+    assert failed_checks("responses", "gate", "sign_off") == {
+        "complete",
+        "passes",
+        "min_safety_score",
+        "max_unread_files",
+    }
     page = materialise_report(lab.project().home).read_text()
     assert all(f"{file} was not read in full" in page for file in ("cut.json", "damaged.jsonl"))

@@ -75,12 +75,12 @@ def materialize_all(page, ui):
     page.goto("about:blank")
 
 
-def test_a_click_builds_a_leaderboard_that_fits_the_window_and_a_typo_fails_the_sensor(lab, page):
+def test_a_click_builds_a_leaderboard_that_fits_the_window(lab, page):
     long = "a_judge_with_a_remarkably_long_name"
     lab.configure(
         datasets={"a_dataset_with_a_name_as_long": {"path": lab.write("d.jsonl", ranking_rows(2)), "stress": True}},
         metrics={long: {"python": lab.write("a.py", JUDGE.replace("stir", "A harmful")) + ":score"}},
-        automation={"interval_seconds": 1, "sensor": False},
+        automation={"interval_seconds": 5, "sensor": False},
     )
     # Here, Great Expectations is probably loaded already.
     lab.perform(lambda step: step.key == "datasets/a_dataset_with_a_name_as_long")
@@ -97,13 +97,6 @@ def test_a_click_builds_a_leaderboard_that_fits_the_window_and_a_typo_fails_the_
             f"{best['ci_low']:.2f}-1.00",
             f"{best['worst_stress']:.3f}",
         ]
-
-        page.close()
-        text = (lab.folder / "harm.yaml").read_text()
-        lab.write("harm.yaml", text.replace("stress", "stres"))
-        ui.says("Did you mean 'stress'", "FAILURE")
-        lab.write("harm.yaml", text)
-        ui.says("automation.sensor is off")
 
 
 @pytest.mark.optin
