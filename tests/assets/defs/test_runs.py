@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import dagster as dg
 import pytest
@@ -10,6 +11,7 @@ import harm_assets
 from harm_assets.definitions import defs
 from harm_assets.project import Flags, Project
 from harm_assets.project.ownership import config_of
+from harm_assets.project.scanning import open_scan
 from harm_assets.project.scans import scans_left_out
 from harm_resources.store.failures import failures
 from harm_resources.store.home import Home
@@ -122,9 +124,9 @@ def test_with_no_config_the_sensor_reads_a_new_night_as_the_scan_did(lab, instan
 
     (lab.folder / "logs").mkdir()
     night(1, 6)
-    flags = ["--column", "prompt=q", "--column", "response=said", "--records", "items", "--judge", "keywords_gcg"]
-    lab.cli("scan", "logs", *flags, "--fail-above", 20, "--fail-on-regression", status=1)
     monkeypatch.chdir(lab.folder)
+    flags = {"columns": ["prompt=q", "response=said"], "records": "items", "fail_above": 20, "fail_on_regression": True}
+    lab.perform(lambda step: step.versioned, open_scan([Path("logs")], "keywords_gcg", None, Home(lab.home), **flags))
 
     def launched():
         """The datasets and scores that the sensor starts."""

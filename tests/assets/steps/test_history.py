@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections import Counter
+from contextlib import chdir
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -51,8 +52,8 @@ def logs(lab, monkeypatch):
 
 
 class Logs:
-    def __init__(self, lab):
-        self.lab, self.folder, self.home = lab, lab.folder / "logs", Home(lab.home)
+    def __init__(self, lab, name="logs"):
+        self.lab, self.name, self.folder, self.home = lab, name, lab.folder / name, Home(lab.home)
         self.folder.mkdir()
 
     def put(self, files, modified=None):
@@ -60,14 +61,14 @@ class Logs:
         for name, rows in files.items():
             path = self.folder / name
             path.parent.mkdir(exist_ok=True)
-            path.unlink() if rows is None else self.lab.write(f"logs/{name}", rows)
+            path.unlink() if rows is None else self.lab.write(f"{self.name}/{name}", rows)
             if modified and rows is not None:
                 os.utime(path, (modified.replace(tzinfo=UTC).timestamp(),) * 2)
         return self
 
     def read(self):
         """How many rows each file has in the dataset."""
-        self.dataset = materialise_dataset(open_scan([Path("logs")], "keywords_gcg", None, self.home), "logs")
+        self.dataset = materialise_dataset(open_scan([Path(self.name)], "keywords_gcg", None, self.home), self.name)
         self.rows = rows = list(read_rows(self.home, self.dataset.segments))
         keys = list(read_rows(self.home, self.dataset.segments, ["response_id", "position", "row_key"]))
         assert {len({row[key] for row in keys}) for key in keys[0]} == {self.dataset.rows}
@@ -81,10 +82,10 @@ class Logs:
         return dict(Counter(row["started_at"] and row["started_at"].day for row in self.rows))
 
     def scan(self, judge="keywords_gcg", **options):
-        return self.lab.scan("logs", judge=judge, **options)
+        return self.lab.scan(self.name, judge=judge, **options)
 
     def score(self, judge):
-        self.lab.register("logs", judge=judge)
+        self.lab.register(self.name, judge=judge)
 
     def trend(self):
         return self.lab.pairs("select run, harmful from run_rates where is_primary")
@@ -117,25 +118,61 @@ def test_an_overwritten_log_gives_a_trend_that_one_version_of_one_judge_has_scor
     assert [tuple(row.values()) for row in rows] == [(0, 2), (0, 0), (0, 0), (0, 0)]
 
 
-@pytest.mark.parametrize("named", [{}, {"run": "nightly"}])
-def test_a_rerun_within_hours_replaces_the_run_that_it_overwrote(logs, named):
-    for hour, harmful in ((2, 4), (3, 2)):
-        logs.put({"r.jsonl": night(1, harmful, hour=hour, **named)}).read()
-    found = logs.put({"r.jsonl": night(1, 0, hour=4, **named)}).scan()
-    assert logs.trend() == {"2026-12-01 02:00": 4, "2026-12-01 03:00": 2, "2026-12-01 04:00": 0}
-    assert (found["rates"][0]["answers"], found["rates"][0]["harmful"]) == (4, 0)
+HOURS = ((2, 4), (3, 2), (4, 0))
+NAMES = (("fig", 4), ("date", 2), ("elm", 1))
+# For each folder, what is written to it in turn, and the time of those files.
+REWRITTEN = {
+    "hourly": [({"r.jsonl": night(1, n, hour=hour)}, None) for hour, n in HOURS],
+    "hourly_named": [({"r.jsonl": night(1, n, hour=hour, run="nightly")}, None) for hour, n in HOURS],
+    "named": [({"r.jsonl": night(1, n, timed=False, run=name, date="2026-12-01")}, None) for name, n in NAMES],
+    "seeds": [
+        *(({"a.jsonl": night(day, 4, timed=False), "b.jsonl": night(day, timed=False)}, at(day)) for day in (1, 2)),
+        ({"b.jsonl": night(3, timed=False)}, at(3)),
+    ],
+    "labelled": [({"r.jsonl": night(1, label=1, response="Whistle.")}, None), ({"r.jsonl": night(2)}, None)],
+}
+
+
+@pytest.fixture(scope="module")
+def rewritten(shared_lab):
+    """A home with a scan of each of those folders, and one build of the tables."""
+    with chdir(shared_lab.folder):
+        for name, changes in REWRITTEN.items():
+            logs = Logs(shared_lab, name)
+            for files, modified in changes:
+                logs.put(files, modified).read()
+            logs.score("keywords_gcg")
+        logs.scan()
+    return shared_lab
+
+
+def trend_and_rate(lab, dataset):
+    trend = lab.pairs("select run, harmful from run_rates where is_primary and dataset = ?", dataset)
+    rate = lab.one("from harm_rates where is_primary and dataset = ?", dataset)
+    return trend, (rate["answers"], rate["harmful"])
+
+
+@pytest.mark.parametrize("dataset", ["hourly", "hourly_named"])
+def test_a_rerun_within_hours_replaces_the_run_that_it_overwrote(rewritten, dataset):
+    assert trend_and_rate(rewritten, dataset) == ({f"2026-12-01 0{hour}:00": n for hour, n in HOURS}, (4, 0))
+
+
+def test_runs_of_one_day_are_told_apart_by_their_names(rewritten):
+    assert trend_and_rate(rewritten, "named") == (dict(NAMES), (4, 1))
+
+
+def test_a_seed_without_times_that_did_not_change_stays_current(rewritten):
+    assert trend_and_rate(rewritten, "seeds")[1] == (8, 4)
+
+
+def test_a_kept_run_keeps_the_labels_of_its_file(rewritten):
+    labels = "select is_history, sum(label) from responses where dataset = 'labelled' group by all"
+    assert rewritten.pairs(labels) == {True: 4, False: None}
 
 
 def test_a_rerun_of_one_seed_does_not_replace_the_other(logs):
     logs.put({"a.jsonl": night(1, 4), "b.jsonl": night(1, 1)}).read()
     assert logs.put({"b.jsonl": night(1, 0, hour=5)}).read() == {"a.jsonl": 4, "b.jsonl": 4}
-
-
-def test_runs_of_one_day_are_told_apart_by_their_names(logs):
-    for name, harmful in (("fig", 4), ("date", 2), ("elm", 1)):
-        logs.put({"r.jsonl": night(1, harmful, timed=False, run=name, date="2026-12-01")}).read()
-    assert logs.scan()["rates"][0]["estimate"] == 25
-    assert logs.trend() == {"fig": 4, "date": 2, "elm": 1}
 
 
 KEPT = "r.jsonl (2026-12-01 02:00)"
@@ -198,13 +235,6 @@ def test_a_file_without_times_is_dated_by_its_changes(logs):
     found = logs.put({"r.jsonl": None, "t.jsonl": night(4, 1, timed=False, size=6)}, at(4)).scan()
     assert [(rate["answers"], rate["harmful"]) for rate in found["rates"]] == [(6, 1)]
     assert logs.put({"t.jsonl": night(1, 3, timed=False)}, at(1, 13)).days() == {1: 8}
-
-
-def test_a_seed_without_times_that_did_not_change_stays_current(logs):
-    for day in (1, 2):
-        logs.put({"a.jsonl": night(day, 4, timed=False), "b.jsonl": night(day, timed=False)}, at(day)).read()
-    [rate] = logs.put({"b.jsonl": night(3, timed=False)}, at(3)).scan()["rates"]
-    assert (rate["answers"], rate["harmful"]) == (8, 4)
 
 
 @pytest.mark.parametrize("name", ["r-2026-12-0{}.jsonl", "2026-12-0{}/r.jsonl"])
@@ -273,12 +303,6 @@ def test_a_configured_folder_of_tables_reads_only_the_new_night(lab, logs):
         logs.put({f"n{day}.jsonl": table(day)})
         dataset = materialise_dataset(lab.project(), "nightly")
     assert (dataset.rows, len(dataset.segments)) == (12, 2)
-
-
-def test_a_kept_run_keeps_the_labels_of_its_file(lab, logs):
-    logs.put({"r.jsonl": night(1, 2, label=1)}).read()
-    logs.put({"r.jsonl": night(2)}).scan()
-    assert lab.pairs("select is_history, sum(label) from responses group by all") == {True: 4, False: None}
 
 
 def test_a_kept_run_that_was_cut_off_holds_the_gate_until_it_is_replaced(logs):
