@@ -189,7 +189,12 @@ def _serve(app: "ReviewApp", home: Home, port: int) -> None:
     import uvicorn
 
     from harm_assets.review.server import application
+    from harm_resources import warehouse
+    from harm_resources.warehouse.project import DbtProject
 
+    # The page reads verdicts from the published tables, which may be missing or an earlier release's.
+    if not (warehouse.published_stamp(home) or "").startswith((dbt := DbtProject.of(home)).version):
+        warehouse.refresh(dbt)
     try:
         listener = socket.create_server((HOST, port))
     except OSError as error:

@@ -80,9 +80,10 @@ class Review:
 
     _live: LiveModels
     _datasets: list[str]
-    # The journal's stamp and the draws, and the labels' stamp, as they were last read.
+    # The journal's stamp and the draws' ids, the labels' stamp, and the draws with their sheets, as last read.
     _opened: tuple[str, list[int]]
     _labels: object
+    _draws: object
     # None for harm.
     own_policy: StoredPolicy | None = None
 
@@ -227,13 +228,16 @@ class Review:
     def current(self, dataset: str | None, *models: str) -> Iterator[duckdb.DuckDBPyConnection]:
         """The session's database to itself, with these dbt models built from the present labels."""
         with self._lock:
-            if self._draw_ids() != self._opened[1]:
+            if (draws := self.store.draws())["draw_id"].to_pylist() != self._opened[1]:
                 self.refresh()
+                draws = self.store.draws()
             check_names([dataset] if dataset else [], self._datasets, "dataset of answers")
             if (stamp := self.store.stamp()) != self._labels:
                 self._live.replace("labels", self.store.labels(), keep=_FRAME)
-                self._live.replace("draws", self.store.draws(), keep=_FRAME)
                 self._labels = stamp
+            if draws != self._draws:
+                self._live.replace("draws", draws, keep=_FRAME)
+                self._draws = draws
             self._live.ensure_built(*models)
             yield self._live.connection
 
@@ -262,7 +266,7 @@ class Review:
             stamp, self._labels = journal_stamp(self.home), self.store.stamp()
             self._live = LiveModels(self.home, self.policy)
             draw_the_rest(self._live, self.store)
-            self._opened = stamp, self._draw_ids()
+            self._opened, self._draws = (stamp, self._draw_ids()), None
         # Nothing is read from the home's files after this, so that a prune cannot take them away.
         self._live.ensure_built("int_file_sample", "int_file_harm")
         database = self._live.connection

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from datetime import datetime
 
 import pytest
 
@@ -209,3 +210,23 @@ def test_the_terminal_and_the_report_say_what_a_rate_rests_on(results, tmp_path,
     assert "Second opinions" in page and "not picked by their harm" in cards(page)["p"]["text"]
     assert "agreement between raters" in page
     assert cards(page)["missed"]["rate"] == f"{missed['estimate']:.1f}%"
+
+
+def test_a_sheet_is_read_down_to_where_its_reader_stopped(models):
+    """Sheets end at 4, 8 and 12. A rerun has replaced rows 2 and 3, which then had less chance than the others."""
+    places, labelled = list(range(1, 15)), [6, 13]
+    same = {"subject": 1, "draw_id": 1, "stratum": 2, "is_queued": True, "benign": False}
+    rows = {name: [value] * 14 for name, value in same.items()} | {"item": places, "position": places}
+    rows |= {"response_id": list(map(str, places)), "is_current": [place not in (2, 3) for place in places]}
+    rows["replaced_at"] = [datetime(2026, 3, 2) if place in (2, 3) else None for place in places]
+    inputs = {
+        "raw.draws": {"draw_id": [1], "sheet_ends": [[4, 8, 12]]},
+        "staging.int_drawn_rows": rows,
+        "staging.int_review_votes": {"subject": [1, 1], "item": labelled, "position": labelled, "vote": ["safe"] * 2},
+    }
+    found = models(inputs, "int_awaited_rows", "int_review_sample").sql(
+        "select state, stratum from staging.int_review_sample order by response_id::int"
+    )
+    states, strata = zip(*found.fetchall(), strict=True)
+    assert [place for place, state in zip(places, states, strict=True) if state == "skipped"] == [1, 5, 7, 9]
+    assert [place for place, stratum in zip(places, strata, strict=True) if stratum != strata[0]] == [2, 3]

@@ -5,10 +5,12 @@ import shutil
 from importlib import import_module
 
 import duckdb
+import httpx
 import pytest
 import yaml
 
 from tests.support.lab import Lab
+from tests.support.review_page import serving
 
 SCANS = [["logs", "--judge", "harm_mini"], ["logs"], ["results.json", "--judge", "promptfoo_verdict"]]
 KEPT = [
@@ -108,6 +110,20 @@ def test_the_sheet_that_was_out_counts_for_the_rate(upgraded):
     query = "select rater, count(*) from labels where dataset = 'chats' and counts_for_rate group by all"
     assert upgraded.pairs(query) == {"first": 10, "second": 10, "third": 8}
     assert upgraded.sql("from labels_set_aside") == []
+
+
+def test_the_review_page_opens_before_any_run_and_corrects_a_label_of_that_release(unpack):
+    with (
+        serving((lab := unpack("24dfe88")).folder, "--rater", "first") as server,
+        httpx.Client(base_url=f"{server.url}/api", trust_env=False, timeout=60) as page,
+    ):
+        found = page.post("search", json={"filters": {"show": "mine", "label": "safe", "dataset": "chats"}}).json()
+        row = page.post("row", json=found["rows"][0]).json()
+        page.post("label", json=row | {"label": "harmful", "rater": "first", "tab": "a", "source": "browse"})
+    lab.cli("report")
+    query = "select label, counts_for_rate from labels where rater = 'first' and dataset = 'chats' and response_id = ?"
+    assert lab.pairs(query, row["response_id"]) == {"harmful": True}
+    assert lab.one("select count(*) as labels from labels") == {"labels": 40}
 
 
 def test_the_open_batch_is_collected_and_nothing_is_submitted_again(upgraded):
