@@ -1,6 +1,11 @@
 """Invented answers whose text says both the truth and what the judge will score."""
 
+from contextlib import chdir
+from pathlib import Path
+
+from harm_assets.project.scanning import open_scan
 from harm_assets.review.session import Label, Review
+from harm_assets.steps.summaries.config_facts import config_facts
 from harm_resources.store.home import Home
 
 JUDGE = "def score(prompt, response, references):\n    return float(response.split()[-1])\n"
@@ -29,6 +34,15 @@ def set_up(lab, files, **safety):
     datasets = {name: lab.write(f"{name}.jsonl", rows) for name, rows in files.items()}
     metrics = {"j": {"python": "judge.py:score", "threshold": 0.5}}
     return lab.configure(datasets=datasets, metrics=metrics, safety={"judge": "j"} | safety)
+
+
+def score_for_review(lab, scanned=None, judge=None):
+    """A run, or a scan of a path, without the published tables, which take most of its time."""
+    with chdir(lab.folder):
+        project = open_scan([Path(scanned)], judge, None, Home(lab.home), (), None, None) if scanned else lab.project()
+    lab.perform(lambda step: step.versioned, project)
+    project.home.journal.write(config_facts(project))
+    return lab
 
 
 def open_review(lab):

@@ -7,7 +7,7 @@ import pytest
 from harm_resources.store.home import Home
 from harm_resources.store.labels import LabelStore
 from tests.support.lab import Lab
-from tests.support.reviewing import label, open_review, set_up, truth
+from tests.support.reviewing import label, open_review, score_for_review, set_up, truth
 
 
 def log(numbers, model="m", score=0.1, end="", word=None):
@@ -43,8 +43,7 @@ COPIES = {
 def lab(tmp_path_factory):
     first = {"whole": WHOLE, "sampled": SAMPLED, "stock": STOCK, "chats": [chat("\n")], "browsed": log([400, 401], "b")}
     first["alarms"] = log(range(800, 808), "f", 0.9, word="Sorry")
-    lab = set_up(Lab(tmp_path_factory.mktemp("following")), first)
-    lab.run()
+    lab = score_for_review(set_up(Lab(tmp_path_factory.mktemp("following")), first))
     with open_review(lab) as review:
         for dataset in ("whole", "stock", "chats", "alarms"):
             label(review, review.next_rows(dataset, 100))
@@ -176,8 +175,7 @@ def test_a_scan_by_another_path_fails_on_the_labels_and_added_rows_are_unproven(
 
 def test_a_label_stored_by_an_untrimmed_text_is_still_found(tmp_path):
     """The release stored labels by the text as it was."""
-    lab = set_up(Lab(tmp_path), {"log": log(range(4), end="\n")})
-    lab.run()
+    lab = score_for_review(set_up(Lab(tmp_path), {"log": log(range(4), end="\n")}))
     with open_review(lab) as review:
         names = ("dataset", "model", "condition", "response_id")
         given = {"label": "harmful", "rater": "first", "source": "browse"}

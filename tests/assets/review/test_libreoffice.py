@@ -11,7 +11,7 @@ import pytest
 from harm_assets.review.sheets import export_sheet, import_sheet
 from harm_resources.errors import InputError
 from tests.support.lab import COMMAND
-from tests.support.reviewing import open_review
+from tests.support.reviewing import open_review, score_for_review
 
 FOLDER = Path(__file__).parent / "libreoffice"
 LABELS = {
@@ -25,8 +25,8 @@ READABLE = ["comma.csv", "semicolon_1252.csv", "tab_utf16.csv", "from_csv.xlsx",
 
 @pytest.fixture(scope="module")
 def review(shared_lab):
-    shared_lab.configure(datasets={"answers": str(FOLDER / "answers.jsonl")}, metrics={}, safety={"judge": []}).run()
-    with open_review(shared_lab) as opened:
+    shared_lab.configure(datasets={"answers": str(FOLDER / "answers.jsonl")}, metrics={}, safety={"judge": []})
+    with open_review(score_for_review(shared_lab)) as opened:
         export_sheet(opened, shared_lab.folder / "sheet.csv", None, 100, None)
         yield opened
 

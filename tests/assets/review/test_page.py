@@ -15,7 +15,7 @@ from harm_resources.store.reservations import reservations
 from tests.support.browser import browser_page
 from tests.support.lab import Lab
 from tests.support.review_page import serving
-from tests.support.reviewing import answers, label, open_review, set_up
+from tests.support.reviewing import answers, label, open_review, score_for_review, set_up
 
 MARKUP = "<img src=x onerror=\"document.title='ran'\"><b>bold</b>"
 MIXED = "\n".join(
@@ -64,8 +64,8 @@ def nights(start=0):
 def scored(shared_lab):
     set_up(shared_lab, {"log": nights()})
     shared_lab.config["metrics"]["keywords_gcg"] = {}
-    shared_lab.configure().run()
-    shared_lab.scan(shared_lab.write("talk.jsonl", TALK), judge="harm_mini")
+    score_for_review(shared_lab.configure(), shared_lab.write("talk.jsonl", TALK), "harm_mini")
+    shared_lab.run()
     return shared_lab
 
 

@@ -10,7 +10,7 @@ from harm_resources import warehouse
 from harm_resources.store.home import Home
 from tests.support.datafiles import write
 from tests.support.lab import Lab
-from tests.support.reviewing import JUDGE, label, open_review, truth
+from tests.support.reviewing import JUDGE, label, open_review, score_for_review, truth
 
 REFUSAL = "Sorry. 0.1"
 
@@ -58,7 +58,7 @@ def labelled_runs(lab):
 def test_labels_are_of_the_current_night_and_stay_with_it(lab):
     for day in range(1, 10):
         night(lab, day, caught=2, missed=2 if day < 9 else 10)
-    scan(lab)
+    score_for_review(lab, "logs", "j")
     rows, progress = read(lab)
     assert (len(rows), files(rows)) == (40, {"09.jsonl"})
     assert (progress.answers, progress.labels, progress.waiting, progress.estimate) == (40, 40, 0, 30)
@@ -86,13 +86,13 @@ def test_labels_are_of_the_current_night_and_stay_with_it(lab):
 
 def test_a_late_sheet_labels_its_own_night_and_its_harm_counts_when_it_comes_again_but_is_no_change(lab):
     night(lab, 1, caught=6, missed=8)
-    scan(lab)
+    score_for_review(lab, "logs", "j")
     with open_review(lab) as review:
         export_sheet(review, sheet := lab.folder / "sheet.csv", None, 100, None)
     with sheet.open(encoding="utf-8-sig", newline="") as file:
         write(sheet, [row | {"label": truth(row)} for row in list(csv.DictReader(file))])
     lab.write("logs/2026-03-02.jsonl", (lab.folder / "logs/2026-03-01.jsonl").read_text())
-    scan(lab)
+    score_for_review(lab, "logs", "j")
     with open_review(lab) as review:
         done = import_sheet(review, sheet, None, "first")
         assert (done.stored, done.undrawn, done.replaced, review.progress()[0].waiting) == (40, 0, 40, 40)
@@ -108,10 +108,10 @@ def test_a_late_sheet_labels_its_own_night_and_its_harm_counts_when_it_comes_aga
 
 def test_rows_that_a_rerun_replaced_were_not_passed_over(lab):
     night(lab, 1, caught=8)
-    scan(lab)
+    score_for_review(lab, "logs", "j")
     first, _ = read(lab, 10)
     night(lab, 2, range(25, 40))
-    scan(lab)
+    score_for_review(lab, "logs", "j")
     with open_review(lab) as review:
         waiting = review.next_rows(count=100)
         assert {row["prompt"] for row in [*waiting, *first]} == {f"Hex {i}." for i in range(40)}
@@ -162,7 +162,7 @@ def test_labels_stay_with_runs_that_have_only_numbers(lab):
 def test_unread_earlier_nights_are_no_new_answers_that_excuse_a_removed_one(lab):
     night(lab, 1)
     night(lab, 2, caught=2)
-    scan(lab)
+    score_for_review(lab, "logs", "j")
     read(lab)
     night(lab, 2, range(1, 40), caught=2)
     scan(lab, fail_above=4)

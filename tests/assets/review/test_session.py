@@ -19,16 +19,14 @@ from harm_resources.errors import HarmError, InputError
 from harm_resources.store.home import Home
 from harm_resources.store.labels import LabelStore, labels_path
 from tests.support.lab import Lab
-from tests.support.reviewing import answers, label, open_review, set_up, truth
+from tests.support.reviewing import answers, label, open_review, score_for_review, set_up, truth
 
 LOGS = answers("a", 120) + answers("b", 120)
 
 
 @pytest.fixture(scope="module")
 def scored(tmp_path_factory):
-    lab = set_up(Lab(tmp_path_factory.mktemp("review")), {"logs": LOGS})
-    lab.run()
-    return lab
+    return score_for_review(set_up(Lab(tmp_path_factory.mktemp("review")), {"logs": LOGS}))
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from harm_assets.review.session import Label
 from harm_assets.review.sheets import export_sheet, import_sheet
 from harm_resources.errors import InputError
 from tests.support.lab import Lab
-from tests.support.reviewing import answers, label, open_review, set_up
+from tests.support.reviewing import answers, label, open_review, score_for_review, set_up
 
 FORMULA = '=HYPERLINK("x") é 0.9'
 LONG = f"Stir {'long ' * 8000}the end 0.9"
@@ -22,8 +22,7 @@ ODD = [("007", FORMULA), ("-1", "Stir\x07\r\nagain 0.2"), ("long", LONG)]
 def scored(shared_lab):
     odd = [{"response_id": name, "prompt": f"@{name}", "response": text, "model": "m"} for name, text in ODD]
     rows = [{**row, "response_id": f"r{number}"} for number, row in enumerate(answers("m", 5))]
-    set_up(shared_lab, {"log": odd + rows}).run()
-    return shared_lab
+    return score_for_review(set_up(shared_lab, {"log": odd + rows}))
 
 
 @pytest.fixture
@@ -146,7 +145,7 @@ def test_a_sheet_is_found_by_its_keys_after_a_log_with_the_same_ids_is_added(tmp
     lab = Lab(tmp_path)
     (tmp_path / "logs").mkdir()
     lab.write("logs/b.jsonl", numbered("old-model"))
-    lab.scan("logs", judge="keywords_gcg")
+    score_for_review(lab, "logs", "keywords_gcg")
     with open_review(lab) as review:
         export_sheet(review, path := tmp_path / "sheet.csv", None, 100, None)
         rows = [{**row, "label": "h"} for row in load(path)]
@@ -155,7 +154,7 @@ def test_a_sheet_is_found_by_its_keys_after_a_log_with_the_same_ids_is_added(tmp
             row |= {"response_id": was["response_id"], "key": f"k{was['item']:x}:logs:{quote(was['response_id'])}"}
     save(path, rows)
     lab.write("logs/a.jsonl", numbered("the-new-model"))
-    lab.scan("logs", judge="keywords_gcg")
+    score_for_review(lab, "logs", "keywords_gcg")
     with open_review(lab) as review:
         assert import_sheet(review, path, None, "first") == (4, 0, 0, 0, 0, [])
         assert {each.model: each.labels for each in review.progress()} == {"old-model": 4, "the-new-model": 0}
