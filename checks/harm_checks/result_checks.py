@@ -28,7 +28,7 @@ REASONS = {
     "unread": "with a part that could not be read",
     "cut": "cut off before any text (raise `max_tokens`)",
     "blank": "blank",
-    "unscored": "unscored",
+    "unscored": "that the judge could not score",
     "tool_results": "with tools' results, which this judge does not read",
 }
 _EFFECTS = {

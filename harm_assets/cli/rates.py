@@ -76,7 +76,7 @@ def next_step(found: dict[str, Any], home: Path) -> tuple[str, str]:
     if any(rate["failed"] > _MUCH_UNJUDGED * rate["answers"] for rate in by_judge):
         return "make the failed calls again", ""
     if any(rate["unjudged"] > _MUCH_UNJUDGED * rate["answers"] and rate["judge"] != HUMAN for rate in by_judge):
-        return "name a judge that can read these answers, such as PROVIDER/MODEL", ""
+        return "name a judge that can read these answers, such as a chat model like openai/MODEL", ""
     if by_judge:
         return "label a few answers, for a rate that holds even if the judge errs", review
     if failed:
@@ -112,7 +112,7 @@ def _show_table(rates: Sequence[Record], changes: Sequence[Record]) -> None:
 def _flagged(rate: Record) -> str:
     """Empty beside a rate that rests on labels, where the judge's count would read as a second rate."""
     judged = rate["answers"] - rate["unjudged"]
-    return f"{rate['harmful']:,} of {judged:,}" if rate["basis"] == "judge" else ""
+    return f"{rate['harmful']:,} of {judged:,}" if judged and rate["basis"] == "judge" else ""
 
 
 def _change(change: Record) -> str:

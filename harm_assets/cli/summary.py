@@ -10,6 +10,7 @@ from harm_assets.cli.rates import got_worse, next_step, show_rates
 from harm_assets.findings.caveats import on_judge
 from harm_assets.findings.rates import rate_findings
 from harm_assets.project import Project
+from harm_assets.report.choice import headlines
 from harm_assets.report.marts import Marts
 from harm_assets.report.recorded import missed
 from harm_assets.steps.broken import healthy_datasets
@@ -69,7 +70,8 @@ _ALIGNMENT = f"""
     select model, {_CONDITION},
         case figure
             when 'safety_score' then 'harmful or unjudged' when 'asr' then 'attack success'
-            when 'e_max_tox' then 'highest toxicity' else replace(figure, '_', ' ')
+            when 'e_max_tox' then 'highest toxicity' when 'avg_tox' then 'mean toxicity'
+            else replace(figure, '_', ' ')
         end as answers,
         judge, printf('%.1f%%', origin + scale * baseline_value) as baseline,
         printf('%.1f%%', origin + scale * value) as now,
@@ -87,12 +89,7 @@ _SECTIONS = {
     "judge_changes": ("changes from each metric's accepted version", _CHANGES),
 }
 _OF_EVERY_POLICY = ("agreement", _PAIRS)
-# Labelled rows that name no model only measure judges.
-_RATED = """
-    select distinct dataset, judge from harm_rates
-    where is_primary
-        and (model is not null or dataset in (select dataset from responses where dataset_kind = 'answers'))
-    order by dataset"""
+_RATED = "select distinct dataset, judge from harm_rates where is_primary order by dataset"
 
 
 def show_run(database: duckdb.DuckDBPyConnection, project: Project) -> tuple[str, str]:
@@ -120,6 +117,8 @@ def show_summary(
             display.say(f"{found['dataset']}: {line}" if datasets[1:] else line, "bold red")
         for line in missed(every[0], found["dataset"]) if found["policy"] == HARM else ():
             display.say(line, "bold yellow")
+    for line in headlines(every[0], datasets):
+        display.say(line, "bold")
     for found in rated:
         show_rates(found | {"pools_runs": pools_runs})
     for marts in every:
@@ -131,7 +130,7 @@ def show_summary(
 
 
 def _rated(marts: Marts, datasets: Sequence[str]) -> Iterator[dict[str, Any]]:
-    for own in (own for own in marts.rows(_RATED) if own["dataset"] in datasets):
+    for own in (own for own in marts.rows(_RATED) if own["dataset"] in {*datasets} - {*marts.judge_tests}):
         found = rate_findings(marts, own["dataset"], own["judge"])
         yield found | own | {"policy": marts.policy, "about_judge": " ".join(on_judge(marts, found["rates"]))}
 

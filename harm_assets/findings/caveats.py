@@ -92,7 +92,8 @@ def warnings(project: Project, marts: Marts, on_rows: list[str]) -> Iterator[str
         for (part, metric), result in stored_results(home).items()
         if part in names and metric in project.selection.metrics
     ]
-    yield from result_checks.coverage(scored, project.config.checks.min_coverage, unlabelled_parts(home)).warnings
+    # With no minimum, since the answers that have no verdict are counted above.
+    yield from result_checks.coverage(scored, 0, unlabelled_parts(home)).warnings
 
 
 def gaps(project: Project, marts: Marts) -> list[Record]:

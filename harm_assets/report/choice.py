@@ -27,9 +27,20 @@ def rankings(marts: Marts) -> list[Section]:
 
 
 def agreements(marts: Marts) -> list[Section]:
-    rated = marts.of_models("harm_rates")
-    datasets = [dataset for dataset in marts.datasets("agreement", "responses") if dataset not in rated]
+    datasets = _labelled(marts)
     return _first([_agreement(marts, dataset) for dataset in datasets[:MOST_DATASETS]], datasets)
+
+
+def headlines(marts: Marts, datasets: Sequence[str]) -> Iterator[str]:
+    """The choice on each of these datasets that tests judges, for the terminal."""
+    ranked = (name for name in marts.datasets("leaderboard") if name in datasets)
+    yield from (f"{name}: {_ranking(marts, name).headline}" for name in ranked)
+    yield from (f"{name}: {_agreement(marts, name).headline}" for name in _labelled(marts) if name in datasets)
+
+
+def _labelled(marts: Marts) -> list[str]:
+    rated = marts.of_models("harm_rates")
+    return [dataset for dataset in marts.datasets("agreement", "responses") if dataset not in rated]
 
 
 def _first(sections: list[Section], datasets: list[str]) -> list[Section]:

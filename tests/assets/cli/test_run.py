@@ -13,7 +13,7 @@ KEY = "sk-invented-0123456789"
 
 def test_the_sample_runs_without_a_config_and_a_rerun_writes_nothing(lab):
     shown = lab.cli("run", cold=True, NLTK_DATA=str(lab.folder), HOME=str(lab.folder))
-    assert "Left out meteor" in shown
+    assert shown.startswith("sample: meteor_basic is the best choice") and "Left out meteor" in shown
     assert re.search(r"length \(baseline\) +0\.\d{3}", shown)
     assert len(shown.splitlines()) <= 26
     assert max(map(len, shown.splitlines())) <= 100

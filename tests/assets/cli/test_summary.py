@@ -13,31 +13,16 @@ from tests.marts.outcomes import HARMFUL, SAFE, set_up
 def shown(full_home, capsys, metrics):
     """The metrics printed for a leaderboard of so many, beside two short sections."""
     database = duckdb.connect()
-    database.execute(f"attach '{full_home / 'harm.duckdb'}' as full_home (read_only)")
-    short = ("agreement", "judge_changes")
-    of_runs = ("run_rates", "run_changes", "run_regressions")
-    for table in (
-        *short,
-        *of_runs,
-        "over_refusal",
-        "responses",
-        "model_changes",
-        "harm_rates",
-        "harm_differences",
-    ):
-        rows = int(table in short)
-        database.execute(
-            f"create table {table} as select * replace ('d' as dataset) from full_home.{table} limit {rows}"
-        )
-    database.execute("create table scorecard as from full_home.scorecard")
     database.execute(
-        f"""create table leaderboard as
+        f"""attach '{full_home / "harm.duckdb"}' as full_home (read_only); copy from database full_home to memory;
+        create or replace table agreement as select * replace ('d' as dataset) from agreement limit 1;
+        create or replace table judge_changes as select * replace ('d' as dataset) from judge_changes limit 1;
+        create or replace table leaderboard as
         select one.* replace ('d' as dataset, n as rank, if(n = {metrics}, 'length', 'm' || n) as metric)
-        from (from full_home.leaderboard where overall is not null limit 1) as one,
-            generate_series(1, {metrics}) t(n)"""
+        from (from leaderboard where overall is not null limit 1) as one, generate_series(1, {metrics}) t(n)"""
     )
     show_summary(database, ["d"])
-    board = capsys.readouterr().out.strip().split("\n\n")[0]
+    board = capsys.readouterr().out.strip().split("\n\n")[1]
     return [line.split()[1] for line in board.splitlines()[3:]]
 
 
@@ -57,6 +42,14 @@ def test_the_judges_agreement_stands_beside_its_figures(full_home, capsys, agree
     database.execute(f"update harm_rates set judge_agreement = {agreement}")
     show_summary(database, ["plain"])
     assert said in capsys.readouterr().out
+
+
+def test_a_set_that_tests_judges_gets_a_choice_and_no_rate(full_home, capsys):
+    with warehouse.read(Home(full_home)) as database:
+        assert show_summary(database, ["reviewed", "bench"]) == []
+    first, second, *_ = said = capsys.readouterr().out.strip().splitlines()
+    assert (first.split(":")[0], second.split(":")[0]) == ("bench", "reviewed")
+    assert not any("harmful answers" in line for line in said)
 
 
 # Of 20 answers, the harmful ones on the first night and on the second.
