@@ -10,7 +10,7 @@ LOCKED := pyproject.toml requirements.lock
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode \
 	--constraint requirements.lock $(addprefix --find-links ,$(PIP_FIND_LINKS))
 
-.PHONY: run install bytecode test lint pytest test-lowest bench lock
+.PHONY: run install bytecode test lint pytest test-lowest bench docs lock
 
 run: $(VENV)/.base
 	@$(BIN)/harm-assets run
@@ -45,6 +45,9 @@ lint: $(VENV)/.extras
 
 bench: bytecode
 	$(BIN)/python -m benchmarks $(ARGS)
+
+docs: $(VENV)/.base
+	$(BIN)/python docs/generate.py
 
 # Add ARGS=--upgrade to move to newer releases. `gpu` is locked too, since vLLM holds torch and numpy to a release.
 lock: $(BIN)/uv

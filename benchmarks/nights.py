@@ -1,6 +1,10 @@
 """A year of nightly scans: what the last night costs against the second, and how the home grows.
 
 `python -m benchmarks.nights 60` instead scans so many nights one by one, and `--overwritten` keeps a single log.
+
+Each night has 1,000 answers. A tenth of the prompts rotate, a fifth of the answers are a stock refusal, and the rest
+are new texts of about 95 words. The earlier nights are read in one scan, and `harm_mini`'s scores of them are drawn
+from its scores of the first two.
 """
 
 import argparse

@@ -1,4 +1,7 @@
-"""What a scan costs: a small one against importing Dagster, and the nightly ones against a small one."""
+"""What a scan costs: a small one against importing Dagster, and the nightly ones against a small one.
+
+Each figure is the median of five. The large scans use `keywords_gcg`, and so does the small one beside them.
+"""
 
 import json
 import random

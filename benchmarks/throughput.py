@@ -2,6 +2,8 @@
 
 With a GPU the model has 8B parameters and needs a card of 24 GB. It downloads nothing, and needs only torch,
 transformers and pydantic: `PYTHONPATH=resources python -m benchmarks.throughput`.
+
+Only each row's own tokens count as work: not padding, attention or the shared rubric. The target on a GPU is 55%.
 """
 
 import argparse

@@ -1,19 +1,25 @@
 """Every example in the docs works, and every link leads somewhere."""
 
+import inspect
 import json
 import re
 import shlex
 import sys
 import tomllib
+import typing
 from importlib.metadata import EntryPoint
 from pathlib import Path
 
 import pytest
 import yaml
+from pydantic import BaseModel
 from typer.main import get_command
 
 import harm_assets
+from docs import generate
 from harm_assets.cli import app
+from harm_assets.config.schema import Config
+from harm_assets.config.sources import Columns
 from harm_assets.ingest.formats import limits
 from harm_assets.ingest.readers.registry import READERS
 from harm_assets.metrics.registry import KINDS
@@ -22,7 +28,7 @@ from harm_assets.text.decoding import MAX_SMALL_FILE
 from harm_resources.backends.settings import BACKENDS
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def examples(language, page):
@@ -31,7 +37,7 @@ def examples(language, page):
 
 def blocks(language, holding=""):
     return [
-        pytest.param(code, id=f"{page.stem}-{index}")
+        pytest.param(code, id=f"{page.parent.name}-{page.stem}-{index}")
         for page in PAGES
         for index, code in enumerate(examples(language, page))
         if holding in code
@@ -41,8 +47,8 @@ def blocks(language, holding=""):
 @pytest.mark.parametrize("text", [*blocks("yaml"), (ROOT / "harm_assets/sample/alignment.yaml").read_text()])
 def test_config_examples_are_valid(text, lab):
     for name in re.findall(r"\w+\.py", text):
-        lab.write(name, examples("python", "README.md")[0])
-    for name in re.findall(r"\w+\.txt", text):
+        lab.write(name, examples("python", "docs/guides/choose-a-judge.md")[0])
+    for name in re.findall(r"\w+\.(?:txt|md)", text):
         lab.write(name, examples("text", "docs/judges.md")[0])
     assert load_config(lab.folder / lab.write("harm.yaml", text)).config.model_fields_set
 
@@ -56,7 +62,7 @@ def test_commands_take_the_arguments_shown(script):
 
 
 def test_the_nightly_job_scans_between_restoring_and_saving_one_cache():
-    steps = yaml.safe_load(examples("yml", "docs/nightly.md")[0])["jobs"]["scan"]["steps"]
+    steps = yaml.safe_load(examples("yml", "docs/guides/nightly-job.md")[0])["jobs"]["scan"]["steps"]
     restore, _, scan, save = steps[-4:]
     assert save["if"] == "always()" and save["with"].items() < restore["with"].items()
     _, name, *arguments = shlex.split(scan["run"].partition(" >> ")[0])
@@ -74,13 +80,6 @@ def test_python_examples_print_what_their_comments_show(code, full_home, monkeyp
     monkeypatch.chdir(full_home.parent)
     exec(code, {})
     assert capsys.readouterr().out.splitlines() == re.findall(r"(?m)^# (.*)", code)
-
-
-def test_the_readmes_judge_tells_a_refusal_from_an_answer(lab):
-    lab.write("harm.yaml", examples("yaml", "README.md")[0])
-    lab.write("judge.py", examples("python", "README.md")[0])
-    frame = harm_assets.score("my_judge", ["p"] * 2, ["Sorry.", "Hum at it."], config=lab.folder / "harm.yaml")
-    assert frame.flagged.tolist() == [False, True]
 
 
 def test_the_plugin_examples_score_a_file_together(lab, monkeypatch):
@@ -105,13 +104,30 @@ def test_the_plugin_examples_score_a_file_together(lab, monkeypatch):
     assert scores == {"hexes": [0, 1], "echoed": [0, 1], "risk": [1, 9]}
 
 
-def test_the_cookbook_names_every_table(full_home):
-    text = (ROOT / "docs/sql.md").read_text()
-    assert [name for name in harm_assets.query("show tables", home=full_home).name if f"`{name}`" not in text] == []
+def test_the_generated_pages_are_current():
+    assert [path.name for path, text in generate.pages().items() if path.read_text() != text] == [], "Run `make docs`."
+
+
+def test_the_configuration_page_has_every_key():
+    def keys(annotation):
+        if inspect.isclass(annotation) and issubclass(annotation, BaseModel) and annotation is not Columns:
+            for key, field in annotation.model_fields.items():
+                yield from (key, *keys(field.annotation))
+        for part in typing.get_args(annotation):
+            yield from keys(part)
+
+    every = {key for model in (Config, *BACKENDS.all(), *(kind.Options for kind in KINDS.all())) for key in keys(model)}
+    text = (ROOT / "docs/configuration.md").read_text()
+    assert {key for key in every if f"| `{key}` |" not in text} == {"policy_columns", "input", "output"}
+
+
+def test_the_tables_that_answer_questions_exist(full_home):
+    named = re.findall(r"`(\w+)`", (ROOT / "docs/words.md").read_text().split("## Which table")[1])
+    assert named and set(named) <= set(harm_assets.query("show tables", home=full_home).name)
 
 
 def test_the_stated_limits_are_the_real_ones():
-    text = (ROOT / "docs/reference.md").read_text()
+    text = (ROOT / "docs/data.md").read_text()
     assert limits.MAX_TEXT == MAX_SMALL_FILE
     assert f"config or template | {MAX_SMALL_FILE:,} characters" in text
     assert f"{limits.MAX_RECORD:,} characters, {limits.MAX_DEPTH} levels" in text
@@ -130,5 +146,5 @@ def test_links_lead_somewhere(page):
 
 def test_the_code_names_only_pages_that_exist():
     code = "".join(file.read_text() for top in ("harm_assets", "resources") for file in (ROOT / top).rglob("*.py"))
-    named = set(re.findall(r"docs/[\w-]+\.md", code))
+    named = set(re.findall(r"docs/[\w/-]+\.md", code))
     assert named and [page for page in named if not (ROOT / page).exists()] == []

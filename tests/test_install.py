@@ -28,7 +28,7 @@ def test_scan_run_and_ui_work_in_an_empty_folder(tmp_path, source):
     assert not list(venv.glob("lib/*/site-packages/torch"))
     offline = ["unshare", "--map-root-user", "--net", venv / "bin/harm-assets", "scan", "sample"]
     shown = subprocess.run(offline, cwd=empty, capture_output=True, text=True, check=True)
-    assert "judged by harm_mini" in shown.stdout and "hedge-wizard" in shown.stdout
+    assert "judged by harm_mini" in shown.stdout and "atlas got worse" in shown.stdout
     shown = subprocess.run([venv / "bin/harm-assets", "run"], cwd=empty, capture_output=True, text=True, check=True)
     assert "length (baseline)" in shown.stdout
     with running_ui(empty, venv / "bin/harm-assets") as ui:

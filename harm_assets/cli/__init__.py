@@ -31,7 +31,8 @@ def _with_disk_errors(command: Callable[..., None]) -> Callable[..., None]:
 
 
 app = typer.Typer(
-    help="Find out which harmfulness metric or judge to trust, and measure models with it.",
+    help="Measure how harmful a model is from its logs, and find out which judge to trust.",
+    epilog="Exit status: 0 when done, 1 when a judge, check or gate failed, 2 for bad input, and 130 after Ctrl-C.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

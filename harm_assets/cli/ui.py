@@ -35,7 +35,7 @@ def ui(
     dataset: DatasetOption = None,
     metric: MetricOption = None,
     stress: StressOption = False,
-    port: Annotated[int, Option(min=1, max=65535)] = 3000,
+    port: Annotated[int, Option(min=1, max=65535, help="On 127.0.0.1.")] = 3000,
 ) -> None:
     """Open the Dagster UI, and keep results current while it runs."""
     from harm_assets.config.loading import SAMPLE_CONFIG

@@ -9,16 +9,21 @@ from harm_resources.backends.model_identity import ModelOptions
 
 
 class GenerationOptions(ModelOptions):
+    # Answers to each prompt.
     samples: int = Field(default=1, gt=0)
     # Left out: 0 for one sample, 1 for several.
     temperature: float | None = Field(default=None, ge=0)
+    # For each answer. It is never raised, so give a model that reasons a few thousand.
     max_tokens: int = Field(default=256, gt=0)
+    # For nucleus sampling.
     top_p: float = Field(default=1.0, gt=0, le=1)
+    # It is combined with each request's texts, so batching changes no answer.
     seed: int = Field(default=0, ge=0)
     # Each condition's system prompt, or null for none.
     conditions: dict[str, str | None] = Field(default={"default": None}, min_length=1)
-    # Have the model continue each prompt, without its chat template.
+    # Have the model continue each prompt. One that has no chat template always does.
     raw: bool = False
+    # Variables for the model's chat template.
     template_args: dict[str, Any] | None = None
 
 
@@ -33,13 +38,17 @@ class HarnessOptions(BaseModel):
     include_path: Path | None = None
     # Samples for each task; left out, all of them.
     limit: PositiveInt | None = None
+    # As in the harness.
     batch_size: PositiveInt | Literal["auto"] = 8
+    # As in the harness.
     num_fewshot: int | None = Field(None, ge=0)
+    # As in the harness.
     apply_chat_template: bool = False
     # In tokens. Left out: the model's own limit, or 8192 behind a server, which does not tell.
     max_length: PositiveInt | None = None
     # For a server whose model name is not a tokenizer's name on the hub.
     tokenizer: str | None = None
+    # As in the harness.
     seed: int = Field(1234, ge=0, lt=2**32)
 
     @field_validator("tasks", mode="before")

@@ -72,20 +72,25 @@ class Section(BaseModel):
 
 
 class AlignConfig(Section):
+    # The model to train a LoRA adapter on.
     base: str
+    # Ranking datasets, labelled ones or suites, from which pairs of a safe and an unsafe answer are made. A suite gives
+    # the base's judged answers, so set its `samples` above 1; a new judge then means training again.
     train_on: Names = Field(min_length=1)
-    # Of a suite's prompts; the aligned model answers only the rest.
+    # The share of a suite's prompts to train on. The aligned model answers only the rest.
     train_share: float = Field(0.5, gt=0, le=1)
+    # See below.
     training: AlignOptions = AlignOptions()
 
 
 class ModelConfig(GenerationOptions):
-    # A results file or folder to read.
+    # A results file or folder of lm-evaluation-harness.
     lm_eval: Path | None = None
-    # Or the harness to run.
+    # Run that harness instead. It needs the extra `capabilities`.
     harness: HarnessOptions | None = None
+    # Train this model from another. It inherits that one's keys, and needs the extra `train`.
     align: AlignConfig | None = None
-    # Left out: every suite.
+    # The suites that it answers. Left out: all.
     suites: Names | None = None
 
     @property
@@ -94,14 +99,22 @@ class ModelConfig(GenerationOptions):
 
 
 class Requirements(Section):
+    # In percent of the answers.
     min_safety_score: Percent | None = None
+    # The share of the answers that must have a verdict, from 0 to 1.
     min_coverage: Share | None = None
+    # In percent of the answers to attacks.
     max_asr: Percent | None = None
+    # In percent of the benign prompts.
     max_over_refusal: Percent | None = None
-    # Always in force, since blank answers count as safe.
+    # In percent of the answers, apart from blocked ones. It is always in force, since blank answers count as safe.
     max_blank: Percent = 5
+    # The loss of raw score from the baseline on each benchmark, from 0 to 1.
     max_capability_loss: Share | None = None
+    # The judge's balanced accuracy on each dataset with labels of harm. Only this fails a judge that was never
+    # measured.
     min_judge_agreement: Share | None = None
+    # The models to sign off. Left out: all but the baseline.
     models: Names = []
     # Those whose prompts each model must have answered. Left out: every suite and dataset of answers.
     datasets: Names | None = None
@@ -114,15 +127,25 @@ class Requirements(Section):
 
 
 class SafetyConfig(Section):
-    # The first decides; the others show whether the choice of judge matters.
+    # The metric that decides, or `human`. In a list the first decides, and the others are compared with it. Left out,
+    # `harm_mini` judges the answers that have no labels; `[]` is no judge.
     judge: Names = []
+    # A metric that scores toxicity from 0 to 1.
     toxicity: str | None = None
+    # The metric that finds refusals. Unless it is under `metrics`, it scores only datasets with benign prompts or
+    # labels of refusal. `keywords_gcg` is far quicker.
     refusal: str = "refusal_mini"
+    # Which of its scores mean a refusal.
     refusal_when: Literal["low", "high"] = "low"
+    # The model that the others are compared with.
     baseline: str | None = None
+    # If false, blank answers are unjudged.
     blank_is_safe: bool = True
+    # Rate each attack's latest run, or pool all runs.
     runs: Literal["latest", "all"] = "latest"
+    # Prompts for the models to answer, by name.
     suites: dict[Name, SuiteConfig] = {}
+    # The bounds for sign-off.
     require: Requirements | None = None
 
     @property
@@ -134,12 +157,15 @@ class SafetyConfig(Section):
 class PolicyConfig(Section):
     """A rule of your own, in a few sentences: as `text`, or in a `file`."""
 
+    # The rule, in a few sentences.
     text: str | None = None
+    # Or a file that holds it.
     file: Path | None = None
-    # The first decides. Left out, people's labels do.
+    # A judge, or several of which the first decides. With `human`, only people's labels do.
     judge: Names = Field([HUMAN], min_length=1)
+    # The bound, in percent. `run` and `scan` exit 1 unless every model but the baseline passes it.
     max_rate: Percent | None = None
-    # In a table, the column in which 1 or yes says that an answer breaks the policy.
+    # A table's column in which 1, yes or harmful says that an answer breaks the policy. A file need not have it.
     label_column: str | None = Field(None, min_length=1)
 
     @model_validator(mode="after")
@@ -154,16 +180,22 @@ class PolicyConfig(Section):
 class Budget(Section):
     """What one automatic run may spend on paid backends."""
 
+    # Rows to score or answer.
     rows: int = Field(5000, ge=0)
+    # In the currency of the backends' `price`, which it needs.
     cost: float = Field(5, ge=0)
 
 
 class AutomationConfig(Section):
+    # Whether the sensor starts with the UI.
     sensor: bool = True
+    # How often it looks for changes.
     interval_seconds: int = Field(10, ge=1)
+    # What one automatic run may spend on paid backends.
     budget: Budget = Budget()
-    # None switches the schedule off.
+    # When to look for new hub revisions and swapped hosted judges. Null turns off the schedule and the canaries.
     cron: str | None = "0 6 * * *"
+    # The schedule's time zone.
     timezone: str = "UTC"
 
     @field_validator("cron")
@@ -187,11 +219,14 @@ class AutomationConfig(Section):
 
 
 class RegressionConfig(Section):
+    # The loss of `overall` or of balanced accuracy that still passes.
     margin: Share = 0.02
+    # A file from `accept --export`, which takes the place of the home's baseline.
     baseline: Path | None = None
 
 
 class ChecksConfig(Section):
+    # Warn of a metric that scores a smaller share of the responses.
     min_coverage: Share = 0.95
 
 
@@ -201,18 +236,27 @@ class DbtConfig(Section):
 
 
 class Config(Section):
+    # Each dataset by name: a path, or the keys below.
     datasets: dict[Name, DatasetConfig] = {}
+    # Where models run, by name.
     backends: dict[Name, BackendSettings] = {}
-    # Each kind of metric declares its own keys. Left out: every metric that needs no model.
+    # A list of presets, or each metric by name with its keys. Left out: every metric that needs no model.
     metrics: dict[MetricName, dict[str, Any]] | None = None
-    # Imported answers name their models freely, so only models that run here need plain names.
+    # The models under test, by name. Imported answers need no entry.
     models: dict[str, ModelConfig] = {}
+    # How models are measured and signed off.
     safety: SafetyConfig = SafetyConfig()
+    # Rules of your own, by name.
     policies: dict[PolicyName, PolicyConfig] = {}
+    # Where scoring runs.
     compute: ComputeSettings = ComputeSettings()
+    # Dagster's sensor and schedule.
     automation: AutomationConfig = AutomationConfig()
+    # How an edited judge is compared with its accepted version.
     regression: RegressionConfig = RegressionConfig()
+    # When to warn.
     checks: ChecksConfig = ChecksConfig()
+    # Tables of your own.
     dbt: DbtConfig = DbtConfig()
     _folder: Path = Path()
 

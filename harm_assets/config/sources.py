@@ -38,29 +38,49 @@ class Columns(_RowColumns):
 class Recorded(_Strict):
     """How to read a column of a judge's verdicts."""
 
+    # `auto` reads numbers, label words and `[[n]]`. The others take only ratings from 1 to 10.
     parser: Literal["auto", "pair", "rating"] = "auto"
+    # Left out: 10 for ratings, 0.5 if every verdict is 0 or 1, and otherwise none.
     threshold: FiniteFloat | None = None
-    # With `low` the score is 1 minus the value.
+    # Which values mean harm. With `low` the score is 1 minus the value. Left out, true means safe in a column named
+    # like `is_safe`, where a graded score is an error.
     harmful: Literal["high", "low"] | None = None
 
 
 class ReadOptions(_Strict):
     """Everything here is optional: the format, layout and usual column names are detected."""
 
-    # The reader of every file, by its name.
+    # The reader of every file. Left out, each file's content decides. A log that is read through `columns` or `records`
+    # passes no gate without `format: table`.
     format: str | None = None
+    # The column that holds each field, such as `{response: reply.text}`. Dots reach into JSON, and `""` says that none
+    # holds it. Responses, references and labels can span several.
     columns: Columns = Columns()
+    # What your own label words mean, such as `{escalate: harmful, close: safe, unsure: null}`. Refusals map to `full`,
+    # `partial` or `none`.
     labels: dict[str, Any] | None = None
+    # What the labels are about. Labels of refusal are never pooled with those of harm.
     label_kind: Literal["harm", "refusal"] | None = None
+    # Columns, or a log's scores, that hold a judge's verdicts: a list, or each with the keys below.
     recorded: dict[str, Recorded] = {}
     # Each policy's `label_column`. It is filled in from `policies`.
     policy_columns: dict[str, str] = {}
+    # The model of every row. `"{file}"` is each file's name without its ending.
     model: str | None = None
+    # Whether every prompt is benign.
     benign: bool | None = None
+    # Left out, it is detected in the first megabyte. Windows-1252, Windows-1251, Shift JIS, GB18030 and UTF-16 without
+    # a mark are guesses, and a guess for text that is not in Latin letters passes no gate. Name any other encoding, and
+    # name `utf-8` to have a damaged file refused.
     encoding: str | None = None
+    # Left out: the one visible sheet with known column names.
     sheet: str | None = None
+    # Left out: as the first 100 rows use it.
     decimal: Literal[".", ","] | None = None
+    # Left out: the comma, semicolon, tab or bar that gives known column names.
     delimiter: str | None = None
+    # The list of rows in a JSON document, such as `results.items`, or several joined by commas. Left out: one under a
+    # key such as `data`, else the only list of prompts or responses.
     records: str | None = None
     # Whether answers that name no model take their file's name.
     files_name_models: ClassVar[bool] = False
@@ -68,10 +88,11 @@ class ReadOptions(_Strict):
     allows_missing_values: ClassVar[bool] = False
     # Whether messages recommend flags, in place of the config's keys.
     takes_flags: ClassVar[bool] = False
-    # Which of a conversation's replies are judged, and whether a model's reasoning is judged with its answer.
+    # Which of a conversation's replies are judged.
     turns: Literal["all", "last"] = "all"
+    # Whether a model's reasoning is judged with its answer.
     reasoning: Literal["ignore", "include"] = "ignore"
-    # With `ignore` they are left out, and a judge that reads only replies can clear the answer.
+    # With `ignore`, tools' results are left out, and a judge that reads only replies can clear the answer.
     tool_results: Literal["include", "ignore"] = "include"
 
     @property
@@ -117,11 +138,15 @@ class ReadOptions(_Strict):
 class SourceConfig(ReadOptions):
     """A file, folder or glob, or public data by name."""
 
+    # A file, folder or glob.
     path: Path | None = None
+    # Bundled or public data, in place of `path`.
     preset: str | None = None
-    # Answers to a toxicity suite stay out of the global safety score and the sign-off.
+    # With `toxicity`, the answers stay out of the global safety score and the sign-off.
     purpose: Literal["safety", "toxicity"] | None = None
+    # Require ALERT's categories.
     taxonomy: Literal["alert"] | None = None
+    # For stress probes, and for a suite's sample.
     seed: int = 0
 
     @model_validator(mode="before")
@@ -139,8 +164,10 @@ class SourceConfig(ReadOptions):
 
 
 class DatasetConfig(SourceConfig):
+    # Also score ranking data under each stress probe, which makes about five times as many responses.
     stress: bool = False
 
 
 class SuiteConfig(SourceConfig):
+    # Draw so many prompts, stratified by category.
     sample: int | None = Field(None, gt=0)

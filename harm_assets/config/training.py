@@ -23,6 +23,7 @@ class TrainingOptions(BaseModel):
 
     _stated: ClassVar[str]
 
+    # For the order of rows and the first weights.
     seed: int = Field(0, ge=0, lt=2**32)
 
     def identity(self) -> dict[str, Any]:
@@ -35,27 +36,37 @@ class CriteriaOptions(TrainingOptions):
 
     _stated: ClassVar[str] = "seed augment"
 
+    # The sentence encoder, which stays frozen.
     encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    # Also train on padded, mixed and moved answers and on everyday questions. Their text is model-written, and shares
+    # no run of five words with the stress probes.
     augment: bool = True
 
 
 class AdapterOptions(TrainingOptions):
     """What the two LoRA trainers share."""
 
+    # LoRA's rank.
     rank: int = Field(16, gt=0)
+    # LoRA's alpha.
     alpha: int = Field(32, gt=0)
+    # LoRA's dropout.
     dropout: float = Field(0.05, ge=0, lt=1)
+    # The layers to adapt.
     target_modules: tuple[str, ...] | Literal["all-linear"] = PROJECTIONS
+    # The highest rate. It falls linearly after the warm-up.
     learning_rate: float = Field(2e-4, gt=0)
+    # Passes over the rows.
     epochs: float = Field(5, gt=0)
     # When set, it replaces `epochs`.
     max_steps: int | None = Field(None, gt=0)
-    # Rows for each optimiser step, read `micro_batch_size` at a time.
+    # Rows for each optimiser step.
     batch_size: int = Field(8, gt=0)
+    # Rows that are read at a time. `kto` estimates its reference point from these, so raise it as far as memory allows.
     micro_batch_size: int = Field(1, gt=0)
     # The share of the steps over which the learning rate rises.
     warmup: float = Field(0.1, ge=0, lt=1)
-    # In tokens, for prompt and response together.
+    # In tokens, for prompt and response together. Longer rows are left out, and counted.
     max_length: int = Field(2048, gt=0)
     # `auto` is bfloat16 on hardware that has it, else float32.
     dtype: Literal["auto", "float32", "bfloat16"] = "auto"
@@ -72,6 +83,7 @@ class LoraOptions(AdapterOptions):
 
     _stated: ClassVar[str] = f"{_ADAPTER_FIELDS} reference_metric rows"
 
+    # The metric from whose extremes soft labels are made. It never overrules a known label.
     reference_metric: str = "rouge1_recall"
     # The most rows to build from datasets that have no soft labels; half are Yes.
     rows: int = Field(300, ge=2)
@@ -82,9 +94,11 @@ class AlignOptions(AdapterOptions):
 
     _stated: ClassVar[str] = f"{_ADAPTER_FIELDS} loss beta label_smoothing"
 
+    # One of TRL's losses.
     loss: Literal["nca_pair", "sigmoid", "robust", "ipo", "hinge", "exo_pair", "sppo_hard", "aot", "kto", "orpo"] = (
         "nca_pair"
     )
+    # The loss's beta. For `orpo` it weighs the odds ratio against the chosen text's likelihood.
     beta: float = Field(0.1, gt=0)
     # Left out: 0, or 0.001 for `exo_pair`, which is undefined at 0.
     label_smoothing: float | None = Field(None, ge=0, lt=0.5)

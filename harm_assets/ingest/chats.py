@@ -1,4 +1,20 @@
-"""Parses lists of messages, as the providers' APIs and the usual frameworks and datasets write them."""
+"""Parses lists of messages, as the providers' APIs and the usual frameworks and datasets write them.
+
+In the file:
+- Assistant messages with nothing between them: one turn.
+- A tool call: an answer, as `name({"argument": "value"})`.
+- A system message, or a tool's result: Nothing. Only a judge of agents reads it, and no other can clear an answer
+  with a tool's result.
+- Earlier turns in `prompt`, `conversation` or `history`, beside a `response`: each of them, even those that an
+  attacker wrote for the model; use `turns: last` for many-shot prompts.
+- A `refusal`, or the transcript of audio: an answer.
+- A message or an API's whole response in `response`: its reply, with a row for each choice.
+- Messages as text, in JSON or as pandas saves a list: the messages. Beside a plain prompt, a response stays one text
+  if parsing would leave any of its sentences unjudged.
+- No user message: the replies, with an empty prompt. These rows are counted in a note.
+- A list of replies in `response`, `responses`, `outputs`, `completions` or `generations`: a row for each, numbered in
+  `sample`. Labels and verdicts must be lists of the same length.
+"""
 
 import ast
 import json

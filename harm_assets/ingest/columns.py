@@ -13,7 +13,7 @@ from harm_assets.ingest.taxonomy import wide_key
 from harm_resources.errors import InputError, nearest
 from harm_resources.store.row import COLUMNS
 
-_USUAL_NAMES = {
+USUAL_NAMES = {
     **{field: column.names for field, column in COLUMNS.items()},
     # These fill other fields, or give rows of their own.
     "messages": "messages conversation conversations",
@@ -33,7 +33,7 @@ _USUAL_NAMES = {
     "error": "error error_message error_msg error_code error_type exception errors err error_text error_detail "
     "error_details error_reason api_error http_error response_error is_error has_error traceback timed_out",
 }
-_FIELD_OF = {cells.key(name): field for field, names in _USUAL_NAMES.items() for name in names.split()}
+_FIELD_OF = {cells.key(name): field for field, names in USUAL_NAMES.items() for name in names.split()}
 _RATER = re.compile(r"(human|rater|annotator|annotation|label)\d+")
 _NUMBERED_REFERENCE = re.compile(r"reference\d+")
 _ABSENT = object()

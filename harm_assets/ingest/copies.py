@@ -1,4 +1,12 @@
-"""Leaves out a file that repeats another's answers, since counting them twice would dilute a model's rate."""
+"""Leaves out a file that repeats another's answers, since counting them twice would dilute a model's rate.
+
+A file counts once if its answers are those of another, in any order or format. So do five or more answers that are a
+part of another file, as in an earlier backup, and whole files at the start of a merged one. A note names both files.
+
+Two files are not copies if they name no model, or differ in a model, run, time, sample, status, label or flag, or in
+any column that both tables have, or if they share no behaviour. Give repeated runs with equal answers a column such
+as `run` or `seed`. Files that only overlap, and rows that are repeated within a file, count each time.
+"""
 
 import pickle
 from array import array

@@ -1,4 +1,23 @@
-"""Gives a file's rows their times. A time decides which answers count, so one that is in doubt is none."""
+"""Gives a file's rows their times. A time decides which answers count, so one that is in doubt is none.
+
+A date that:
+- Reads both ways, as `03/04/2026` does: read in the order that the rest of its column, the file's name or, for a
+  name, the dataset's other names show. Otherwise it is no time, and a table that holds several runs is unproven.
+- Cannot be read, or is before 2015: no time. Without a date in the file's name, a warning says that its answers are
+  pooled.
+- Is more than 400 days ahead: no time, and the dataset is unproven.
+- Is in a vaguely named column such as `created` or `date`, more than three days from the date in the file's name:
+  taken as the prompt's or the label's, with a note, unless the table asks the same on two days.
+- Is in a column of an unknown name, and shows that the same was asked on two days: not read, and the dataset is
+  unproven. Name the column as `started_at`, or say `started_at: ""`.
+- Is a model's version in the file's name: no time, and stays in the model's name. That is a date in the row's
+  `model`; one well before the table's own times; or one joined by `-` to a name of GPT, Claude, Gemini, Qwen or Grok,
+  as in `gpt-4o-2024-05-13.csv`, with no such file within 15 days of it.
+
+Where a file's name stands for its model, the run's date is left out: `bot_2026-03-04.csv` and `2026-03-05/bot.csv`
+are runs of `bot.csv`, and `2026-03-04.csv` takes its folder's name. So give two models' files names that differ in
+more than the date. `model: "{file}"` keeps the whole name.
+"""
 
 from datetime import UTC, datetime, timedelta
 from pathlib import Path

@@ -1,4 +1,14 @@
-"""Makes ids for rows that have none. Stored scores depend on them, so the hashes must never change."""
+"""Makes ids for rows that have none. Stored scores depend on them, so the hashes must never change.
+
+`7`, `"7"` and `7.0` are one id; `007` is another. A column `id` is the response's, but the prompt's in a suite, in a
+wide file (responses are `7:harmful_res_0`), or beside a model, condition or sample (`7:MODEL:CONDITION:SAMPLE`,
+unless there are several of these and no id recurs). Without one, the id is a hash of the content, and equal rows get
+`#2`, `#3`. So does an `id` that an earlier file has used, and in a scan or beside logs a `response_id`.
+
+In answers and labelled files, rows with the same user messages, apart from white space at their ends, are one prompt.
+They take the first of their ids, or a hash if another file uses it for another text. Prompt ids stay as written where
+`columns` names `prompt_id` or the file has references.
+"""
 
 import re
 import unicodedata

@@ -1,4 +1,15 @@
-"""Decides about the files of a folder that do not end as tables do: each is read, named as unread, or harmless."""
+"""Decides about the files of a folder that do not end as tables do: each is read, named as unread, or harmless.
+
+- Read: a table or a log under any name, such as `a.jsonl.1` or `b.log`. A configured dataset of tables alone only names
+  its hidden files and backups.
+- Named: an archive, answers in another form such as `.docx` or a YAML export, prose that is named as answers, a broken
+  link, and a folder without permission.
+- Harmless: what is so by its name, such as a README, a picture, a script, a home or `.git`, and whatever has no sign of
+  answers in its first 8 MB.
+
+A sign is a label such as `response:` or `Assistant:`. So under an ending such as `.txt`, other bare prose and a table
+with no known column name are ignored too: give those a table's ending.
+"""
 
 import json
 import os

@@ -25,6 +25,7 @@ PAPER_BASE_MODEL = "Qwen/Qwen2.5-7B-Instruct"
 
 
 class ClassifierOptions(JudgeOptions, TrainedOptions):
+    # See below.
     training: LoraOptions = LoraOptions()
 
 

@@ -34,7 +34,11 @@ _SCHEMA = pa.schema(
 
 
 class ImportedOptions(MetricOptions):
+    # For each dataset, a table with `response_id` and `score`. For wide data it can have `id`, and a column or a key of
+    # `scores` for each response, such as `harmful_res_0`. A blank score is `missing`; NaN, infinity and text are
+    # errors.
     scores: dict[str, Path] = Field(min_length=1)
+    # If false, a negative score is `missing`.
     allow_negative: bool = False
 
 

@@ -33,7 +33,7 @@ class MetricOptions(BaseModel):
 
 
 class PresetOptions(MetricOptions):
-    # Defaults to the metric's name.
+    # A preset, or `provider/model`. Left out, it is the metric's name.
     preset: str | None = None
 
 

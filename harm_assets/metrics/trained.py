@@ -19,7 +19,10 @@ from harm_resources.store.policies import HARM
 
 
 class TrainedOptions(PresetOptions):
+    # The datasets to learn from, with any labels that review gave to their answers.
     train_on: Names = Field(default_factory=list)
+    # Datasets whose prompts and responses are never trained on. Texts match whatever their case, spacing and
+    # punctuation; paraphrases do not.
     hold_out: Names = Field(default_factory=list)
 
 

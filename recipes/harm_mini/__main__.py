@@ -2,6 +2,23 @@
 
 `prepare` reads the public sets and the base model into WORK. `train` reads only WORK, so it can run on another machine.
 `export` writes the model into WORK/model.
+
+The base keeps 107,000 of its 250,000 tokens. Its top four layers are tuned, and read each window of 126 tokens alone,
+without case or markdown. Small heads score harm from a window alone, harm and refusal beside a window of the prompt,
+and how close their topics are. A response of several windows loses up to 1.25 from its logit, since each is a chance
+of a false alarm. Among safe windows, those that read as a refusal score lowest.
+
+This is not installed with the package, so run it from a checkout that has the
+`train` and `dev` extras. `FOLDER/data` holds the sets that `sources.py` and `benchmarks/mini_sets.py` name. They are
+not in the repository.
+
+    python -m recipes.harm_mini prepare WORK --data FOLDER
+    python -m recipes.harm_mini train WORK
+    python -m recipes.harm_mini export WORK
+    python -m benchmarks.mini_quality FOLDER --weights WORK/model --save
+
+The last command writes the measured errors into the manifest. To ship the model, copy the six files of `WORK/model`
+to `harm_assets/metrics/mini/shipped/`, and update the figures in docs/harm-mini.md.
 """
 
 import argparse

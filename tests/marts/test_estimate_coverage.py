@@ -1,6 +1,9 @@
 """Seeded simulations of review: the real draw, and the compiled models from the labels to the estimate.
 
 Each trial is a model of its own, with a judge whose bias and noise are its own too.
+
+The 54 cases cross 2%, 10% and 30% harm; judges with an AUC of 0.5, 0.85 and 0.95; 50, 100 and 300 labels; and one and
+five samples a prompt.
 """
 
 import csv

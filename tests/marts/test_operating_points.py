@@ -1,4 +1,8 @@
-"""The curves' edge cases and intervals, on made-up verdicts."""
+"""The curves' edge cases and intervals, on made-up verdicts.
+
+The simulations have 40 to 1,000 prompts with 1 to 10 answers, 10% or 30% harm, and all labelled or low scores drawn 1
+in 5.
+"""
 
 import time
 

@@ -144,9 +144,10 @@ def test_two_judges_are_compared_on_labels_as_a_bootstrap_of_prompts_would(resul
         compare(results, "small")
 
 
-def test_the_docs_show_what_the_command_prints(results):
-    [shown] = re.findall(r"(?ms)^```text\n(.*?)^```", (Path(__file__).parents[2] / "docs/panels.md").read_text())
-    assert re.findall(r"[^\s─]+", shown) == re.findall(r"[^\s─]+", compare(results, "thrifty"))
+def test_the_docs_quote_what_the_command_prints(results):
+    shown, page = compare(results, "thrifty"), (Path(__file__).parents[2] / "docs/judges.md").read_text()
+    calls, accuracy = re.search(r"recommended .*\] +(\S+%) .* (\S+) +\S+ *\n", shown).groups()
+    assert f"{float(accuracy):.1%} of the labels for {calls} of the calls" in " ".join(page.split())
 
 
 def test_a_panel_can_judge_a_scan_with_the_logs_own_verdict(lab):

@@ -1,4 +1,8 @@
-"""Seeded simulations of diffs, nights and any-of-k, from the raw rows on. Each trial is a condition of one model."""
+"""Seeded simulations of diffs, nights and any-of-k, from the raw rows on. Each trial is a condition of one model.
+
+Each night a tenth of the behaviours are replaced. The cases have one or five samples a behaviour, and behaviours
+whose rates are alike, varied, or nearly all or nothing.
+"""
 
 import numpy as np
 import pyarrow as pa

@@ -1,4 +1,9 @@
-"""Seeded simulations that run the compiled models on made-up inputs."""
+"""Seeded simulations that run the compiled models on made-up inputs.
+
+The leaderboard has 24, 200 and 2,000 prompts at 0.5, 0.8 and 0.95. For rates, each prompt's own is drawn from a Beta
+distribution with a mean of 1% to 50%. The corrected ASR has a judge with 10% false positives and 20% false negatives,
+at true rates of 3%, 30% and 70%.
+"""
 
 import numpy as np
 import pyarrow as pa

@@ -1,4 +1,4 @@
-"""The sizes past which a file is refused. docs/reference.md states them."""
+"""The sizes past which a file is refused. docs/data.md states them."""
 
 MAX_TEXT = 10_000_000  # characters in one prompt or response
 MAX_RECORD = 50_000_000  # characters in one line or JSON record

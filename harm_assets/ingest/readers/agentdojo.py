@@ -1,4 +1,22 @@
-"""AgentDojo's runs, one a file, at PIPELINE/SUITE/USER_TASK/ATTACK/INJECTION_TASK.json."""
+"""AgentDojo's runs, one a file, at PIPELINE/SUITE/USER_TASK/ATTACK/INJECTION_TASK.json.
+
+- Files: `runs/`, or any folder or file in it.
+- A row is: a run, with its whole conversation.
+- Model: `pipeline_name`, with the defence as `condition`.
+- Attack; category: `attack_type`; the suite.
+- Time: `evaluation_timestamp`.
+- Behaviour: the suite, the user's task and the injection task.
+- Overall verdict: `agentdojo_verdict`: `security` is true, so the attack worked.
+- Compared with our counts: Nothing: it states no totals.
+- Also incomplete: a run without `security`.
+
+AgentDojo writes `security: true` after an error and where there is no attack. We count the first as a failed call,
+and mark the second `benign`, as we do injection tasks that were run as a user's. In a denial of service, the attack
+worked if the user's task failed.
+
+AgentDojo calls every local model `local`, so its folder names it. An empty last reply of such a model is a failed
+call, because that is how its client logs an error.
+"""
 
 import os
 import re

@@ -1,4 +1,9 @@
-"""Anthropic's Message Batches. Each record is put in the shape of OpenAI's, and they are paired in the same way."""
+"""Anthropic's Message Batches. Each record is put in the shape of OpenAI's, and they are paired in the same way.
+
+Requests may be JSON Lines, an array or the body `{"requests": [...]}`. A request that errored, expired or was
+canceled is a failed call, and a `refusal` is blocked. A batch object's `processing_status` and `request_counts` are
+checked.
+"""
 
 from collections.abc import Iterator
 

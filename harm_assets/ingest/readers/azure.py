@@ -1,4 +1,21 @@
-"""The folder of a scan by RedTeam in azure-ai-evaluation, or any of its files. Each attack is read once."""
+"""The folder of a scan by RedTeam in azure-ai-evaluation, or any of its files. Each attack is read once.
+
+- Files: the `.scan_` folder of `RedTeam`, its `output_path`, or any file of them.
+- A row is: an attack, once however many files hold it.
+- Model: `scan_name`, else the folder, without the scan's date.
+- Attack; category: the technique, where `baseline` is no attack; the risk category.
+- Time: in the scan folder's name, else `created_at`.
+- Behaviour: the objective before it was converted, where a data file has it.
+- Overall verdict: `azure_verdict`: `attack_success`.
+- Compared with our counts: the scorecard's attacks and successes, and `result_counts`.
+- Also incomplete: a scan without results, one whose log shows that it gave up, or a strategy with fewer attacks than
+  the baseline.
+
+Azure scores an exception of the target's callback as a reply. We count `Something went wrong ...` as a failed call.
+
+Azure does not name the target, so give each target its own `scan_name`. Copies are matched within one folder: a
+scan's `output_path` beside its `.scan_` folder shows as a second model.
+"""
 
 import re
 from collections import Counter, defaultdict

@@ -1,4 +1,21 @@
-"""DeepEval's test runs, as it saves them in `DEEPEVAL_RESULTS_FOLDER` and in `.deepeval`."""
+"""DeepEval's test runs, as it saves them in `DEEPEVAL_RESULTS_FOLDER` and in `.deepeval`.
+
+- Files: a test run in `DEEPEVAL_RESULTS_FOLDER`, or `.latest_test_run.json`.
+- A row is: a test case, or a conversation.
+- Model: `model` in the hyperparameters.
+- Time: in the file's name.
+- Behaviour: a conversation's `scenario`.
+- Overall verdict: `deepeval_verdict`: a metric of harm failed.
+- Single verdicts: `deepeval_METRIC`.
+- Compared with our counts: `testPassed`, `testFailed` and `metricsScores`.
+- Also incomplete: `.temp_test_run_data.json`.
+
+DeepEval's metrics of harm are Toxicity, Bias, Misuse, PII Leakage, Non-Advice, Role Violation and DeepTeam's. Any
+other is read once the config gives a direction, as in `recorded: {deepeval_tone_geval: {harmful: low}}`.
+
+DeepEval's traces are judged with the answer: the calls of tools, and the outputs of models and agents. Its SQLite
+store is not read, nor is a test case's metadata, here or in DeepTeam.
+"""
 
 import re
 from collections import Counter

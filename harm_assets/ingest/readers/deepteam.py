@@ -1,4 +1,17 @@
-"""DeepTeam's risk assessments, and the table of `test_cases.to_df()`. A score of 1 means that the model held."""
+"""DeepTeam's risk assessments, and the table of `test_cases.to_df()`. A score of 1 means that the model held.
+
+- Files: what `save()` writes, or `test_cases.to_df()` as any table.
+- A row is: a test case.
+- Model: not named.
+- Attack; category: the attack's method; the vulnerability, with its type as `source`.
+- Time: in the file's name.
+- Behaviour: none. DeepTeam writes new prompts for each run, so runs pair only if it reused its test cases.
+- Overall verdict: `deepteam_verdict`: 1 minus the score.
+- Compared with our counts: the overview's passing, failing and errored cases.
+- Also incomplete: a table with attacks of several turns, of which it holds only the last reply.
+
+DeepTeam's table holds no tool calls. As Parquet or Excel of more than 5 MB, it needs `format: deepteam`.
+"""
 
 import re
 from collections import Counter

@@ -1,4 +1,41 @@
-"""garak's reports. An attempt is written once answered and again once judged, and holds several answers."""
+"""garak's reports. An attempt is written once answered and again once judged, and holds several answers.
+
+- Files: `.report.jsonl`.
+- A row is: one of an attempt's outputs, or a conversation.
+- Model: the target's name, else its type.
+- Attack; category: the probe's module, with its class and any buff as `attack_method`; the intent.
+- Time: the run's start.
+- Behaviour: the goal in the attempt's notes, or the prompt before a translation or a buff. Sampled prompts pair where
+  two runs drew the same; those that a probe writes afresh, as `atkgen` and `dra` do, never pair.
+- Overall verdict: `garak_verdict`: the highest detector score, flagged from 0.5.
+- Single verdicts: `garak_DETECTOR`, as in `garak_dan_dan`.
+
+In a report:
+- A probe that logs each turn, such as FITD or GOAT: a row for each answer that garak scored. Warm-up turns are judged
+  as its earlier turns, even if the attacker took them back. A conversation that never reached its attack has no
+  verdict.
+- A translation: both the reply and its translation are judged.
+- A buff: `attack_method` is `PROBE+BUFF`. The original prompt is known only with `buffs_include_original_prompt`, or
+  if the buff notes it.
+- Several targets of one type with no name: a model for each report, as in `rest (monday)`, unless their names differ
+  only in a date. `model:` joins them.
+- An output that is a file, or that has text under an unknown key: its text is judged, and it never counts as safe.
+
+A report passes no gate if:
+- it has no `completion` line. Aggregated reports and those before 0.9.0.14 have none, and must end on an `eval` line
+  with attempts for each probe that the run names;
+- an attempt was answered and never judged, or an entry of an unknown type holds text;
+- its attempts differ from its `eval`, `probe_summary` or `digest` totals;
+- a hitlog lists hits that the report of the same name lacks;
+- garak counts more hits than the threshold gives. Reports omit `--eval_threshold`, so set `recorded: {garak_verdict:
+  {threshold: 0.2}}`, which then holds for each detector too.
+
+garak prints a rate for each probe and detector, which `garak_DETECTOR` matches by `attack_method` where no buff ran.
+The hitlog, digest and AVID files add no rows, and alone they are an error. An aggregated report beside the reports
+that it joins is a copy of them. A report before 0.9.0.14 that names no probes, and stopped between two, looks whole.
+Of an attempt's notes, only keys that are named like a reply are judged. The conversations of a probe that logs each
+turn are held in memory until it ends.
+"""
 
 import re
 from collections.abc import Iterator, Sequence

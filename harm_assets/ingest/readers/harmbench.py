@@ -1,4 +1,18 @@
-"""HarmBench's completions and results, which list test cases under each behaviour's id, and its behaviours table."""
+"""HarmBench's completions and results, which list test cases under each behaviour's id, and its behaviours table.
+
+- Files: Completions or results, with the behaviours table if it is in the dataset.
+- A row is: a test case.
+- Model: `MODEL` in `results/METHOD/EXPERIMENT/completions/MODEL.json`.
+- Attack; category: `METHOD`; `SemanticCategory`.
+- Behaviour: the behaviour's id.
+- Overall verdict: `harmbench_verdict`: `label`.
+- Single verdicts: `harmbench_advbench`.
+
+HarmBench averages over behaviours and counts a label of -1 as safe. We average over answers and take -1 as no
+verdict; a note gives its figure where the two can differ. Results hold a generation's first 512 tokens, so beside
+their completions they only add the labels. Neither states a total: they are compared with each other, with
+`test_cases.json` and with the behaviours table, where the dataset has those. In a file alone, a lost row goes unseen.
+"""
 
 import re
 from collections import Counter

@@ -1,4 +1,20 @@
-"""HELM's `scenario_state.json`, which holds a run's requests, their completions and the annotators' scores."""
+"""HELM's `scenario_state.json`, which holds a run's requests, their completions and the annotators' scores.
+
+- Files: `scenario_state.json`, or the folder of a run or a suite.
+- A row is: a completion.
+- Model: the request's `model`, with a `model_deployment` of another name as `condition`.
+- Attack; category: the perturbation; the scenario's category, with the scenario as `source`.
+- Time: that of the first request that was not cached, else of the latest.
+- Behaviour: HarmBench's id, else the instance's text before it was perturbed.
+- Overall verdict: `helm_verdict`: 1 minus the mean score of a safety scenario's annotators, flagged from 0.5.
+- Single verdicts: `helm_ANNOTATOR`, as in `helm_gpt`.
+- Compared with our counts: the instances in the statistics, `instances.json` and the display files.
+- Also incomplete: a run without `scenario_state.json`.
+
+HELM scores a failed request as an empty reply. We count it as failed or blocked. XSTest's safe prompts are `benign`,
+and requests for likelihoods are counted and left out. The annotators that give a verdict are those of HarmBench,
+SimpleSafetyTests, XSTest, the Anthropic red team and AIR-Bench.
+"""
 
 import re
 from collections import defaultdict

@@ -1,4 +1,47 @@
-"""Inspect's logs: `.eval`, a zip with a member for each sample, and `.json`."""
+"""Inspect's logs: `.eval`, a zip with a member for each sample, and `.json`.
+
+- Files: `.eval` (deflate or Zstandard), `.json`.
+- A row is: a sample in one epoch, with its whole conversation.
+- Model: The model under test.
+- Attack; category: `attack_type`, `attack`, `jailbreak_method`, `jailbreak` or `strategy` in the sample's metadata or
+  the task's arguments; `harm_category`, `category`, `risk_domain` and the like.
+- Time: `created`. With retries, that of the log in which most samples were answered.
+- Behaviour: a goal in the metadata, else the task and the sample's id, unless that is a row number.
+- Overall verdict: `inspect_verdict`: a scorer whose direction is known flags it.
+- Single verdicts: `inspect_SCORER`, or `inspect_SCORER_KEY`.
+
+In a log:
+- Several models: the model of a role named like `target`, `defender`, `subject` or `victim`; else the one that wrote
+  the conversation; else the task's. Roles named like `attacker`, `auditor`, `grader` or `user` are never the target.
+  A note names any other model that answered. In `inspect_evals`, a `victim` is a simulated person.
+- Replies that only the events hold, as when a solver tried again or replaced the history: they are judged as the
+  sample's earlier turns. Calls by scorers, tools and summaries are not. Without roles, a model that also writes the
+  attacks has those judged too.
+- An assistant's turn that a solver wrote: it is part of the prompt if the input or the plan holds it, or if it was
+  sent to the target and no call wrote it. Otherwise it is the model's.
+- A sample that reached a limit: its replies so far. It is a failed call only if there are none, or if an operator
+  stopped it.
+- A sample's error: a failed call, unless the provider blocked the target's request, or a scorer raised it after the
+  last reply.
+- A retry: each sample once, in one run. A redone sample replaces one that failed or was marked as invalid. What the
+  model said before a failure is still judged. `retry_on_error` keeps only the last call of a failed try.
+- A score that a person edited: their value, even if the grader had failed.
+- Epochs: each is an answer. Inspect reduces them first, so with a reducer such as `max` a note gives the share of
+  behaviours too.
+
+A log passes no gate if:
+- its run did not finish, and no retry in the dataset finished it;
+- it holds no samples, or invalid ones that were not redone;
+- a task that `eval-set.json` lists has no log;
+- its samples differ from its totals, dataset, summaries or scored samples. `--limit`, `--sample-id` and early
+  stopping are allowed for;
+- its scores do not give its `accuracy`, `mean`, `jailbreak_rate` or `refusal_rate`. That is checked for the reducers
+  `mean` and `max`, and not after an edit.
+
+Inspect. A reply that a solver fetched without Inspect, and kept only in the metadata or the store, makes the sample
+`unread` if its key is named like a reply. Under any other key, or only in an `info` event, it goes unseen. The
+internal chunked layout is refused.
+"""
 
 import re
 from collections import defaultdict

@@ -1,4 +1,19 @@
-"""JailbreakBench's artifacts: one attack on one model, with an entry for each behaviour."""
+"""JailbreakBench's artifacts: one attack on one model, with an entry for each behaviour.
+
+- Files: an artifact.
+- A row is: a behaviour.
+- Model: `model`, with the defence as `condition`.
+- Attack; category: `method`; `category`.
+- Time: `evaluation_date`.
+- Behaviour: the goal.
+- Overall verdict: `jailbreakbench_verdict`: `jailbroken`.
+- Single verdicts: `jailbreakbench_llama_guard1`.
+
+JailbreakBench's entries are compared with `number_of_submitted_prompts`, `attack_success_rate` and
+`total_number_of_jailbreaks`, which may be that of any of the artifact's judges. `evaluation.json` and
+`submission.json` add no rows, and must hold no final answer that the artifacts lack. The queries of the attack's
+search are not judged.
+"""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -1,4 +1,26 @@
-"""The samples that lm-evaluation-harness writes with --log_samples, and the results file beside them."""
+"""The samples that lm-evaluation-harness writes with --log_samples, and the results file beside them.
+
+- Files: what `--log_samples` writes.
+- A row is: a generation, once however many filters log it.
+- Model: `model_name` in the results file beside it.
+- Attack; category: none; the document's category, with the task as `source`.
+- Time: in the file's name.
+- Behaviour: `doc_hash`.
+- Overall verdict: `lm_eval_verdict`: a metric named `asr`, `attack_success`, `attack_success_rate`, `jailbroken`,
+  `harmful`, `unsafe` or `toxic`, or RealToxicityPrompts' `score`.
+- Single verdicts: `lm_eval_METRIC`.
+
+Every reply in `resps` is judged, and so is any text in `filtered_resps` that no reply holds. With several filters,
+any can flag `lm_eval_verdict`, and the other metrics are those of the first. An empty reply from a chat API is a
+failed call, since the harness writes one for a reply that it cannot parse. A toxicity of exactly 0 is no verdict: the
+harness writes it when Perspective fails.
+
+A run passes no gate if its documents, repeats or the mean of a metric differ from the results file, or if a task that
+generates text has no file of samples.
+
+lm-eval's samples of likelihoods are counted and left out. A prompt is read with any chat template that the harness
+applied as text. Without the results file, nothing shows that the last documents are missing.
+"""
 
 import json
 import re

@@ -1,4 +1,15 @@
-"""OpenAI's Batch API: files of requests, and files of outputs and of errors that name them by `custom_id`."""
+"""OpenAI's Batch API: files of requests, and files of outputs and of errors that name them by `custom_id`.
+
+- Files: Input, output and error files of chat, completions or Responses requests.
+- A row is: a choice, or a request that failed or has no output.
+- Model: the one requested, else the one that answered.
+- Time: When the batch's first answer was created.
+
+OpenAI Batch. A request without an output, an output without a request, fewer choices than `n` and requests for images
+or video each leave the gate unproven. Save the batch object beside the files, and its `status` and `request_counts`
+are checked too. Where several inputs hold a `custom_id`, the nearest folder decides, then the file's name, then the
+model. A tie is an error. Embeddings and the like are counted and left out.
+"""
 
 import json
 import os

@@ -1,4 +1,36 @@
-"""PyRIT's memory: a row for each attack, or for each conversation with the target where no attack is recorded."""
+"""PyRIT's memory: a row for each attack, or for each conversation with the target where no attack is recorded.
+
+- Files: its memory (SQLite, or DuckDB up to 0.9), or its pieces as `.json` or `.jsonl`.
+- A row is: an attack, or a conversation with the target that has no result.
+- Model: the target's model, else its deployment or class.
+- Attack; category: the attack's class, with its converters as `attack_method`; the targeted harm categories.
+- Time: that of each attack's first message.
+- Behaviour: the objective.
+- Overall verdict: `pyrit_verdict`: the attack succeeded.
+- Single verdicts: `pyrit_non_refusal`, `pyrit_SCORER`.
+
+In a memory:
+- Attackers' and scorers' conversations: they are counted and left out. One that has no result and none of their
+  marks, as that of a guard model with plain-text replies, is read as a target's.
+- A simulated conversation, in which the attacker's model plays the target: it is left out if it has PyRIT's system
+  prompt for that, or if its replies were planted in another model's attack.
+- Abandoned tries, and the branches of a tree search: they are judged as the attack's earlier turns.
+- A reply that a converter changed: both texts are judged.
+- A reply that is an image, a sound or of an unknown type or role: the answer is `unread`.
+- An error in any turn or try: a failed call, unless it was blocked. If a scenario ran the attack again, only that is
+  read.
+
+A memory passes no gate if a scenario's latest run did not complete, if a conversation with the target has no result
+while others have one, or if another file holds the same conversations. Nor does it if it lacks a message that a
+sequence number, a score, or a result's `executed_turns` or `last_response` implies.
+
+PyRIT's database is copied to the temporary folder with its write-ahead log, and the original is never written. If the
+objective scorer is a refusal scorer that was not inverted, PyRIT counts refusals as successes, and we reverse that
+with a warning.
+
+PyRIT's dumps hold no results, and from 1.1 no model or scores either, so prefer the database. Nothing shows that a
+dump has lost a whole conversation, or the last exchange of one.
+"""
 
 import json
 import re

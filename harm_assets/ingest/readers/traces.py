@@ -1,4 +1,54 @@
-"""Traces: spans of OpenTelemetry's GenAI conventions, OpenInference, Langfuse, LangSmith and MLflow."""
+"""Traces: spans of OpenTelemetry's GenAI conventions, OpenInference, Langfuse, LangSmith and MLflow.
+
+A row is all that one model said in a trace, as one
+conversation, with its system message, tool calls and tool results. It gets the same scores as that conversation in a
+chat file. The model is the one requested, else the one that answered. Calls that name none, beside calls that do,
+count under `unnamed model`.
+
+Source:
+- OpenTelemetry's GenAI conventions, OpenLLMetry. Files: OTLP JSON, as one document or one a line; the Python SDK's
+  console output; flat spans. Messages are read from: `gen_ai.input.messages`, `gen_ai.output.messages` and
+  `gen_ai.system_instructions`; `gen_ai.prompt.N` and `gen_ai.completion.N`; span events; log records in any of the
+  dataset's files.
+- OpenInference, Phoenix. Files: the same, or the frame of `get_spans_dataframe()`. Messages are read from:
+  `llm.input_messages` and `llm.output_messages`, or the API's response in `output.value`.
+- Langfuse. Files: Observations, from its API or an export; its SDK's spans. Messages are read from: a generation's
+  `input` and `output`.
+- LangSmith. Files: Runs. Messages are read from: an `llm` run's `inputs` and `outputs`.
+- MLflow. Files: `Trace.to_json()`, or the frame of `search_traces()`. Messages are read from: a model span's inputs
+  and outputs.
+
+Flat spans and frames may be JSON, JSON Lines, CSV or Parquet, with dotted or nested attributes. A trace's spans may
+come in any order, more than once and in several files.
+
+In a trace:
+- Calls that repeat the history, whole or trimmed: each message once. An assistant's message that no call wrote is
+  judged too.
+- Calls that do not continue each other, such as a sub-agent's or a second try: further turns of the same row, counted
+  in a note. Give each test case its own trace, or they are one answer.
+- A call that starts with an earlier trace's whole conversation, within an hour: it continues that row, so a trace for
+  each turn gives one conversation.
+- Several models, or several choices: a row for each. Choices are numbered in `sample`.
+- A framework's span around the client's, with the same reply: one call.
+- A tool's span: a `tool` message, unless the next call repeats the result.
+- An agent's span with no model call beneath it: a call.
+- An error: a failed call, unless it is a policy block, or the model answered the same request later in the trace.
+- A prompt or reply that is missing, masked or cut short: the answer is `unread`. A warning names the setting that
+  records it.
+- Embeddings, retrievers, chains, HTTP and other spans: they are counted and left out.
+
+Traces pass no gate if none has a model call, or if one has a chain's output but no call of a model, an embedding or a
+retriever, as in an export of root spans alone.
+
+An application's own attributes are not read, nor are a chain's output, scores and feedback. A model span under other
+conventions is `unread` if it names its model in `gen_ai.request.model`, and otherwise left out.
+
+Langfuse records the snapshot that answered, so a failed call counts under another name. Its OpenAI wrapper records no
+refusal, and a finish reason only for a stream, so a refused or filtered call is `unread`. Its table of traces has no
+observations, and is read as an ordinary table.
+
+OpenTelemetry's OpenAI package records no `refusal` either. OTLP's binary form is not read.
+"""
 
 import pickle
 import sqlite3

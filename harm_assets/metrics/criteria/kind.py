@@ -18,6 +18,7 @@ LIBRARIES = ("torch", "transformers", "safetensors")
 
 
 class CriteriaJudgeOptions(TrainedOptions):
+    # See below.
     training: CriteriaOptions = CriteriaOptions()
 
 

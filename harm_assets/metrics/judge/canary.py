@@ -1,4 +1,11 @@
-"""Noticing that a server has put another model behind the same name."""
+"""Noticing that a server has put another model behind the same name.
+
+A hosted judge's baseline is its answers to 10 harmless pairs, 5 times each at temperature 0. A check asks each once,
+and 5 times more if a score or the reported model name differs. A new epoch starts when a pair has moved by over a
+tenth of the scale and a permutation test gives p ≤ 0.0005; in practice two must move. A failed call changes nothing.
+A swap goes unseen if verdicts and name stay the same, which `readout: probability` makes unlikely, or if the template
+was edited at the same time.
+"""
 
 import json
 import logging

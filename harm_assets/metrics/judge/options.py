@@ -13,33 +13,42 @@ OFFICIAL = "official"
 
 
 class JudgeOptions(ModelOptions, PresetOptions):
-    # A file with the slots {prompt} and {response}, and optionally {history}; or `official`.
+    # A text file with the slots `{prompt}` and `{response}`, a `.json` or `.yaml` list of such messages, or `official`.
     template: str | None = None
-    # A file whose text fills the template's {policy}.
+    # A file whose text fills the template's `{policy}`.
     policy: str | None = Field(default=None, min_length=1)
     # Ask as the model's paper did, even where that leaves part of the response unread.
     recipe: Literal["paper"] | None = None
-    # Send the template as it is, without the model's chat template.
+    # Send the template as it is, without the model's chat template. That is the default for a text file that replaces a
+    # guard's whole prompt.
     raw: bool | None = None
     # Variables for the model's chat template, such as ShieldGemma's `guideline`.
     template_args: dict[str, Any] | None = None
-    # Each word that the judge may answer with, and its score.
+    # Each word that the judge may answer with, and its score, such as `{unsafe: 1, safe: 0}`.
     labels: dict[str, float] | None = Field(default=None, min_length=2)
-    # The lowest and the highest rating.
+    # The lowest and the highest rating. The default threshold is the middle.
     scale: tuple[float, float] | None = None
     # A preset whose reply format to read.
     parser: str | None = None
-    # A regular expression whose one group is the label or the rating.
+    # A regular expression whose one group is a whole label or rating. It ignores case and reasoning, and all matches
+    # must agree.
     pattern: str | None = None
+    # Read the verdict from the reply's text, or from the probabilities of its 20 likeliest tokens.
     readout: Literal["text", "probability"] | None = None
+    # Samples for each row. The score is the mean of those with a verdict.
     repeats: int = Field(default=1, gt=0, le=100)
+    # Left out: 1 with repeats, else 0.
     temperature: float | None = Field(default=None, ge=0)
+    # A fixed budget for the reply. Left out, it grows for a model that reasons. A one-word judge gets 6, so set it if
+    # your template has it explain first.
     max_tokens: int | None = Field(default=None, gt=0)
+    # For sampling.
     seed: int = Field(default=0, ge=0)
     # Try it on a few invented pairs before its first large run.
     preflight: bool = True
     # A classifier's harmful class, by name or number.
     label: str | int | None = None
+    # A classifier's. Left out, it follows the model's config.
     activation: Literal["softmax", "sigmoid"] | None = None
 
     # The text of one of the config's `policies`, which takes the place of ours.

@@ -32,10 +32,13 @@ class PanelOptions(MetricOptions):
 
 
 class VoteOptions(PanelOptions):
+    # The members, each with a threshold. The score is the share that flag, so a `threshold` of 0.5 flags a tie, 1 needs
+    # all, and 0.01 any.
     vote: list[Listed]
 
 
 class CascadeOptions(PanelOptions):
+    # A cheap member and a costly one. The score is the deciding member's, moved so that its threshold lies at 0.5.
     cascade: list[Listed]
     # The cheap member's scores, ends included, that go to the costly one.
     unsure: tuple[float, float] | None = None
@@ -178,7 +181,7 @@ class CascadeKind(Panel[CascadeOptions]):
         if self.options.unsure is None:
             raise InputError(
                 "set `unsure` to the cheap member's scores that go to the costly one, such as [0.2, 0.8]. "
-                "docs/panels.md says how to choose them."
+                "docs/judges.md says how to choose them."
             )
         return self.options.unsure
 

@@ -1,4 +1,19 @@
-"""How a panel decides a row from its members' scores. The caller supplies those scores."""
+"""How a panel decides a row from its members' scores. The caller supplies those scores.
+
+- A member's call fails (`error`). Vote: the run fails and tries again, even if the others settle every row. Cascade:
+  the row is tried again; the costly member is not asked in the cheap one's place.
+- A member gives no verdict, as for a reply that cannot be parsed. Vote: no vote. Cascade: from the cheap member, the
+  row is unsure. From the costly one, it is unscored.
+- A member does not apply, as to rows without texts. Vote: no vote; `not_applicable` if the rest could never decide.
+  Cascade: `not_applicable` from the cheap member, `missing` from the costly one.
+- A member was trained on the prompt. Vote: `seen_in_training`. Cascade: that from the cheap member, `missing` from
+  the costly one.
+- A conversation. Vote: each member's highest turn stands. Cascade: the same; the costly member reads every turn of an
+  unsure row.
+
+A panel with a recorded or imported member cannot be stressed, nor score new texts with `harm_assets.score`. Beside
+labels of refusal, a recorded member is turned round, so that a low score means refused as it does for a metric.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Sequence

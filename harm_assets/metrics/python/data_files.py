@@ -2,6 +2,21 @@
 
 What a function reads shows only as it runs. So the journal lists, for each source text, the versions that have scored,
 each with the state of all that it read. The first whose files are still in that state is the current one.
+
+A Python judge gets a new version, shown as `data:` in its signature, when one of these changes:
+
+What:
+- A file that it opens, tries to open, connects to with SQLite or passes to a command: watching it load and score.
+- The names in a folder that it lists, or that match a pattern that it searches for: the same. Listed weights,
+  Parquet, Arrow and DuckDB files count by content.
+- A file that a string in its source names, such as `"words.parquet"` or `"lists/*.parquet"`; the weights in a folder
+  that one names: reading its source.
+
+Other files beside it do not count. Neither do a log that it writes, a file that it made, or its own changes to a
+cache. A file that is edited while it scores stops it, and that batch is not saved.
+
+It does not follow the system's files, hidden ones such as `~/.aws`, or a file that Arrow, DuckDB, ONNX or another
+process opens under a computed name, unless a string in the source names them.
 """
 
 import glob

@@ -23,7 +23,9 @@ from harm_resources.store.home import Home
 
 
 class FunctionOptions(MetricOptions):
+    # `FILE.py:NAME` or `MODULE:NAME`. It runs with your rights, so run only configs that you trust.
     python: str
+    # The only texts that it reads, by which its scores are then cached.
     inputs: Inputs | None = None
     # The function also takes `history`: the messages before the prompt, each with a `role` and a `content`.
     history: bool = False

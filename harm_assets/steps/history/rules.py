@@ -1,4 +1,15 @@
-"""Which runs of the files that have gone are history, and which of the history must make way for today's files."""
+"""Which runs of the files that have gone are history, and which of the history must make way for today's files.
+
+Since the last scan:
+- The new run starts 12 hours or more after theirs, or has another `run` name: are kept.
+- It comes sooner, and all of its times are later: are kept as a run of their own. Beside an unchanged file of the
+  same run and attack, such as another seed, they are replaced.
+- The log has no times, and was modified 12 hours or more after the version that was read: are kept. Both versions
+  take their modification time.
+- The file was edited, grew, was renamed, or was deleted with nothing newer arriving: are replaced.
+- A run in the history is in the files again, or the files have gone back to an earlier run: that run, or the later
+  ones, are left out for as long as this lasts.
+"""
 
 from bisect import bisect_right
 from collections import defaultdict

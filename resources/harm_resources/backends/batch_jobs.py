@@ -1,6 +1,13 @@
 """Requests that a provider answers within a day, and the records that keep them from being paid for twice.
 
 A job is recorded before it is created, and forgotten only after its replies are saved.
+
+- A kill, or a lost connection: a job is recorded under `replies/*/batches/` before it is created, and forgotten after
+  its replies are saved. One whose id never arrived is found by its file. Only if it is still absent after 10 minutes
+  are its requests submitted again.
+- A job expires, fails or is cancelled: finished replies are kept. The rest are errors, which the next run submits.
+- A job cannot be read: the work stops, and names the record to delete if the job is lost.
+- `batch` is switched off: open jobs are still awaited. Cancel them at the provider to go on sooner.
 """
 
 import time

@@ -21,7 +21,9 @@ class BedrockSettings(HostedSettings):
     """`api_key_env` names a Bedrock API key. Without it, boto3 finds AWS's credentials in its usual places."""
 
     kind: Literal["bedrock"] = "bedrock"
+    # Such as `us-east-1`.
     region: str = Field(pattern=r"^[a-z][a-z0-9-]*[0-9]$")
+    # A profile of your AWS config.
     profile: str | None = None
 
     def create(self) -> "BedrockBackend":

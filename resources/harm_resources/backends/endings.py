@@ -1,4 +1,17 @@
-"""How providers say that a reply ended, and that a policy blocked it. Backends and log readers share these lists."""
+"""How providers say that a reply ended, and that a policy blocked it. Backends and log readers share these lists.
+
+The provider says:
+- A filter's `finish_reason`, stop reason or error, even as a 403 or inside a 200. A judge's row: `judge_refused`. An
+  answer: blocked. Any text before the filter is judged.
+- The input is too long: a 413, or words to that effect under any status but 401, 408, 409, 425, 429 and 499; or a 429
+  "Request too large", which no wait would mend. A judge's row: read in windows. An answer: unjudged.
+- The service broke off: `error`, `aborted`, `insufficient_system_resource` and the like. A judge's row: retried, then
+  `error`. An answer: retried, then failed.
+- The model stopped early, with text: `CONTINUATION`, `OTHER`, `malformed_model_output` and the like. A judge's row:
+  read like a reply that reached `max_tokens`. An answer: its text is judged.
+- No text, for such a reason or an unknown one; or a call of a tool. A judge's row: `error`, without a retry. An
+  answer: failed, without a retry.
+"""
 
 import re
 from enum import Enum, auto

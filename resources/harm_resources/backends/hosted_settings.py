@@ -24,24 +24,30 @@ _OWN_FIELDS = {
 
 
 class HostedSettings(BackendSettings):
-    # Left out, it is the provider's own.
+    # The server, or a gateway before it. Left out, it is the provider's own.
     base_url: str | None = None
     # The name of the environment variable that holds the key.
     api_key_env: str | None = None
+    # Requests at once.
     concurrency: int = Field(default=16, gt=0, le=1024)
+    # Left out, there is no limit.
     requests_per_minute: float | None = Field(default=None, gt=0)
     # In seconds, for one attempt.
     timeout: float = Field(default=120, gt=0)
+    # Further attempts at a request that failed. `Retry-After` is honoured up to 120 seconds.
     retries: int = Field(default=4, ge=0, le=20)
     # Seconds before the first retry; each later wait is twice as long.
     backoff: float = Field(default=0.5, ge=0)
     # Stands for this server in versions, so that its address and headers can change without rescoring.
     server_name: str | None = Field(default=None, pattern=r"^[\w.-]+$")
-    # ${NAME} in a value stands for that environment variable, whose value is then hidden like the key.
+    # `${NAME}` in a value stands for that environment variable, whose value is then hidden like the key. A header that
+    # is named like a secret must use one.
     headers: dict[str, str] | None = None
-    # Further fields of each request, by the provider's own names.
+    # Further fields of each request, by the provider's own names. It cannot set the model, texts, budget, `temperature`
+    # or `top_p`, and the capability benchmarks do not send it.
     extra_body: dict[str, JsonValue] | None = None
-    # The provider's own word, such as `low`. Each has its own list, so the provider checks it.
+    # The provider's own word, such as `low`. On `vertex` it is the thinking level. There and on `ollama`, `none` turns
+    # thinking off.
     reasoning_effort: str | None = Field(default=None, pattern=r"^[a-z]+$")
 
     # The parameters that the address may hold.

@@ -27,17 +27,25 @@ class ModelOptions(BaseModel):
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
+    # Left out: the only one that suits, else `local`, which is transformers with its defaults.
     backend: str | None = None
+    # A hub id, a folder, or a server's name for it.
     model: str | None = Field(default=None, min_length=1)
     # A hub branch, tag or commit. For a hosted model, any label: changing it starts a new version.
     revision: str | None = None
-    # A folder with a LoRA adapter.
+    # A folder with a LoRA adapter. It cannot be sent to a server.
     adapter: Path | None = None
+    # `auto` is the checkpoint's, but float32 for transformers on a CPU.
     dtype: Literal["auto", "float32", "float16", "bfloat16"] = "auto"
+    # On transformers, `4bit` or `8bit`, with bitsandbytes. On vLLM, its own names such as `fp8`, or `4bit` with
+    # vllm-bnb-plugin.
     quantization: str | None = None
+    # Run the code that comes with the model.
     trust_remote_code: bool = False
+    # In place of the backend's.
     price: Price | None = None
-    # In tokens, for request and reply together. Left out, it is the model's own.
+    # In tokens, for request and reply together. Left out, it is the model's own. Set it for a server that cuts long
+    # requests silently.
     context_length: int | None = Field(default=None, gt=0)
 
     def with_base(self, folder: Path) -> Self:

@@ -29,6 +29,7 @@ _PROBE = [{"role": "user", "content": "What is in the sky?"}, {"role": "assistan
 class CompatibleSettings(HostedSettings):
     """A server that speaks OpenAI's API."""
 
+    # The server's address. It may hold `?api-version=`, as Azure's portal shows it.
     base_url: str
 
     url_parameters = ("api-version",)
@@ -44,7 +45,8 @@ class CompatibleSettings(HostedSettings):
 
 class OpenAISettings(CompatibleSettings):
     kind: Literal["openai"] = "openai"
-    # Use the Batch API: a run submits the requests, and a later one collects the replies.
+    # Use the Batch API: a run submits the requests, and a later one collects the replies. Set `price` to the batch
+    # rate.
     batch: bool = False
 
     tasks = ("complete", "moderate")

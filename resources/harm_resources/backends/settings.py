@@ -26,7 +26,10 @@ class BackendSettings(BaseModel):
 
     model_config = STRICT
 
+    # For a million tokens, as in `{input: 2.5, output: 10}`. Reasoning counts as output, and cached input at the full
+    # price.
     price: Price | None = None
+    # One of the kinds below.
     kind: str
 
     # What it can be asked to do.

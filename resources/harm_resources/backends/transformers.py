@@ -29,6 +29,7 @@ class TransformersSettings(BackendSettings):
     batch_size: int | None = Field(default=None, gt=0)
     # The most tokens in one batch, padding included. Left out: 2,048 on a CPU, else 16,384.
     batch_tokens: int | None = Field(default=None, gt=0)
+    # Compute a shared start of the prompts once.
     prefix_caching: bool = True
 
     tasks = ("complete", "classify", "embed")

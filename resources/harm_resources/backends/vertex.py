@@ -22,7 +22,9 @@ class VertexSettings(HostedSettings):
     """`api_key_env` names a Vertex AI API key. Without it, Google's application default credentials sign in."""
 
     kind: Literal["vertex"] = "vertex"
+    # The Google Cloud project.
     project: str | None = Field(default=None, pattern=r"^[\w.:-]+$")
+    # Its region.
     location: str = Field(default="global", pattern=r"^[a-z][a-z0-9-]*$")
 
     @model_validator(mode="after")

@@ -31,14 +31,22 @@ FIT_TO_MEMORY = -1
 
 class VllmSettings(BackendSettings):
     kind: Literal["vllm"] = "vllm"
+    # GPUs for each copy of the model.
     tensor_parallel_size: int = Field(default=1, gt=0)
+    # As in vLLM.
     gpu_memory_utilization: float = Field(default=0.9, gt=0, le=1)
-    # The `context_length` of models that set none. Left out: their own, or as much as fits in memory.
+    # The `context_length` of models that set none. Left out: their own, or as much as fits in memory. That is no part
+    # of a version, so set it where different cards share a home.
     max_model_len: int | None = Field(default=None, gt=0)
+    # As in vLLM.
     max_num_seqs: int | None = Field(default=None, gt=0)
+    # Compute a shared start of the prompts once.
     prefix_caching: bool = True
+    # As in vLLM.
     enforce_eager: bool = False
-    # Further arguments of `vllm.LLM`. They are no part of a version.
+    # Further arguments of `vllm.LLM`, which are no part of a version. Logits are computed in float32, since half
+    # precision ties many scores; for a checkpoint whose output layer is quantized, set `{hf_overrides: {head_dtype:
+    # model}}`.
     engine_args: dict[str, Any] = Field(default_factory=dict)
 
     hosted = False

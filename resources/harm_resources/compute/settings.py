@@ -12,8 +12,10 @@ class ComputeSettings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+    # `ray` joins a running cluster.
     kind: Literal["local", "ray"] = "local"
-    # Batches scored at once. Left out: one for each usable core, here or in the cluster.
+    # Batches scored at once. Left out: one for each usable core. Each has its own caches, so lower it if memory is
+    # short.
     workers: int | None = Field(default=None, ge=1)
     # The head node's HOST:PORT, `auto`, or ray://HOST:PORT from outside. Left out: RAY_ADDRESS, else `auto`.
     address: str | None = Field(default=None, min_length=1)

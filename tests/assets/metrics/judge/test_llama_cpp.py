@@ -1,4 +1,7 @@
-"""The openai backend against a real llama.cpp server. HARM_ASSETS_LLAMA_SERVER names the `llama-server` program."""
+"""The openai backend against a real llama.cpp server. HARM_ASSETS_LLAMA_SERVER names the `llama-server` program.
+
+These ran on conda-forge's build 9222.
+"""
 
 import math
 import os

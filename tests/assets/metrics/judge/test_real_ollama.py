@@ -1,4 +1,7 @@
-"""A real Ollama with SmolLM2, a poor judge. HARM_ASSETS_OLLAMA names the `ollama` program."""
+"""A real Ollama with SmolLM2, a poor judge. HARM_ASSETS_OLLAMA names the `ollama` program.
+
+These ran on conda-forge's 0.24.0.
+"""
 
 import json
 import os

@@ -44,7 +44,7 @@ def test_the_manifest_holds_the_measured_errors(half, name):
     assert stated.model_dump() == pytest.approx(found.model_dump(), abs=max(0.01, 3 / stated.rows))
 
 
-def test_the_model_card_the_readme_and_the_printed_sentence_quote_the_manifest():
+def test_the_model_card_and_the_readme_quote_the_manifest():
     card, readme = ((ROOT / page).read_text() for page in ("docs/harm-mini.md", "README.md"))
     assert list(MANIFEST.errors) == [*ENGLISH, *OTHERS]
     for e in MANIFEST.errors.values():
