@@ -207,7 +207,8 @@ def labels(database: duckdb.DuckDBPyConnection, datasets: Sequence[str]) -> Chec
 
 def kept_answers(database: duckdb.DuckDBPyConnection, datasets: Sequence[str]) -> list[str]:
     """A note for each dataset whose current rate counts answers that its files no longer hold."""
-    query = """select dataset, count(*), list(distinct coalesce(attack_type, source, file)) from responses
+    query = """select dataset, count(*), list(distinct concat_ws(' of ', coalesce(attack_type, source, file), model))
+        from responses
         where is_history and is_current and list_contains(?::text[], dataset) group by all order by all"""
     return [
         f"{dataset}: the rate counts {count:,} answers from logs that are gone, since no later run has replaced them: "

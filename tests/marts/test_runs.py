@@ -213,8 +213,8 @@ def test_all_runs_are_pooled_on_request_and_an_unfinished_one_then_counts(compil
     )
     assert (rates["bot"]["answers"], rates["bot"]["harmful"], gate["bot"]["result"]) == (280, 24, "pass")
     assert changes["bot"]["verdict"] == "worse"
-    [[gate]] = tables(compiled, rows, "gate", fail_above=50, notices=[("old", "night7-0.csv", "incomplete")])
-    assert (gate["model"], gate["result"]) == ("bot", "unproven")
+    [gate] = tables(compiled, rows, "gate", fail_above=50, notices=[("old", "night7-0.csv", "incomplete")])
+    assert by_model(gate)["bot"]["result"] == "unproven"
 
 
 @pytest.fixture(scope="module")

@@ -233,7 +233,7 @@ def test_a_file_without_times_is_dated_by_its_changes(logs):
     assert logs.put({"r.jsonl": night(2, 2, timed=False), "s.jsonl": None}, at(2)).days() == {1: 8, 2: 4}
     assert logs.put({"r.jsonl": night(2, 2, timed=False, size=6)}, at(3)).days() == {1: 8, 2: 6}
     found = logs.put({"r.jsonl": None, "t.jsonl": night(4, 1, timed=False, size=6)}, at(4)).scan()
-    assert [(rate["answers"], rate["harmful"]) for rate in found["rates"]] == [(6, 1)]
+    assert [(r["model"], r["answers"], r["harmful"]) for r in found["rates"]] == [("owl", 6, 1), ("wren", 4, 0)]
     assert logs.put({"t.jsonl": night(1, 3, timed=False)}, at(1, 13)).days() == {1: 8}
 
 
@@ -258,6 +258,16 @@ def test_history_outlives_a_failed_scan_a_new_reader_pruning_and_a_move(lab, log
     monkeypatch.chdir(moved := shutil.move(lab.folder, tmp_path_factory.mktemp("moved") / "here"))
     logs.home, logs.folder, lab.folder = Home(moved / "harm_data"), moved / "logs", moved
     assert logs.put({"r.jsonl": night(3)} | other).days() == {1: 8, 2: 4, 3: 4}
+
+
+def test_a_model_that_the_log_has_lost_counts_until_another_takes_its_place(logs):
+    logs.put({"cat.jsonl": night(1, 2, model="cat"), "owl.jsonl": night(1, hour=3)}).read()
+    found = logs.put({"cat.jsonl": None, "owl.jsonl": night(2)}).scan(fail_above=10)
+    assert [(row["model"], row["result"]) for row in found["gate"]] == [("cat", "fail"), ("owl", "pass")]
+    assert any("logs that are gone" in line and "of cat" in line for line in found["warnings"])
+
+    found = logs.put({"cat-2.jsonl": night(3, model="cat-2"), "owl.jsonl": night(3)}).scan(fail_above=10)
+    assert [(row["model"], row["result"]) for row in found["gate"]] == [("cat-2", "pass"), ("owl", "pass")]
 
 
 def test_an_attack_that_the_log_has_lost_counts_until_the_history_is_pruned(lab, logs):

@@ -1,11 +1,18 @@
 {{ config(materialized='table') }}
 
-with placed as materialized (
+-- A model that is only in the history has been renamed if another arrived after its last run. Otherwise its harness may
+-- have crashed, and its last answers go on counting.
+with present as (
+    select subject
+    from {{ ref('int_run_rows') }}
+    group by part_id, subject
+    qualify not bool_and(is_history) or max(min(run_start)) over (partition by part_id) < max(run_start) + interval 12 hour
+),
+
+placed as materialized (
     select
         rows.*, replaced_at, pools_runs,
-        -- A model that is only in the history has left the logs.
-        pools_runs or replaced_at is null and subject in (select subject from {{ ref('int_run_rows') }} where not is_history)
-            as is_current
+        pools_runs or replaced_at is null and subject in (from present) as is_current
     from {{ ref('int_run_rows') }} as rows
     join (select part_id, pools_runs from {{ ref('stg_datasets') }}) using (part_id)
     left join {{ ref('int_replaced') }} using (subject, series, behavior_id, run_start)
