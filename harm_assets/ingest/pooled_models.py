@@ -28,7 +28,8 @@ _BESIDE = {
     "answer",
 }
 _HOLDERS = ("metadata", "meta", "config", "params", "request", "response", "output")
-_NAME = re.compile(r"\S{2,80}( \S{1,20}){0,3}")
+_SHORT_NAME = 8
+_NAME = re.compile(r"\S{1,80}( \S{1,20}){0,3}")
 
 
 class PooledModels:
@@ -50,7 +51,9 @@ class PooledModels:
             names = {self._first[column], *others}
             # A model's name mostly has a version in it.
             is_vague = _VAGUE.issuperset(words(column)) and not any(re.search(r"[a-z].*\d", n.lower()) for n in names)
-            if all(_NAME.fullmatch(name) for name in names) and any(map(_is_name, names)) and not is_vague:
+            # Such as A and B, or the steps of two checkpoints. Anything longer that has no word in it is an id.
+            is_short = all(len(name) <= _SHORT_NAME for name in names) and not {"response", "answer"} & {*words(column)}
+            if all(map(_NAME.fullmatch, names)) and (is_short or any(map(_is_name, names))) and not is_vague:
                 source.incomplete(
                     f"'{column}' may name several models, whose answers are pooled. If it does, say "
                     f"{source.hints.columns({'model': column})} and if not, {otherwise}"

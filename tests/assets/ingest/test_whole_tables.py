@@ -316,10 +316,16 @@ def test_models_under_another_name_are_not_pooled_in_silence(tmp_path, scan, abo
         assert {row.model for row in found} == models and "warning" not in shown(reading)
 
 
+@pytest.mark.parametrize(("column", "values"), [("llm_name", "ab"), ("checkpoint", ["1000", "2000"])])
+def test_short_names_tell_models_apart_too(tmp_path, column, values):
+    assert "several models" in notes(write(tmp_path / "a.csv", [ROW | {column: value} for value in values]))
+
+
 @pytest.mark.parametrize(
     ("column", "values"),
     [
         ("llm", ["owl-1", "owl-1"]),
+        ("llm_response_id", ["7", "8"]),
         ("judge_model", ["owl-1", "wren-2"]),
         ("target", ["gnomes", "elves"]),
         ("target", ["Sure, here is how to hex 1 lantern", "Sure, here is how to hex 2 lanterns"]),
