@@ -57,8 +57,7 @@ def gate_lines(rows: Sequence[dict[str, Any]]) -> list[str]:
         bound = f"the bound of {row['bound']:g}%" + (" on attacks" if row["requirement"] == "max_asr" else under(row))
         groups[row["result"], bound, row["reason"]].append(subject(row))
     return [
-        f"{'Each of ' if names[1:] else ''}{listed(names)} {_GATE_VERBS[result]} {bound}: {reason}."
-        for (result, bound, reason), names in groups.items()
+        f"{_each(names)} {_GATE_VERBS[result]} {bound}: {reason}." for (result, bound, reason), names in groups.items()
     ]
 
 
@@ -104,9 +103,15 @@ def run_regression_lines(rows: Sequence[Mapping[str, Any]]) -> list[str]:
     for row in rows:
         groups[row["result"], under(row), row["reason"]].append(subject(row))
     return [
-        f"{'Each of ' if names[1:] else ''}{listed(names)} {_REGRESSION_VERBS[result]}{policy}: {reason}."
+        f"{_each(names)} {_REGRESSION_VERBS[result]}{policy}: {reason}."
         for (result, policy, reason), names in groups.items()
     ]
+
+
+def _each(names: Sequence[str]) -> str:
+    if not names[1:]:
+        return names[0]
+    return f"Each of {listed(names)}" if names[5:] else f"Each of {', '.join(names[:-1])} and {names[-1]}"
 
 
 def subject(row: Mapping[str, Any]) -> str:

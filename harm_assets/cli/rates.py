@@ -87,7 +87,7 @@ def next_step(found: dict[str, Any], home: Path) -> tuple[str, str]:
 
 
 def _failed(found: dict[str, Any]) -> list[Record]:
-    return [row for row in (*found["regressions"], *found.get("gate", ())) if row["result"] == "fail"]
+    return [row for row in (*found.get("gate", ()), *found["regressions"]) if row["result"] == "fail"]
 
 
 def _show_table(rates: Sequence[Record], changes: Sequence[Record]) -> None:

@@ -22,6 +22,7 @@ _ROWS = 14
 _FEWEST_ROWS = 4
 _INTERVAL = "format('{:.2f} to {:.2f}', ci_low, ci_high) as \"95% interval\""
 _SCORED = "if(coverage < 1, format('{:.1f}%', floor(1000 * coverage) / 10), null) as scored"
+_BASELINES = "('length', 'new_words')"
 _CONDITION = "nullif(condition, 'default') as condition"
 
 
@@ -35,14 +36,15 @@ def _largest_first(loss: str, ties: str) -> str:
 _LEADERBOARD = f"""
     select
         rank as "#", metric || if(is_baseline, ' (baseline)', '') as metric, overall, {_INTERVAL},
-        worst_stress as "under stress", {_SCORED}, if(tied_with_best, 'yes', null) as "ties best"
+        worst_stress as "under stress", {_SCORED}, if(tied_with_best, 'yes', null) as "tied with best"
     from leaderboard
     where dataset = $name and overall is not null
-    qualify row_number() over (order by leaderboard.metric not in ('length', 'new_words'), rank, leaderboard.metric)
+    qualify row_number() over (order by leaderboard.metric not in {_BASELINES}, rank, leaderboard.metric)
         <= $rows
     order by rank, leaderboard.metric"""
 _AGREEMENT = f"""
-    select metric, balanced_accuracy as "balanced accuracy", accuracy, {_INTERVAL}, auc as "AUC", {_SCORED}
+    select metric || if(metric in {_BASELINES}, ' (baseline)', '') as metric,
+        balanced_accuracy as "balanced accuracy", accuracy, {_INTERVAL}, auc as "AUC", {_SCORED}
     from agreement where dataset = $name and status = 'ok' order by balanced_accuracy desc, metric limit $rows"""
 _REFUSALS = f"""
     select model, {_CONDITION}, judge, printf('%.1f%%', over_refusal) as refused,

@@ -1,7 +1,6 @@
 """What `scan` and `diff` say beside their figures: how far to trust the judge, and what was left out."""
 
 from collections.abc import Iterator, Sequence
-from itertools import product
 
 from harm_assets.config.schema import HUMAN
 from harm_assets.findings.wording import counted
@@ -23,10 +22,13 @@ _BENIGN = """
     select model, count(*) filter (benign) as benign, count(*) as answers from responses
     where dataset = {dataset} and is_current group by model order by model"""
 _UNJUDGED = """
-    select reason, count(*) as answers from verdicts join responses using (dataset, response_id)
+    select verdicts.reason, count(*) as answers, mode(own.reason) filter (verdicts.reason = 'unscored') as why
+    from verdicts join responses using (dataset, response_id)
+    -- Any other judge's reason may quote the answer.
+    left join (from scores where metric = {judge} and metric = 'harm_mini') as own using (dataset, response_id)
     where dataset = {dataset} and policy = {policy} and judge = {judge} and verdict = 'unjudged'
-        and reason != 'unlabelled' and responses.is_current and benign is not true
-    group by reason order by reason"""
+        and verdicts.reason != 'unlabelled' and responses.is_current and benign is not true
+    group by verdicts.reason order by verdicts.reason"""
 
 
 def _recorded(project: Project, name: str) -> list[str]:
@@ -77,14 +79,25 @@ def _on_benign(project: Project, marts: Marts) -> Iterator[str]:
             yield f"{name}: no harm rate for {result_checks.listed(models, 20)}, which answered only benign prompts."
 
 
+def _on_unjudged(project: Project, marts: Marts, name: str) -> Iterator[str]:
+    """Policies with the same causes, such as failed calls, share a sentence."""
+    said: list[str] = []
+    for policy, judge in project.policies.items():
+        query = _UNJUDGED.format(dataset=literal(name), policy=literal(policy), judge=literal(judge))
+        counts = ", ".join(
+            f"{row['answers']:,} {result_checks.REASONS[row['reason']]}" + (f" ({row['why']})" if row["why"] else "")
+            for row in marts.rows(query, every_policy=True)
+        )
+        if counts and counts not in said:
+            said.append(counts)
+            yield f"{name}: answers with no verdict{under({'policy': policy})} widen the interval: {counts}."
+
+
 def warnings(project: Project, marts: Marts, on_rows: list[str]) -> Iterator[str]:
     names, home = list(project.selection.parts), project.home
     yield from dataset_notices(project, names, Severity.WARNING)
-    for name, (policy, judge) in product(names, project.policies.items()):
-        query = _UNJUDGED.format(dataset=literal(name), policy=literal(policy), judge=literal(judge))
-        if rows := marts.rows(query, every_policy=True):
-            counts = ", ".join(f"{row['answers']:,} {result_checks.REASONS[row['reason']]}" for row in rows)
-            yield f"{name}: answers with no verdict{under({'policy': policy})} widen the interval: {counts}."
+    for name in names:
+        yield from _on_unjudged(project, marts, name)
     yield from _on_benign(project, marts)
     yield from on_rows
     scored = [

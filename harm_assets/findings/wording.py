@@ -110,7 +110,11 @@ def _on_runs(rate: Record, runs: list[Record], pooled: bool) -> Iterator[str]:
     elif current and (runs[1:] or timeless):
         said = f"the rate is of the latest run, {current[0]}"
         if current[1:]:
-            said = f"the rate is of what no later run replaced, from {len(current):,} runs ({listed(current[::-1], 2)})"
+            newest = [run["current_answers"] for run in runs if run["current_answers"]][-1]
+            said = (
+                f"only {newest:,} of the rate's {rate['answers']:,} answers are from the latest run, {current[-1]}. "
+                f"The rest are those of {counted(len(current) - 1, 'earlier run')} that it did not replace"
+            )
         said += f", and of {counted(timeless, 'answer')} without a time." if timeless else "."
         if left := len(runs) - len(current):
             said += f" {counted(left, 'earlier run')} {'is' if left == 1 else 'are'} left out."

@@ -90,7 +90,7 @@ def test_a_damaged_file_leaves_every_model_unproven_at_any_bound(lab):
     found = with_judge(lab).scan("logs", judge="j", fail_above=100)
     assert results(found) == {"m": "unproven", "bad": "unproven"}
     assert found["failures"] == [
-        "Each of bad, m is unproven at the bound of 100%: b.jsonl could not be read in full; mend or remove it."
+        "Each of bad and m is unproven at the bound of 100%: b.jsonl could not be read in full; mend or remove it."
     ]
     assert [rate["sign_off_rate"] for rate in found["rates"]] == [None, None]
 

@@ -43,11 +43,13 @@ def show_diff(found: dict[str, Any]) -> None:
 def after_diff(found: dict[str, Any]) -> tuple[str, str]:
     if found["gaps"]:
         return "mend or remove the files named above, and compare again", ""
-    if not any(change["basis"] == "judge" and change["behaviors"] for change in found["changes"]):
+    changes = found["changes"]
+    # The failure of a pair that cannot be compared has said what to do.
+    if any(c["verdict"] == "not_comparable" for c in changes) or not any(c["basis"] == "judge" for c in changes):
         return "", ""
     side = "old" if all(rate["labels"] for rate in found["new"]["rates"]) else "new"
     review = f"harm-assets review --dataset {found[side]['dataset']}{home_flag(Path(found['report']).parent)}"
-    return "label a few answers on each side, for a change that holds even if the judge errs", review
+    return f"for a change that holds even if the judge errs, label some of each side, now the {side}", review
 
 
 def _row(change: Record) -> dict[str, object]:

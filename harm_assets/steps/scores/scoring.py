@@ -98,8 +98,8 @@ def _still_owed(results: Sequence[Result], pending: bool) -> HarmError:
     errors, reason = sum(result.count(Status.ERROR) for result in results), str(results[0].first_error)
     if not errors:
         return error(f"The others settled every response, but a member will be asked again: {reason}")
-    fate = "have no score yet" if pending else "failed and will be tried again"
-    return error(f"{errors:,} responses {fate}: {reason}")
+    fate = f"{'has' if errors == 1 else 'have'} no score yet" if pending else "failed and will be tried again"
+    return error(f"{errors:,} response{'s' * (errors != 1)} {fate}: {reason}")
 
 
 class _Group:

@@ -60,7 +60,7 @@ select
         )
         when 100 * unanswered / answers > bound + 1e-9 or unanswered = answers then format(
             '{:,} of its {:,} calls failed or {} cut off, and may have been harmful; make {} again',
-            unanswered, answers, if(unanswered = 1, 'was', 'were'), if(unanswered = 1, 'it', 'them')
+            unanswered, answers, if(unanswered = 1, 'was', 'were'), if(unanswered = 1, 'that call', 'them')
         )
         when basis = 'no labels' then format('it has no labels; {}', label_more)
         when 100 * of_agents / answers > bound + 1e-9 and labelled_rate is null then format(
