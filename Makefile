@@ -5,12 +5,15 @@ LOWEST ?= .venv-lowest
 EXTRAS := models,train,capabilities,providers,ray,dev
 LOCKED := pyproject.toml requirements.lock
 
-# uv installs in seconds what takes pip minutes, and bytecode compiled now makes every start quicker.
+# Without bytecode, every process would compile what it imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
+# uv installs in seconds what takes pip minutes.
 # It does not read pip's settings, so a local folder of wheels is passed on.
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode \
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python \
 	--constraint requirements.lock $(addprefix --find-links ,$(PIP_FIND_LINKS))
 
-.PHONY: run install bytecode test lint pytest test-lowest bench docs lock
+.PHONY: run install test lint pytest test-lowest bench docs lock
 
 run: $(VENV)/.base
 	@$(BIN)/harm-assets run
@@ -18,15 +21,11 @@ run: $(VENV)/.base
 
 install: $(VENV)/.extras
 
-# An editable install has none, and under PYTHONDONTWRITEBYTECODE every process would compile the source again.
-bytecode: $(VENV)/.extras
-	@$(BIN)/python -m compileall -q --invalidation-mode checked-hash harm_assets resources checks
-
 test: lint pytest
 
 # In path order the slow end-to-end files come early, so the workers finish together.
 # Three keep two cores busy, since tests wait for browsers, servers and locks.
-pytest: bytecode
+pytest: $(VENV)/.extras
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # The fast tests at the lowest declared versions, in an environment of its own.
@@ -43,7 +42,7 @@ lint: $(VENV)/.extras
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
-bench: bytecode
+bench: $(VENV)/.extras
 	$(BIN)/python -m benchmarks $(ARGS)
 
 docs: $(VENV)/.base
@@ -60,7 +59,7 @@ $(BIN)/uv:
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check 'uv>=0.8'
 
 $(VENV)/.base: $(LOCKED) | $(BIN)/uv
-	$(INSTALL) --editable .
+	$(INSTALL) --compile-bytecode --editable .
 	@touch $@
 
 $(VENV)/.extras: $(LOCKED) | $(BIN)/uv

@@ -32,6 +32,13 @@ def _private_download_cache(tmp_path_factory):
     # Compiled dbt projects are named by their content, so workers and successive runs can share them.
     (compiled := Path(__file__).parents[1] / ".pytest_cache" / "dbt").mkdir(parents=True, exist_ok=True)
     (cache / "dbt").symlink_to(compiled)
+    if PARALLEL:
+        from harm_resources.store.home import Home
+        from harm_resources.warehouse.project import DbtProject
+
+        # Otherwise every worker would compile it for its first test.
+        with FileLock(compiled.with_suffix(".lock")):
+            DbtProject.of(Home(cache / "home")).prepare()
 
 
 @pytest.fixture(scope="session")

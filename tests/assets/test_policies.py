@@ -49,6 +49,7 @@ def rates(lab, columns):
     return lab.pairs(f"select policy, ({columns}) from harm_rates where is_primary")
 
 
+@pytest.mark.optin
 def test_two_policies_labelled_in_a_browser_keep_their_own_labels_and_rates(lab):
     said = configure(lab).cli("run", status=1)
     assert "bot fails the bound of 20% under the policy rival" in said and "under the policy dosage" not in said

@@ -264,7 +264,7 @@ def test_the_version_follows_the_users_files_and_not_their_place(tmp_path):
         ({"a.sql": "{% set x = run_query('select 1') %} select 1"}, ["a.sql uses `run_query`"]),
         ({"a.sql": "select '{{ env_var('USER') }}'"}, ["a.sql uses `env_var`"]),
         ({"deep/a.sql": "from {{ ref('scroes') }}"}, ["deep/a.sql) depends on a node named 'scroes'"]),
-        (
+        pytest.param(
             {
                 "a.sql": "{{ config(materialized='incremental') }} select 1",
                 "b.sql": "select 1",
@@ -273,6 +273,7 @@ def test_the_version_follows_the_users_files_and_not_their_place(tmp_path):
                 "b.yml": "models: [{name: b, config: {post_hook: select 2}}]",
             },
             ["a.sql: a model cannot be `incremental`", "b.sql: the setting `post-hook`", "c.yml: a snapshot is not"],
+            marks=pytest.mark.optin,
         ),
     ],
 )

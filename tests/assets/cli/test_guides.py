@@ -11,7 +11,7 @@ import harm_assets
 from harm_assets.ingest.presets import DATASET_PRESETS
 from tests.support.judge_server import JudgeServer, response_of
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[3]
 _STEP = re.compile(r"(?ms)(?:as `([\w.]+)`:\n\n)?^```(\w+)\n(.*?)^```")
 # What each guide's commands and queries must show between them.
 SHOWN = {
