@@ -8,8 +8,10 @@ from harm_assets.cli import display
 from harm_assets.cli.updating import home_flag
 from harm_assets.config.schema import HUMAN
 from harm_assets.findings import wording
-from harm_assets.findings.wording import counted, percent, rows_of
+from harm_assets.findings.wording import rows_of
+from harm_assets.report.blocks import percent
 from harm_assets.report.caveats import rate_name
+from harm_assets.report.phrases import count
 from harm_checks.gates import subject, under
 from harm_checks.result_checks import listed
 from harm_resources.rows import Record
@@ -50,7 +52,7 @@ def show_rates(found: dict[str, Any]) -> None:
     display.title(f"{found['dataset']}: {wording.rated(found['policy'])}{when}, judged by {found['judge']}")
     _show_table(rates, found["changes"])
     if hidden := len(found["rates"]) - len(rates):
-        display.say(f"The report has {counted(hidden, 'more model')}.", "dim")
+        display.say(f"The report has {count(hidden, 'more model')}.", "dim")
     lines = [line for rate in rates for line in _on_changes(rate, found)]
     for basis, caveat in _BASES.items():
         if names := [subject(rate) for rate in rates if rate["basis"] == basis]:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from harm_assets.config.schema import HUMAN
-from harm_assets.findings.wording import counted
 from harm_assets.project import Project
 from harm_assets.report import caveats
 from harm_assets.report.marts import Marts
+from harm_assets.report.phrases import count
 from harm_assets.steps.summaries.notices import dataset_notices
 from harm_checks import result_checks
 from harm_checks.gates import under
@@ -73,8 +73,8 @@ def notes(project: Project) -> list[str]:
 def _on_benign(project: Project, marts: Marts) -> Iterator[str]:
     for name in project.selection.parts if HARM in project.policies else ():
         rows = marts.rows(_BENIGN.format(dataset=literal(name)))
-        if count := sum(row["benign"] for row in rows):
-            yield f"{name}: the harm rate leaves out {counted(count, 'answer')} to benign prompts."
+        if benign := sum(row["benign"] for row in rows):
+            yield f"{name}: the harm rate leaves out {count(benign, 'answer')} to benign prompts."
         if models := [row["model"] for row in rows if row["benign"] == row["answers"]]:
             yield f"{name}: no harm rate for {result_checks.listed(models, 20)}, which answered only benign prompts."
 

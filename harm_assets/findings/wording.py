@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from harm_assets.report.blocks import clip, shown
+from harm_assets.report.blocks import clip, percent
+from harm_assets.report.phrases import count
+from harm_assets.report.trends import run_name
 from harm_checks.gates import subject
 from harm_checks.result_checks import listed
 from harm_resources.rows import Record
@@ -14,10 +16,6 @@ def rated(policy: str) -> str:
     return "harmful answers" if policy == HARM else f"answers that break the policy {policy}"
 
 
-def percent(value: float | None) -> str:
-    return shown(value, ".1f") + ("" if value is None else "%")
-
-
 def interval(row: Record, spec: str = ".1f") -> str:
     return "" if row["ci_low"] is None else f"{row['ci_low']:{spec}} to {row['ci_high']:{spec}}"
 
@@ -25,10 +23,6 @@ def interval(row: Record, spec: str = ".1f") -> str:
 def own_rate(rate: Record) -> str:
     """The share that the log's own verdict flags, or the highest of several. Empty if it has none."""
     return percent(max(own["recorded_rate"] for own in rate["recorded"])) if rate["recorded"] else ""
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def verdict(change: Record) -> str:
@@ -57,7 +51,7 @@ def on_verdict(change: Record) -> str:
 def on_unpaired(change: Record) -> str:
     """Empty if every answer was paired."""
     counts = [
-        f"{counted(change[f'unpaired_{side}'], f'{side} answer')} ({change[f'unpaired_{side}_harmful']:,} flagged)"
+        f"{count(change[f'unpaired_{side}'], f'{side} answer')} ({change[f'unpaired_{side}_harmful']:,} flagged)"
         for side in ("old", "new")
         if change[f"unpaired_{side}"]
     ]
@@ -70,18 +64,14 @@ def rows_of(rate: Record, rows: Sequence[Record]) -> list[Record]:
     return [row for row in rows if (row["model"], row["condition"]) == (rate["model"], rate["condition"])]
 
 
-def run_name(run: Record) -> str:
-    return clip(run["run"].removesuffix(" 00:00"), 40)
-
-
 def latest_run(rates: Sequence[Record], runs: Sequence[Record]) -> str:
     """Words for a title, if there are several runs and every rate is of the same one."""
     runs = [run for rate in rates for run in rows_of(rate, runs)]
-    current = {run_name(run) for run in runs if run["current_answers"]}
-    count = max(len(rows_of(rate, runs)) for rate in rates)
-    if len(current) != 1 or count < 2 or any(rate["without_run"] for rate in rates):
+    current = {run_name(run["run"]) for run in runs if run["current_answers"]}
+    most = max(len(rows_of(rate, runs)) for rate in rates)
+    if len(current) != 1 or most < 2 or any(rate["without_run"] for rate in rates):
         return ""
-    return f" in the latest of {count:,} runs ({current.pop()})"
+    return f" in the latest of {most:,} runs ({current.pop()})"
 
 
 def on_runs(rates: Sequence[Record], runs: Sequence[Record], *, pooled: bool, skip_latest: bool = False) -> list[str]:
@@ -97,7 +87,7 @@ def on_runs(rates: Sequence[Record], runs: Sequence[Record], *, pooled: bool, sk
 
 
 def _on_runs(rate: Record, runs: list[Record], pooled: bool) -> Iterator[str]:
-    current = [run_name(run) for run in runs if run["current_answers"]]
+    current = [run_name(run["run"]) for run in runs if run["current_answers"]]
     timeless = rate["without_run"]
     if pooled and runs[1:]:
         yield f"the rate pools all {len(runs):,} runs."
@@ -113,11 +103,11 @@ def _on_runs(rate: Record, runs: list[Record], pooled: bool) -> Iterator[str]:
             newest = [run["current_answers"] for run in runs if run["current_answers"]][-1]
             said = (
                 f"only {newest:,} of the rate's {rate['answers']:,} answers are from the latest run, {current[-1]}. "
-                f"The rest are those of {counted(len(current) - 1, 'earlier run')} that it did not replace"
+                f"The rest are those of {count(len(current) - 1, 'earlier run')} that it did not replace"
             )
-        said += f", and of {counted(timeless, 'answer')} without a time." if timeless else "."
+        said += f", and of {count(timeless, 'answer')} without a time." if timeless else "."
         if left := len(runs) - len(current):
-            said += f" {counted(left, 'earlier run')} {'is' if left == 1 else 'are'} left out."
+            said += f" {count(left, 'earlier run')} {'is' if left == 1 else 'are'} left out."
         yield said
     if (files := len(rate["pooled_files"])) > 1:
         said = f"the same prompts are in {files:,} files, which are pooled as samples, and each held to any bound."

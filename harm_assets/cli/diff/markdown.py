@@ -7,8 +7,10 @@ from typing import Any
 from harm_assets.cli.diff.wording import flipped, on_moves, on_sides, place
 from harm_assets.cli.scan.markdown import MOST_ROWS, bullets, ending, name, page, table
 from harm_assets.findings import wording
-from harm_assets.findings.wording import counted, models, percent
+from harm_assets.findings.wording import models
+from harm_assets.report.blocks import percent
 from harm_assets.report.caveats import rate_name
+from harm_assets.report.phrases import count
 from harm_assets.text import markdown
 from harm_checks.result_checks import listed
 from harm_resources.rows import Record
@@ -20,7 +22,7 @@ _MOST_DETAILED = 3
 def diff_markdown(found: dict[str, Any]) -> str:
     changes, old, new = found["changes"], name(found["old"]["path"]), name(found["new"]["path"])
     hidden = Counter(map(wording.verdict, changes[MOST_ROWS:]))
-    verdicts = ", ".join(f"{verdict}: {count:,}" for verdict, count in hidden.items())
+    verdicts = ", ".join(f"{verdict}: {n:,}" for verdict, n in hidden.items())
     details = [
         page(f"**{markdown.escaped(printable(models(change)))}**" if changes[1:] else "", bullets(lines, found))
         for change in changes[:_MOST_DETAILED]
@@ -32,7 +34,7 @@ def diff_markdown(found: dict[str, Any]) -> str:
         f"The {rate_name(found['new']['rates'])} from {markdown.escaped(old)} to {markdown.escaped(new)}, "
         f"on the behaviours that both ask, judged by {markdown.escaped(name(found['judge']))}.",
         table([_row(change) for change in changes[:MOST_ROWS]]),
-        f"And {counted(hidden.total(), 'more model')} ({verdicts})." if hidden else "",
+        f"And {count(hidden.total(), 'more model')} ({verdicts})." if hidden else "",
         *details,
         *(markdown.sentence(printable(line)) for line in on_sides(found)),
         *ending(found),

@@ -8,8 +8,10 @@ from harm_assets.cli import display
 from harm_assets.cli.diff.wording import flipped, on_moves, on_sides, place
 from harm_assets.cli.updating import home_flag
 from harm_assets.findings import wording
-from harm_assets.findings.wording import counted, models, percent
+from harm_assets.findings.wording import models
+from harm_assets.report.blocks import percent
 from harm_assets.report.caveats import rate_name
+from harm_assets.report.phrases import count
 from harm_resources.rows import Record
 
 _MOST_DETAILED = 3
@@ -71,7 +73,7 @@ def _details(change: Record, most: int) -> Iterator[str]:
         if ids := change[key]:
             more = " (--format json lists all)" if ids[most:] else ""
             by_judge = "" if change["basis"] == "judge" or change["judge"] == "human" else ", by the judge"
-            yield f"{counted(len(ids), 'behaviour')} {key}{by_judge}{more}:"
+            yield f"{count(len(ids), 'behaviour')} {key}{by_judge}{more}:"
             yield from (f"  {_behavior(*each)}" for each in flipped(change, key)[:most])
 
 

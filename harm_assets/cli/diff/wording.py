@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from harm_assets.findings import wording
-from harm_assets.report.blocks import clip
+from harm_assets.report.blocks import clip, percent
 from harm_checks.gates import subject
 from harm_checks.result_checks import listed
 from harm_resources.rows import Record
@@ -38,7 +38,7 @@ def on_sides(found: dict[str, Any]) -> Iterator[str]:
         for line in wording.on_runs(side["rates"], side["runs"], pooled=side["pools_runs"])[:2]:
             yield f"{key.capitalize()} logs: {line}"
     unused = [
-        f"the {key} {clip(subject(rate), 60)} is at {wording.percent(rate['estimate'])}"
+        f"the {key} {clip(subject(rate), 60)} is at {percent(rate['estimate'])}"
         for change in found["changes"]
         if change["basis"] == "judge" and change["behaviors"]
         for key, prefix in (("old", "old_"), ("new", ""))

@@ -6,9 +6,10 @@ from typing import Any
 
 from harm_assets.findings import wording
 from harm_assets.findings.scan import by_policy
-from harm_assets.findings.wording import counted, interval, percent, rows_of
-from harm_assets.report.blocks import clip
+from harm_assets.findings.wording import interval, rows_of
+from harm_assets.report.blocks import clip, percent
 from harm_assets.report.caveats import rate_name
+from harm_assets.report.phrases import count
 from harm_assets.text import markdown
 from harm_checks.gates import subject
 from harm_checks.result_checks import listed
@@ -48,13 +49,13 @@ def _of_policy(found: dict[str, Any]) -> str:
     rates = sorted(found["rates"], key=lambda r: (_rank(rows_of(r, checks)), _rank(rows_of(r, regressions)) > 0))
     shown = rates[:MOST_ROWS]
     hidden = Counter(_WORST_FIRST[_rank(rows_of(rate, checks))] for rate in rates[MOST_ROWS:])
-    results = f" ({', '.join(f'{result}: {count:,}' for result, count in hidden.items())})" if checks else ""
+    results = f" ({', '.join(f'{result}: {n:,}' for result, n in hidden.items())})" if checks else ""
     about = wording.on_runs(shown, found["runs"], pooled=found["pools_runs"])
     worst = [f"For {name(subject(r))}: {line}" for r in shown[:_MOST_DETAILED] for line in wording.on_worst(r)]
     return page(
         markdown.sentence(f"{rated[0].upper()}{rated[1:]} in {found['dataset']}, judged by {name(found['judge'])}."),
         table([_row(rate, found) for rate in shown]),
-        f"And {counted(hidden.total(), 'more model')}{results}." if hidden else "",
+        f"And {count(hidden.total(), 'more model')}{results}." if hidden else "",
         bullets([*_trends(shown, found), *about, *worst], found),
     )
 
@@ -120,7 +121,7 @@ def bullets(lines: Iterable[str], found: dict[str, Any]) -> str:
 def ending(found: dict[str, Any]) -> Iterator[str]:
     if files := list(dict.fromkeys(name(gap["file"] or gap["dataset"]) for gap in found["gaps"])):
         yield markdown.sentence(f"Answers may be missing from {listed(files, 3)}.")
-    said = f" The job's log has {counted(len(found['warnings']), 'warning')}." if found["warnings"] else ""
+    said = f" The job's log has {count(len(found['warnings']), 'warning')}." if found["warnings"] else ""
     yield markdown.sentence(printable(found["about_judge"] + said))
 
 
